@@ -1,0 +1,20 @@
+"""Linear and logistic regression: right on raw data by default, and fast on a CPU."""
+
+from fastlin.engine import Backend, backend
+from fastlin.estimators.descent import GDClassifier, GDRegressor
+from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
+from fastlin.selection.learning_rate import LearningRateSearch, search_learning_rate
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Backend",
+    "GDClassifier",
+    "GDRegressor",
+    "LearningRateSearch",
+    "MaxAbsScaler",
+    "MeanNormalizer",
+    "StandardScaler",
+    "backend",
+    "search_learning_rate",
+]

@@ -1,0 +1,1 @@
+"""Intake, and the questions that solvers ask of data."""

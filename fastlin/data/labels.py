@@ -1,0 +1,131 @@
+"""Class labels of any kind, as class numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+
+FEW_CLASSES = 8
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label) or label in (np.inf, -np.inf)
+    except TypeError:  # pandas' NA has no truth value
+        return True
+
+
+def _require_labels(y: Array) -> None:
+    for row, label in enumerate(y.tolist()):
+        if _is_missing(label):
+            raise ValueError(f"y contains NaN, infinity or no label at row {row}. Drop that row.")
+
+
+def _distinct(sample: Array, y: Array) -> Array:
+    if y.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: y has dtype {y.dtype}.")
+    try:
+        found = np.array(sorted(set(sample)), object) if y.dtype == object else np.unique(sample)
+    except TypeError:
+        _require_labels(y)
+        kinds = sorted({type(label).__name__ for label in y})
+        raise ValueError(f"y mixes labels of the types {kinds}. Convert them to one.") from None
+    if y.dtype.kind in "fOM" and any(map(_is_missing, found.tolist())):
+        _require_labels(y)
+    return found
+
+
+def _numbers(y: Array, classes: Array) -> Array | None:
+    """Each label's place among the sorted classes, or None if some label is not among them."""
+    try:
+        if len(classes) > FEW_CLASSES:
+            places = np.searchsorted(classes[:-1], y)
+            compact = places.astype(np.uint8 if len(classes) <= 256 else np.float64)
+            return compact if (classes[places] == y).all() else None
+        numbers = np.zeros(len(y), np.uint8)
+        matched = np.count_nonzero(y == classes[0])
+        for place in range(1, len(classes)):
+            same = (y == classes[place]).view(np.uint8)
+            matched += np.count_nonzero(same)
+            numbers += same if place == 1 else same * np.uint8(place)
+    except TypeError:
+        return None
+    return numbers if matched == len(y) else None
+
+
+def _require_discrete(classes: Array, rows: int) -> None:
+    many = len(classes) > max(2, min(20, rows // 2))
+    if many and classes.dtype.kind in "fO" and isinstance(classes[0], float | np.floating):
+        fractions = [label for label in classes.tolist() if label != int(label)]
+        if fractions:
+            raise ValueError(
+                f"Unknown label type: continuous. y has {len(classes)} different values, such as "
+                f"{fractions[0]}. Use a regressor, or group the values into classes."
+            )
+
+
+def find_classes(y: Array, weights: Floats | None) -> tuple[Array, Array]:
+    """The sorted classes that have any weight, and each row's class number."""
+    # Sorting every label would cost more than a pass over X, and a sample nearly always has all.
+    classes = _distinct(y[:: len(y) // 256 + 1], y)
+    numbers = _numbers(y, classes)
+    if numbers is None:
+        classes = _distinct(y, y)
+        numbers = _numbers(y, classes)
+    assert numbers is not None
+    _require_discrete(classes, len(y))
+    if weights is not None and not weights.all():
+        present = class_totals(numbers, weights, len(classes)) > 0
+        renumber = np.maximum(np.cumsum(present) - 1, 0).astype(numbers.dtype)
+        classes, numbers = classes[present], renumber[as_indices(numbers)]
+    if len(classes) < 2:
+        weighted = "" if weights is None else " with a positive weight"
+        raise ValueError(
+            f"y has only one class{weighted}: {classes.tolist()[0]!r}. A classifier needs "
+            "samples of at least 2 classes."
+        )
+    return classes, numbers
+
+
+def known_classes(y: Array, classes: Array, weights: Floats | None) -> Array:
+    """Each row's number among the classes of a fitted model."""
+    numbers = _numbers(y, classes)
+    if numbers is not None:
+        return numbers
+    _require_labels(y)
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    for row, label in enumerate(y.tolist()):
+        if label not in places and (weights is None or weights[row]):
+            raise ValueError(f"y has {label!r} at row {row}, but the classes are {list(places)}.")
+    return np.array([places.get(label, 0) for label in y.tolist()], np.float64)
+
+
+def as_indices(numbers: Array) -> Array:
+    return numbers if numbers.dtype == np.uint8 else numbers.astype(np.intp)
+
+
+def class_totals(numbers: Array, weights: Floats | None, count: int) -> Floats:
+    """The weight of each class."""
+    if count == 2 and weights is None:
+        second = np.count_nonzero(numbers)
+        return np.array([len(numbers) - second, second], np.float64)
+    return np.bincount(as_indices(numbers), weights, count).astype(np.float64)
+
+
+def class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
+    """The multiplier of each class, for "balanced" or a dict by label."""
+    if not isinstance(class_weight, Mapping):
+        return np.asarray(totals.sum() / (len(classes) * totals))
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
+    multipliers = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
+    if not ((multipliers >= 1e-20) & (multipliers <= 1e20)).all():
+        raise ValueError(
+            f"Each class_weight must lie between 1e-20 and 1e20, not {class_weight}. "
+            "To leave a class out, drop its rows."
+        )
+    return multipliers

@@ -1,0 +1,107 @@
+"""What a pass learns about columns. Sums are taken about a shift near the mean, to keep digits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlin.arrays import EPS, Floats
+from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
+
+
+class Spread:
+    """Each column's weighted mean and variance."""
+
+    def __init__(self, shift: Floats, weight: Floats | float, sums: Floats, squares: Floats) -> None:
+        self.shift, self.sums, self.squares = shift, sums, squares
+        self.offset = sums / weight  # mean - shift, with digits that the mean itself cannot hold
+        self.variance = squares / weight - self.offset * self.offset
+
+    @property
+    def mean(self) -> Floats:
+        return self.shift + self.offset
+
+    @property
+    def deviation(self) -> Floats:
+        """The standard deviation, or zero where values differ by no more than their rounding."""
+        deviation = np.sqrt(np.maximum(self.variance, 0.0))
+        deviation[deviation <= 2 * EPS * np.abs(self.shift)] = 0.0
+        return deviation
+
+    def lost_digits(self) -> bool:
+        """Whether some shift was so far from its mean that the variance has cancelled."""
+        return bool((self.offset * self.offset > 64.0 * self.variance).any())
+
+
+class Summary(Spread):
+    """The spread and the extremes of each column, over the values that are not NaN."""
+
+    def __init__(self, shift: Floats, table: Floats) -> None:
+        self.table = table
+        self.weight, self.lowest, self.highest = table[WEIGHT], table[LOWEST], table[HIGHEST]
+        with np.errstate(invalid="ignore", over="ignore"):
+            super().__init__(shift, self.weight, table[SUM], table[SQUARES])
+
+    def about(self, shift: Floats) -> Floats:
+        """The table that a pass with another shift would have returned."""
+        table, gap = self.table.copy(), self.shift - shift
+        table[SUM] += self.weight * gap
+        table[SQUARES] += gap * (self.sums + table[SUM])
+        return table
+
+    def merged(self, other: "Summary") -> "Summary":
+        """The summary of both sets of rows."""
+        both = self.weight + other.weight
+        start = np.where(self.weight > 0, self.shift, other.shift)
+        gap = np.where(other.weight > 0, other.shift - start, 0.0)
+        shift = start + gap * np.divide(other.weight, both, out=np.zeros_like(both), where=both > 0)
+        return Summary(shift, merge_tables(self.about(shift), other.about(shift)))
+
+
+def merge_tables(first: Floats, second: Floats) -> Floats:
+    """Combine two summary tables that share a shift, into the first."""
+    first[:LOWEST] += second[:LOWEST]
+    np.minimum(first[LOWEST], second[LOWEST], out=first[LOWEST])
+    np.maximum(first[HIGHEST], second[HIGHEST], out=first[HIGHEST])
+    return first
+
+
+class Moments(Spread):
+    """The weighted Gram matrix of [X - shift, y - shift, 1]."""
+
+    def __init__(self, shift: Floats, gram: Floats) -> None:
+        self.gram = gram
+        self.weight = float(gram[-1, -1])
+        super().__init__(shift, self.weight, gram[-1, :-1], gram.diagonal()[:-1])
+
+    def about(self, shift: Floats) -> Floats:
+        """The Gram matrix that a pass with another shift would have returned."""
+        gap = np.append(self.shift - shift, 0.0)
+        cross = np.outer(gap, self.gram[-1] + 0.5 * self.weight * gap)
+        return self.gram + cross + cross.T
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A scaled value is (x - centre) / scale."""
+
+    centre: Floats
+    scale: Floats
+
+
+def usable(scale: Floats) -> Floats:
+    """A constant column is divided by one."""
+    return np.where(scale == 0, 1.0, scale)
+
+
+def by_max(summary: Summary) -> Scaling:
+    size = np.where(summary.weight > 0, np.maximum(-summary.lowest, summary.highest), np.nan)
+    return Scaling(np.zeros_like(size), usable(size))
+
+
+def by_range(summary: Summary) -> Scaling:
+    span = np.where(summary.deviation > 0, summary.highest - summary.lowest, summary.deviation)
+    return Scaling(summary.mean, usable(span))
+
+
+def by_deviation(spread: Spread) -> Scaling:
+    return Scaling(spread.mean, usable(spread.deviation))

@@ -1,0 +1,1 @@
+"""Parameters, docstrings and fitted attributes. The arithmetic is in `solvers`."""

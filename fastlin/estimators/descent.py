@@ -1,0 +1,165 @@
+"""Linear and logistic regression by batch gradient descent."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin.data.design import Design
+from fastlin.estimators import parameters
+from fastlin.estimators.base import progress
+from fastlin.estimators.model import Classifier, Fitted, LinearModel, Regressor
+from fastlin.solvers.descent import Schedule, descend
+from fastlin.solvers.problem import Line, Objective
+from fastlin_ext.threads import serial_blas
+
+_REFERENCE = """
+    Parameters
+    ----------
+    learning_rate : "auto" or float
+        A number takes the textbook's steps on the scaled weights; if the cost then rises, `fit`
+        raises an error that names a stable rate. "auto" picks a rate and a momentum at each step.
+    l2 : float
+        The penalty is l2 / (2m) times the sum of the squared scaled weights.
+    scaling : "zscore", "mean", "max" or None
+        How columns are scaled for the steps and the penalty. `coef_` is in the units of X.
+    max_iter : int
+        The most steps to take.
+    tol : float
+        Stop when every entry of the gradient is below this, measured in standard deviations of
+        the columns and of y. Zero takes all `max_iter` steps.
+    epsilon : float or None
+        Also stop when a step lowers the cost by less than this. It depends on the units of y.
+    penalty_factor : array of shape (n_features,) or None
+        Multiplies each feature's penalty. Zero leaves a feature free.
+    fit_intercept : bool
+        If false, the intercept is zero, and scaling divides but does not centre.
+    warm_start : bool
+        Start from the previous fit.
+    verbose : bool
+        Show a progress bar.
+    n_jobs : int or None
+        The number of threads. None uses every core that the process may use.{}
+
+    Attributes
+    ----------
+    coef_, intercept_ : float64, in the units of X
+    cost_history_ : array of shape (n_iter_ + 1,)
+        The cost at the start, and after each step.
+    n_iter_ : int
+    converged_ : bool
+        Whether `tol` or `epsilon` stopped the fit.
+    """
+_CLASS_WEIGHT = """
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows. "balanced" gives all classes the same total."""
+
+
+class GradientDescent(LinearModel):
+    learning_rate: float | str
+    l2: float
+    max_iter: int
+    tol: float
+    epsilon: float | None
+    warm_start: bool
+    verbose: bool
+    cost_history_: Floats
+    n_iter_: int
+    converged_: bool
+
+    def __init__(
+        self,
+        learning_rate: float | str = "auto",
+        *,
+        l2: float = 0.0,
+        scaling: str | None = "zscore",
+        max_iter: int = 10_000,
+        tol: float = 1e-10,
+        epsilon: float | None = None,
+        penalty_factor: Any = None,
+        fit_intercept: bool = True,
+        warm_start: bool = False,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _schedule(self) -> Schedule:
+        rate, epsilon = self.learning_rate, self.epsilon
+        if isinstance(rate, str) and rate != "auto":
+            parameters.refuse("learning_rate", "'auto' or a number above 0", rate)
+        return Schedule(
+            None if isinstance(rate, str) else parameters.number("learning_rate", rate, True),
+            parameters.count("max_iter", self.max_iter),
+            parameters.number("tol", self.tol),
+            None if epsilon is None else parameters.number("epsilon", epsilon, positive=True),
+        )
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Objective, Fitted]:
+        design, fitted = self._training_data(X, y, sample_weight)
+        return design, self._objective(design, fitted, parameters.number("l2", self.l2)), fitted
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+    ) -> Self:
+        """Descend from `coef_init` and `intercept_init`, in the units of X; by default from zero.
+
+        A row of weight k counts as k copies of it.
+        """
+        schedule = self._schedule()
+        design, objective, fitted = self._problem(X, y, sample_weight)
+        shape = objective.outputs, design.columns
+        start = self._warm_line(design, objective, fitted)
+        start = start or Line(np.zeros(shape), np.zeros(shape[0]))
+        if coef_init is not None:
+            wanted = f"finite numbers in the shape of coef_, here {shape[shape[0] == 1 :]}"
+            start.coef = parameters.finite_array("coef_init", coef_init, shape, wanted)
+        if intercept_init is not None:
+            wanted = f"{shape[0]} finite number(s)"
+            start.intercept = parameters.finite_array("intercept_init", intercept_init, shape[:1], wanted)
+            if start.intercept.any() and not objective.fit_intercept:
+                parameters.refuse("intercept_init", "zero if fit_intercept=False", intercept_init)
+        if objective.outputs > 1:
+            start = start.centred()
+        with serial_blas(), progress(self.verbose, type(self).__name__, schedule.max_steps) as report:
+            solution, fitted["cost_history_"] = descend(design, objective, schedule, start, report)
+        fitted["n_iter_"], fitted["converged_"] = solution.steps, solution.converged
+        self._finish(design, objective, solution, fitted)
+        return self
+
+
+class GDRegressor(Regressor, GradientDescent):
+    __doc__ = """Linear regression by batch gradient descent.
+
+    Minimises J = 1/(2m) sum((w.x + b - y)**2) + l2/(2m) sum(w**2) over m rows.
+    """ + _REFERENCE.format("")
+
+
+class GDClassifier(Classifier, GradientDescent):
+    __doc__ = """Logistic regression by batch gradient descent; softmax for more than two classes.
+
+    Minimises J = -1/m sum(log p(y | x)) + l2/(2m) sum(w**2) over m rows.
+    """ + _REFERENCE.format(_CLASS_WEIGHT)
+
+    def __init__(
+        self,
+        learning_rate: float | str = "auto",
+        *,
+        l2: float = 0.0,
+        scaling: str | None = "zscore",
+        max_iter: int = 10_000,
+        tol: float = 1e-10,
+        epsilon: float | None = None,
+        penalty_factor: Any = None,
+        fit_intercept: bool = True,
+        warm_start: bool = False,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        class_weight: Any = None,
+    ) -> None:
+        self._keep(locals())

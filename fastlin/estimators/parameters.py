@@ -1,0 +1,70 @@
+"""Checks of constructor arguments. Each returns the value in the form that solvers take."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from fastlin.arrays import Floats
+
+SCALINGS = (None, "max", "mean", "zscore")
+
+
+def refuse(name: str, wanted: str, value: Any) -> NoReturn:
+    raise ValueError(f"The {name!r} parameter must be {wanted}, not {value!r}.")
+
+
+def number(name: str, value: Any, positive: bool = False, most: float = 1e300) -> float:
+    is_number = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    if not (is_number and (value > 0 if positive else value >= 0) and value <= most):
+        lower = "above 0" if positive else "of at least 0"
+        upper = "" if most >= 1e300 else f" and at most {most:g}"
+        refuse(name, f"a {'' if math.isinf(most) else 'finite '}number {lower}{upper}", value)
+    return float(value)
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
+        refuse(name, f"an integer of at least {least}", value)
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if value is not True and value is not False and not isinstance(value, np.bool_):
+        refuse(name, "True or False", value)
+    return bool(value)
+
+
+def choice(name: str, value: Any, allowed: Collection[str | None]) -> str | None:
+    if not ((value is None or isinstance(value, str)) and value in allowed):
+        refuse(name, f"one of {list(allowed)}", value)
+    return value
+
+
+def jobs(value: Any) -> int | None:
+    if value is not None and not (isinstance(value, Integral) and value != 0):
+        refuse("n_jobs", "None or an integer other than 0", value)
+    return None if value is None else int(value)
+
+
+def finite_array(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> Floats:
+    """A copy of `value` with the given shape, which it must have apart from axes of length one."""
+    try:
+        array = np.array(value).astype(np.float64, order="C", casting="same_kind")
+    except (TypeError, ValueError):
+        refuse(name, wanted, value)
+    if array.squeeze().shape != tuple(n for n in shape if n != 1) or not np.isfinite(array).all():
+        refuse(name, wanted, value)
+    return array.reshape(shape)
+
+
+def penalty_factors(value: Any, columns: int) -> Floats:
+    if value is None:
+        return np.ones(columns)
+    wanted = f"one finite number of at least 0 for each of the {columns} columns"
+    factors = finite_array("penalty_factor", value, (columns,), wanted)
+    if (factors < 0).any():
+        refuse("penalty_factor", wanted, value)
+    return factors

@@ -1,0 +1,1 @@
+"""Tools that judge models and choose between them."""

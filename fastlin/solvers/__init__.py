@@ -1,0 +1,1 @@
+"""One algorithm a file: a Design and an Objective in, a Solution out."""

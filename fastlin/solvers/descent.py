@@ -1,0 +1,215 @@
+"""Batch gradient descent: set-up, and the choice of who evaluates the loss.
+
+The update and the stopping rule are the `advance` kernel.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin.data.design import Design
+from fastlin.solvers.problem import Line, Objective, Report, Solution
+from fastlin.solvers.separation import separation_warning
+from fastlin_ext import codes, compiled
+
+Burst = Callable[[Floats], int]
+"""Evaluates at most once for each entry of an array, and returns how many costs it put there."""
+
+BURST_SECONDS = 0.02  # how long Ctrl-C and the progress bar may wait
+MOST_GRAM_COLUMNS = 1500
+LOSS_CURVATURE = {codes.SQUARED: 1.0, codes.LOGISTIC: 0.25, codes.SOFTMAX: 0.5}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rate: float | None  # None chooses the rate and a momentum at each step
+    max_steps: int
+    tolerance: float
+    epsilon: float | None
+
+
+def ladder_rung(index: int) -> float:
+    """..., 0.1, 0.3, 1, 3, 10, ...: index 0 is 1."""
+    return float(f"{3 if index % 2 else 1}e{index // 2}")
+
+
+class Descent:
+    """One problem, in the coordinates that steps are taken in."""
+
+    def __init__(self, design: Design, objective: Objective, schedule: Schedule) -> None:
+        self.design, self.objective, self.schedule = design, objective, schedule
+        columns, squared = design.columns, objective.loss == codes.SQUARED
+        # A Gram matrix costs as much as one pass for every 24 columns, and then replaces them all.
+        affordable = min(design.rows, MOST_GRAM_COLUMNS, 24 * schedule.max_steps)
+        on_gram = squared and columns <= affordable
+        self.moments = design.moments() if on_gram else None
+        scaling = design.scaling(objective.scaling, objective.fit_intercept)
+        spread = design.spread()
+        self.total_weight = design.total_weight()
+
+        # Passes subtract the means of X and y. Without an intercept, nothing can absorb them.
+        self.shift = spread.mean if objective.fit_intercept else np.zeros(columns + 1)
+        size = np.hypot(spread.deviation, spread.mean - self.shift)
+        if not squared:
+            self.shift[-1], size[-1] = 0.0, 1.0
+        self.target_size = float(size[-1] or abs(self.shift[-1]) or 1.0)
+        # Centring changes the textbook's steps but not the optimum, so it is free when automatic.
+        centre = scaling.centre if schedule.rate else self.shift[:columns]
+        self.centre = np.append(centre, self.shift[-1])
+        self.scale = np.append(scaling.scale, 1.0)
+        self.penalty = np.append(objective.l2 / self.total_weight, 0.0)
+        self.size = np.append(size[:columns], float(objective.fit_intercept))
+
+    def _metric(self) -> Floats:
+        """Automatic steps even out the columns as far as that cannot change which tie they reach."""
+        metric = np.ones(len(self.scale))
+        metric[-1] = self.objective.fit_intercept
+        if self.schedule.rate is None:
+            bend = LOSS_CURVATURE[self.objective.loss] * (self.size / self.scale) ** 2
+            free = self.penalty == 0
+            free[-1] = False
+            bend[free & (bend > 0)] = bend[free].max(initial=0.0)
+            bend += self.penalty
+            metric = np.divide(1.0, bend, out=np.zeros_like(bend), where=bend > 0)
+        return metric
+
+    def _prepare(self, start: Line, rate: float | None) -> None:
+        outputs, columns = start.coef.shape
+        self.vectors = vectors = np.zeros((codes.VECTORS, outputs, columns + 1))
+        vectors[codes.POINT] = start.at(self.centre) * self.scale
+        vectors[codes.SCALE] = self.scale
+        vectors[codes.OFFSET] = self.shift - self.centre
+        vectors[codes.PENALTY] = self.penalty
+        vectors[codes.METRIC] = self._metric()
+        idle = np.where(self.penalty > 0, self.scale, np.inf)  # a column with nothing to fit
+        vectors[codes.YARDSTICK] = np.where(self.size > 0, self.size, idle) * self.target_size
+        compiled.place_trial(vectors, columns, outputs, 0.0)
+
+        self.state = state = np.zeros(codes.SCALARS)
+        state[codes.RATE], state[codes.AUTOMATIC] = rate or 1.0, rate is None
+        state[codes.TOLERANCE], state[codes.MAX_STEPS] = self.schedule.tolerance, self.schedule.max_steps
+        state[codes.EPSILON] = self.schedule.epsilon or -np.inf
+        state[codes.TOTAL_WEIGHT] = self.total_weight
+        state[codes.COST_UNIT] = self.target_size**2
+
+    def _evaluate(self) -> float:
+        vectors = self.vectors
+        loss, vectors[codes.RAW_GRADIENT] = self.design.loss_gradient(
+            self.objective.loss, self.shift, vectors[codes.RAW_TRIAL]
+        )
+        return loss
+
+    def _python_burst(self, costs: Floats) -> int:
+        shape = self.design.columns, self.objective.outputs
+        return int(compiled.advance(self.state, self.vectors, *shape, self._evaluate(), costs))
+
+    def _gram_burst(self, whole: Floats) -> Burst:
+        columns = self.design.columns
+        kept = np.r_[:columns, columns + 1]
+        gram, work = whole[np.ix_(kept, kept)], np.empty(columns + 1)
+        # The first anchor is the constant model, whose gradient and loss the Gram matrix holds.
+        anchor = np.r_[np.zeros(columns + 1), -whole[columns, kept], whole[columns, columns] / 2]
+
+        def burst(costs: Floats) -> int:
+            if anchor[-1] < 0:
+                anchor[-1] = self._evaluate()
+                anchor[:-1] = self.vectors[[codes.RAW_TRIAL, codes.RAW_GRADIENT]].ravel()
+            arguments = columns, costs, len(costs), gram, anchor, work
+            return int(compiled.descend_on_gram(self.state, self.vectors, *arguments))
+
+        return burst
+
+    def _burst(self) -> Burst:
+        if self.moments:
+            return self._gram_burst(self.moments.about(self.shift))
+        outputs, loss = self.objective.outputs, self.objective.loss
+        rows = self.design.compiled_rows(self.shift, outputs)
+        if rows is None:
+            return self._python_burst
+        return lambda costs: compiled.descend_on_rows(
+            self.state, self.vectors, outputs, costs, len(costs), loss, *rows
+        )
+
+    def run(self, start: Line, rate: float | None, report: Report | None = None) -> Floats:
+        """Descend until the kernel stops. Returns the cost at the start and after each step."""
+        self._prepare(start, rate)
+        burst, budget, history = self._burst(), 1, []
+        while self.status == codes.RUNNING:
+            costs, began = np.empty(budget), time.perf_counter()
+            history.append(costs[: burst(costs)])
+            if not math.isfinite(self.state[codes.COST]):
+                self.design.require_finite()
+                raise ValueError("The cost at the starting point is not finite. Start nearer zero.")
+            if budget < 2**16 and time.perf_counter() - began < BURST_SECONDS / 4:
+                budget *= 4
+            if report:
+                report(max(int(self.state[codes.RECORDED]) - 1, 0), self.state[codes.COST])
+        if self.status == codes.STALLED and not self.schedule.tolerance:
+            # All the steps were asked for, and rounding leaves the rest nowhere to go.
+            remaining = self.schedule.max_steps + 1 - int(self.state[codes.RECORDED])
+            history.append(np.full(remaining, self.state[codes.COST]))
+        return np.concatenate(history)
+
+    @property
+    def status(self) -> int:
+        return int(self.state[codes.STATUS])
+
+    def line(self) -> Line:
+        return Line.of(self.vectors[codes.POINT] / self.scale, self.centre)
+
+    def stable_rung(self) -> int:
+        """The highest rung at most 1 / L, where L bounds the cost's curvature.
+
+        Rates up to 2 / L cannot raise the cost, which leaves room for the power method's error.
+        """
+        rows = self.design.with_targets(None)
+        offset, moving = self.shift - self.centre, np.append(np.ones(rows.columns), self.size[-1])
+        bend = LOSS_CURVATURE[self.objective.loss] / self.total_weight
+        vector = np.random.default_rng(0).normal(size=len(moving)) * moving
+        for _ in range(25):
+            raw = vector / self.scale
+            raw[-1] += raw @ offset
+            gradient = bend * rows.loss_gradient(codes.SQUARED, self.shift, raw[None])[1][0]
+            vector = (gradient + offset * gradient[-1]) / self.scale + self.penalty * vector
+            largest = math.hypot(*(vector * moving)) or 1.0
+            vector *= moving / largest
+        index = math.ceil(-2 * math.log10(largest)) + 1
+        while ladder_rung(index) * largest > 1 + 1e-9:
+            index -= 1
+        return index
+
+
+def _advice(descent: Descent, steps: int) -> str:
+    cures = ["use LinearRegression, Ridge or LogisticRegression, which go straight to the optimum"]
+    if descent.objective.scaling != "zscore":
+        cures.insert(0, "set scaling='zscore'")
+    if descent.status == codes.STALLED:
+        return f"Rounding stopped descent after {steps} steps, short of tol. Raise tol, or {', or '.join(cures)}."
+    if descent.schedule.rate:
+        cures.insert(0, "set learning_rate='auto'")
+    return f"Descent had not converged after {steps} steps. Raise max_iter, or {', or '.join(cures)}."
+
+
+def descend(
+    design: Design, objective: Objective, schedule: Schedule, start: Line, report: Report | None
+) -> tuple[Solution, Floats]:
+    """The solution, and the cost at the start and after each step."""
+    descent = Descent(design, objective, schedule)
+    history = descent.run(start, schedule.rate, report)
+    steps = len(history) - 1
+    if descent.status == codes.ROSE:
+        raise ValueError(
+            f"learning_rate={schedule.rate:g} is too large: the cost rose from {history[-2]:.9g} to "
+            f"{history[-1]:.9g} at step {steps}. learning_rate={ladder_rung(descent.stable_rung()):g} "
+            "is stable for this data, and 'auto' needs no tuning."
+        )
+    line, converged, warning = descent.line(), descent.status == codes.CONVERGED, None
+    if objective.loss != codes.SQUARED:
+        warning = separation_warning(design, objective, line)
+    if not (converged or warning) and (schedule.tolerance or schedule.epsilon):
+        warning = _advice(descent, steps)
+    return Solution(line, descent.scale[:-1], steps, converged and not warning, warning), history

@@ -1,0 +1,57 @@
+"""What a solver is asked, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from fastlin.arrays import Floats
+
+Report: TypeAlias = Callable[[int, float], None]
+"""Told the steps taken and the cost, now and then."""
+
+
+@dataclass(slots=True)
+class Objective:
+    """The sum of weight * loss over the rows, plus sum(l2 * (coef * scale)**2) / 2."""
+
+    loss: int
+    outputs: int
+    l2: Floats  # one for each column
+    scaling: str | None  # names the scale
+    fit_intercept: bool
+
+
+@dataclass(slots=True)
+class Line:
+    """Coefficients in the user's units, with a row for each output."""
+
+    coef: Floats
+    intercept: Floats
+
+    def at(self, shift: Floats) -> Floats:
+        """The parameters of a pass that subtracts `shift` from X, and what follows it from y."""
+        columns = self.coef.shape[1]
+        score = self.intercept + self.coef @ shift[:columns] - shift[columns:]
+        return np.concatenate((self.coef, score[:, None]), axis=1)
+
+    @staticmethod
+    def of(parameters: Floats, shift: Floats) -> "Line":
+        """The inverse of `at`."""
+        coef = parameters[:, :-1].copy()
+        columns = coef.shape[1]
+        return Line(coef, parameters[:, -1] + (shift[columns:] - coef @ shift[:columns]))
+
+    def centred(self) -> "Line":
+        """The same class probabilities, from rows that sum to zero."""
+        return Line(self.coef - self.coef.mean(axis=0), self.intercept - self.intercept.mean())
+
+
+@dataclass(slots=True)
+class Solution:
+    line: Line
+    scale: Floats
+    steps: int = 0
+    converged: bool = True
+    warning: str | None = None  # why it did not converge, and what to do

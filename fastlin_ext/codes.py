@@ -1,0 +1,54 @@
+"""The numbers that Python code and kernels agree on."""
+
+# CPU levels, and how many doubles a register holds at each
+LEVEL_WIDTHS = {"baseline": 2, "avx2": 4, "avx512": 8}
+
+# Losses
+SQUARED, LOGISTIC, SOFTMAX = range(3)
+
+# What a prediction returns
+SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
+
+# The rows of a column summary
+WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
+
+# The vectors of a descent. Each has one entry a parameter.
+(
+    POINT,  # the scaled parameters after the last step
+    TRIAL,  # the scaled parameters that are being evaluated
+    RAW_TRIAL,  # the same, as a pass over the data takes them
+    RAW_GRADIENT,  # the loss's gradient there, as a pass returns it
+    GRADIENT,  # the cost's gradient at TRIAL
+    LAST_GRADIENT,  # the cost's gradient at POINT
+    DIRECTION,
+    SCALE,  # the divisor of each column
+    OFFSET,  # the pass's shift minus the scaling's centre
+    PENALTY,  # the penalty's curvature along each scaled weight
+    METRIC,  # multiplies the gradient in a step; zero holds a parameter still
+    YARDSTICK,  # the raw gradient that counts as 1 in the stopping rule
+    VECTORS,
+) = range(13)
+
+# The scalars of a descent
+(
+    RATE,
+    AUTOMATIC,
+    TOLERANCE,
+    EPSILON,
+    MAX_STEPS,
+    TOTAL_WEIGHT,
+    COST_UNIT,  # the size of the terms that the cost is summed from
+    STATUS,
+    RECORDED,  # costs so far, the starting one included
+    COST,
+    TRIES,  # of the current line search
+    SLOPE,
+    SHORT_RATE,  # the longest rate known to fall short of the line's minimum
+    SHORT_SLOPE,
+    LONG_RATE,  # the shortest rate known to pass it, or zero
+    LONG_SLOPE,
+    SCALARS,
+) = range(17)
+
+# The values of STATUS
+RUNNING, CONVERGED, OUT_OF_STEPS, STALLED, ROSE = range(5)

@@ -1,0 +1,1 @@
+"""The one source that Cython and Numba both compile. See docs/architecture.md for its rules."""

@@ -1,0 +1,184 @@
+"""Passes over a dense matrix: each block of rows is read from memory once."""
+
+from fastlin_ext.codes import SCORES
+from fastlin_ext.kernels.losses import block_loss, block_predictions, not_finite
+from fastlin_ext.kernels.products import column_gradient, column_scores, row_gradient, row_scores
+from fastlin_ext.kernels.tiles import aligned, fill, pack, pack_weights, padded, row_address, run_gap
+from fastlin_ext.primitives import (
+    WIDTH,
+    Doubles,
+    Matrix,
+    address,
+    entry,
+    inline,
+    kernel,
+    load,
+    splat,
+    total,
+)
+
+# How a block is read: in place along its rows, in place along its columns, or from a tile.
+ALONG_ROWS, ALONG_COLUMNS, FROM_TILE = range(3)
+
+
+@inline
+def route(X: Matrix, count: int) -> int:
+    if X.itemsize > 1 and X.column_step == 1 and X.columns >= 8:
+        return ALONG_ROWS
+    if X.itemsize > 1 and X.row_step == 1 and count == padded(count):
+        return ALONG_COLUMNS
+    return FROM_TILE
+
+
+@inline
+def block_rows(X: Matrix) -> int:
+    """Rows stay in the first-level cache. Columns need long runs, so settle for the second."""
+    if route(X, 8) == ALONG_COLUMNS:
+        rows = min(max(131072 // (X.columns * X.itemsize), 64), 512)
+    else:
+        rows = min(max(8192 // (X.columns * X.itemsize), 8), 256)
+    return min(rows & -8, padded(X.rows))
+
+
+@entry
+def pass_workspace(X: Matrix, outputs: int) -> int:
+    """How many doubles of scratch space either pass needs."""
+    block = block_rows(X)
+    tile_rows = 0 if route(X, 8) == ALONG_ROWS else 8 if route(X, 8) == ALONG_COLUMNS else block
+    lines = (2 * outputs + 2) * block + (outputs + 1) * padded(X.columns)
+    return lines + padded(outputs) + tile_rows * X.columns + 8
+
+
+@inline
+def next_count(X: Matrix, start: int, block: int) -> int:
+    """Columns are read in place up to the last whole register, which leaves little to pack."""
+    count = min(block, X.rows - start)
+    return count & -8 if count > 8 and route(X, 8) == ALONG_COLUMNS else count
+
+
+@kernel
+def block_scores(
+    X: Matrix, start: int, count: int, shift: Doubles, coef: Doubles, tile: Doubles, out: Doubles
+) -> None:
+    at, way, columns = start * X.row_step, route(X, count), X.columns
+    if way == FROM_TILE:
+        column_scores(tile, padded(count), padded(count), columns, shift, coef, out)
+    elif way == ALONG_ROWS and X.itemsize == 8:
+        row_scores(X.doubles + at, X.row_step, count, columns, shift, coef, out)
+    elif way == ALONG_ROWS:
+        row_scores(X.singles + at, X.row_step, count, columns, shift, coef, out)
+    elif X.itemsize == 8:
+        column_scores(X.doubles + at, X.column_step, count, columns, shift, coef, out)
+    else:
+        column_scores(X.singles + at, X.column_step, count, columns, shift, coef, out)
+    for i in range(count, padded(count)):
+        out[i] = 0.0
+
+
+@kernel
+def block_gradient(
+    X: Matrix, start: int, count: int, shift: Doubles, errors: Doubles, tile: Doubles, out: Doubles
+) -> None:
+    at, way, columns, size = start * X.row_step, route(X, count), X.columns, X.itemsize
+    ahead, gap = row_address(X, start + count), run_gap(X, count)
+    if way == FROM_TILE:
+        rows = padded(count)
+        column_gradient(tile, rows, rows, columns, shift, errors, out, ahead, gap, size)
+    elif way == ALONG_ROWS and size == 8:
+        row_gradient(X.doubles + at, X.row_step, count, columns, shift, errors, out, ahead, 8)
+    elif way == ALONG_ROWS:
+        row_gradient(X.singles + at, X.row_step, count, columns, shift, errors, out, ahead, 4)
+    elif size == 8:
+        step = X.column_step
+        column_gradient(X.doubles + at, step, count, columns, shift, errors, out, ahead, gap, 8)
+    else:
+        step = X.column_step
+        column_gradient(X.singles + at, step, count, columns, shift, errors, out, ahead, gap, 4)
+
+
+@entry
+def loss_pass(
+    loss: int,
+    X: Matrix,
+    y: Matrix,
+    weights: Matrix,
+    shift: Doubles,
+    parameters: Doubles,
+    outputs: int,
+    gradient: Doubles,
+    work: Doubles,
+) -> float:
+    """The weighted sum of the losses and, unless `gradient` is None, its gradient.
+
+    `shift` is subtracted from the columns of X, then of y. With no y the targets are zero.
+    `parameters` and `gradient` have a row for each output: the coefficients, then the intercept.
+    """
+    columns, block, width = X.columns, block_rows(X), padded(X.columns)
+    scores = aligned(work)
+    targets = scores + outputs * block
+    row_weights = targets + outputs * block
+    sums = row_weights + block
+    zeros = sums + outputs * width
+    bias = zeros + width
+    tile = bias + padded(outputs)
+    fill(targets, (outputs + 1) * block + (outputs + 1) * width, 0.0)
+    for k in range(outputs):
+        bias[k] = parameters[k * (columns + 1) + columns]
+        if address(gradient):
+            gradient[k * (columns + 1) + columns] = 0.0
+
+    value, start = 0.0, 0
+    while start < X.rows:
+        count = next_count(X, start, block)
+        if route(X, count) == FROM_TILE:
+            pack(X, start, count, zeros, tile, padded(count))
+        for k in range(outputs):
+            coef = parameters + k * (columns + 1)
+            block_scores(X, start, count, shift, coef, tile, scores + k * block)
+        value += not_finite(scores, block, outputs, count)  # an infinite score may have no loss
+        if y.rows:
+            pack(y, start, count, shift + columns, targets, block)
+        if weights.rows or start == 0 or count < block:
+            pack_weights(weights, start, count, row_weights)
+        value += block_loss(
+            loss, scores, block, bias, outputs, targets, row_weights, count, weights.rows > 0
+        )
+        for k in range(outputs if address(gradient) else 0):
+            errors, error_sum = scores + k * block, splat(0.0)
+            for i in range(count, padded(count)):
+                errors[i] = 0.0
+            block_gradient(X, start, count, shift, errors, tile, sums + k * width)
+            for i in range(0, count, WIDTH):
+                error_sum += load(errors, i)
+            gradient[k * (columns + 1) + columns] += total(error_sum)
+        start += count
+
+    overlap = (0 - columns) & (WIDTH - 1) if route(X, 8) == ALONG_ROWS else 0
+    for k in range(outputs if address(gradient) else 0):
+        for j in range(columns):
+            at = j + overlap if j >= columns & -WIDTH else j
+            gradient[k * (columns + 1) + j] = sums[k * width + at]
+    return value
+
+
+@entry
+def prediction_pass(
+    kind: int, X: Matrix, coef: Doubles, bias: Doubles, outputs: int, out: Doubles, work: Doubles
+) -> float:
+    """Fill `out` with a row of predictions for each row. Returns NaN if a score is not finite."""
+    columns, block = X.columns, block_rows(X)
+    scores = aligned(work)
+    zeros = scores + (outputs + 1) * block
+    tile = zeros + padded(columns)
+    fill(zeros, columns, 0.0)
+    per_row = outputs if kind == SCORES else max(outputs, 2)
+    check, start = 0.0, 0
+    while start < X.rows:
+        count = next_count(X, start, block)
+        if route(X, count) == FROM_TILE:
+            pack(X, start, count, zeros, tile, padded(count))
+        for k in range(outputs):
+            block_scores(X, start, count, zeros, coef + k * columns, tile, scores + k * block)
+        check += block_predictions(kind, scores, block, bias, outputs, count, out + start * per_row)
+        start += count
+    return check

@@ -1,0 +1,199 @@
+"""The losses and their links, on one block of scores, whatever storage the scores came from.
+
+A block has one padded line of `stride` scores for each output, still without the intercepts.
+A loss returns its weighted sum, and leaves its weighted derivatives in place of the scores.
+"""
+
+from fastlin_ext.codes import LOGISTIC, PROBABILITIES, SCORES, SQUARED
+from fastlin_ext.kernels.elementary import decay, log1p
+from fastlin_ext.primitives import (
+    WIDTH,
+    Doubles,
+    Lanes,
+    absolute,
+    fma,
+    inline,
+    kernel,
+    larger,
+    load,
+    smaller,
+    splat,
+    store,
+    total,
+    where_less,
+)
+
+
+@kernel
+def squared_loss(scores: Doubles, bias: float, y: Doubles, weights: Doubles, rows: int) -> float:
+    """(score - y)**2 / 2"""
+    loss = splat(0.0)
+    for i in range(0, rows, WIDTH):
+        error = load(scores, i) + (bias - load(y, i))
+        weighted = error * load(weights, i)
+        loss = fma(weighted, error, loss)
+        store(scores, i, weighted)
+    return 0.5 * total(loss)
+
+
+@kernel
+def logistic_loss(
+    scores: Doubles, bias: float, y: Doubles, weights: Doubles, rows: int, weighted: bool
+) -> float:
+    """log(1 + exp(t)), where t is the score of the wrong class."""
+    loss = growth = splat(0.0)
+    for i in range(0, rows, WIDTH):
+        sign, weight = fma(load(y, i), -2.0, 1.0), load(weights, i)
+        wrong = sign * (load(scores, i) + bias)
+        odds = decay(absolute(wrong))
+        store(scores, i, sign * weight * where_less(0.0, wrong, 1.0, odds) / (odds + 1.0))
+        loss = fma(weight, larger(0.0, wrong), loss)
+        if weighted:
+            loss = fma(weight, log1p(odds), loss)
+        else:  # the logarithm of a product, which is kept minus one so that no digit is lost
+            odds = odds * weight
+            growth = fma(growth, odds + 1.0, odds)
+    return total(loss + log1p(growth))
+
+
+@inline
+def subtract_highest(scores: Doubles, stride: int, bias: Doubles, classes: int) -> None:
+    """Replace a register of each class's scores by how far they are below the highest."""
+    highest = load(scores, 0) + bias[0]
+    for k in range(1, classes):
+        highest = larger(load(scores, k * stride) + bias[k], highest)
+    for k in range(classes):
+        store(scores, k * stride, highest - (load(scores, k * stride) + bias[k]))
+
+
+@inline
+def where_class(y: Lanes, k: int, x: Lanes, otherwise: Lanes) -> Lanes:
+    return where_less(absolute(y - 1.0 * k), 0.5, x, otherwise)
+
+
+@kernel
+def softmax_loss(
+    scores: Doubles,
+    stride: int,
+    bias: Doubles,
+    classes: int,
+    y: Doubles,
+    weights: Doubles,
+    rows: int,
+) -> float:
+    """log(sum(exp(scores))) - the score of class y"""
+    loss = splat(0.0)
+    for i in range(0, rows, WIDTH):
+        subtract_highest(scores + i, stride, bias, classes)
+        label, weight = load(y, i), load(weights, i)
+        # Summing the other classes apart avoids the cancellation in 1 - p.
+        own_gap = own = others = splat(0.0)
+        for k in range(classes):
+            gap = load(scores, k * stride + i)
+            share = decay(gap)
+            store(scores, k * stride + i, share)
+            own_gap = where_class(label, k, gap, own_gap)
+            own = where_class(label, k, share, own)
+            others = where_class(label, k, others, others + share)
+        loss = fma(weight, own_gap + log1p(others + (own - 1.0)), loss)
+        unit = weight / (own + others)
+        for k in range(classes):
+            share = where_class(label, k, 0.0 - others, load(scores, k * stride + i))
+            store(scores, k * stride + i, share * unit)
+    return total(loss)
+
+
+@kernel
+def block_loss(
+    loss: int,
+    scores: Doubles,
+    stride: int,
+    bias: Doubles,
+    outputs: int,
+    y: Doubles,
+    weights: Doubles,
+    rows: int,
+    weighted: bool,
+) -> float:
+    if loss == SQUARED:
+        value = 0.0
+        for k in range(outputs):
+            value += squared_loss(scores + k * stride, bias[k], y + k * stride, weights, rows)
+        return value
+    if loss == LOGISTIC:
+        return logistic_loss(scores, bias[0], y, weights, rows, weighted)
+    return softmax_loss(scores, stride, bias, outputs, y, weights, rows)
+
+
+@kernel
+def logistic_link(scores: Doubles, stride: int, bias: float, rows: int, logs: bool) -> None:
+    """One line of scores becomes two of probabilities."""
+    for i in range(0, rows, WIDTH):
+        score = load(scores, i) + bias
+        odds = decay(absolute(score))
+        if logs:
+            store(scores, i, smaller(0.0 - score, 0.0) - log1p(odds))
+            store(scores, stride + i, smaller(score, 0.0) - log1p(odds))
+        else:
+            likelier = splat(1.0) / (odds + 1.0)
+            store(scores, i, where_less(score, 0.0, likelier, odds * likelier))
+            store(scores, stride + i, where_less(score, 0.0, odds * likelier, likelier))
+
+
+@kernel
+def softmax_link(
+    scores: Doubles, stride: int, bias: Doubles, classes: int, rows: int, logs: bool
+) -> None:
+    for i in range(0, rows, WIDTH):
+        subtract_highest(scores + i, stride, bias, classes)
+        lower, ties = splat(0.0), splat(-1.0)
+        for k in range(classes):
+            gap = load(scores, k * stride + i)
+            share = decay(gap)
+            lower += where_less(0.0, gap, share, 0.0)
+            ties += where_less(0.0, gap, 0.0, 1.0)
+            store(scores, k * stride + i, gap if logs else share)
+        if logs:
+            log_sum = 0.0 - log1p(lower + ties)
+            for k in range(classes):
+                store(scores, k * stride + i, log_sum - load(scores, k * stride + i))
+        else:
+            unit = splat(1.0) / (lower + ties + 1.0)
+            for k in range(classes):
+                store(scores, k * stride + i, load(scores, k * stride + i) * unit)
+
+
+@kernel
+def not_finite(scores: Doubles, stride: int, outputs: int, rows: int) -> float:
+    """NaN if a score is NaN or infinite, and zero if none is."""
+    check = splat(0.0)
+    for k in range(outputs):
+        for i in range(0, rows, WIDTH):
+            check += load(scores, k * stride + i) * 0.0
+    return total(check)
+
+
+@kernel
+def block_predictions(
+    kind: int, scores: Doubles, stride: int, bias: Doubles, outputs: int, rows: int, out: Doubles
+) -> float:
+    """Write the rows' predictions to `out`. Returns zero, or NaN if a score is not finite."""
+    check = not_finite(scores, stride, outputs, rows)
+    for k in range(outputs):
+        check += bias[k] * 0.0
+    if kind == SCORES:
+        for k in range(outputs):
+            line, intercept = scores + k * stride, bias[k]
+            for i in range(rows):
+                out[i * outputs + k] = line[i] + intercept
+    elif outputs == 1:
+        logistic_link(scores, stride, bias[0], rows, kind != PROBABILITIES)
+        for i in range(rows):
+            out[2 * i] = scores[i]
+            out[2 * i + 1] = scores[stride + i]
+    else:
+        softmax_link(scores, stride, bias, outputs, rows, kind != PROBABILITIES)
+        for i in range(rows):
+            for k in range(outputs):
+                out[i * outputs + k] = scores[k * stride + i]
+    return check

@@ -1,0 +1,112 @@
+"""Copy a block of any matrix into a tile: float64, one padded line a column, in cache."""
+
+from fastlin_ext.primitives import (
+    WIDTH,
+    Bytes,
+    Doubles,
+    Matrix,
+    Numbers,
+    address,
+    gather,
+    inline,
+    kernel,
+    load,
+    splat,
+    store,
+)
+
+
+@inline
+def padded(count: int) -> int:
+    """Rounded up to whole registers, at every CPU level."""
+    return (count + 7) & -8
+
+
+@inline
+def aligned(work: Doubles) -> Doubles:
+    """The next start of a cache line, at most 7 doubles on."""
+    return work + ((0 - address(work)) & 63) // 8
+
+
+@inline
+def by_rows(X: Matrix) -> bool:
+    """Whether the values of a row lie closer together than those of a column."""
+    return X.columns > 1 and max(X.column_step, -X.column_step) < max(X.row_step, -X.row_step)
+
+
+@inline
+def row_address(X: Matrix, row: int) -> Bytes:
+    return X.bytes + row * X.row_step * X.itemsize
+
+
+@inline
+def run_gap(X: Matrix, count: int) -> int:
+    """A block of `count` rows is `X.columns` runs of `count` values, this many bytes apart."""
+    return (count if by_rows(X) else X.column_step) * X.itemsize
+
+
+@kernel
+def fill(out: Doubles, count: int, value: float) -> None:
+    """`count` copies of `value`, then zeros up to the padding."""
+    for i in range(0, padded(count), WIDTH):
+        store(out, i, splat(value))
+    for i in range(count, padded(count)):
+        out[i] = 0.0
+
+
+@kernel
+def pack_from(
+    values: Numbers, X: Matrix, count: int, shift: Doubles, tile: Doubles, stride: int
+) -> None:
+    down, across = X.row_step, X.column_step
+    whole = count & -WIDTH
+    if by_rows(X) and X.columns > 8:
+        for i in range(0, whole, WIDTH):
+            for j in range(X.columns):
+                store(tile, j * stride + i, gather(values, i * down + j * across, down) - shift[j])
+    else:
+        for j in range(X.columns):
+            column, line, centre = values + j * across, tile + j * stride, splat(shift[j])
+            if down == 1:
+                for i in range(0, whole, WIDTH):
+                    store(line, i, load(column, i) - centre)
+            else:
+                for i in range(0, whole, WIDTH):
+                    store(line, i, gather(column, i * down, down) - centre)
+    for i in range(whole, padded(count)):
+        for j in range(X.columns):
+            tile[j * stride + i] = values[i * down + j * across] - shift[j] if i < count else 0.0
+
+
+@kernel
+def pack(X: Matrix, start: int, count: int, shift: Doubles, tile: Doubles, stride: int) -> None:
+    """tile[j * stride + i] = X[start + i, j] - shift[j], with zeros as padding."""
+    if X.itemsize == 8:
+        pack_from(X.doubles + start * X.row_step, X, count, shift, tile, stride)
+    elif X.itemsize == 4:
+        pack_from(X.singles + start * X.row_step, X, count, shift, tile, stride)
+    else:
+        pack_from(X.bytes + start * X.row_step, X, count, shift, tile, stride)
+
+
+@kernel
+def pack_weights(weights: Matrix, start: int, count: int, out: Doubles) -> None:
+    """The rows' weights, or ones if there are none. Padding weighs nothing."""
+    if not weights.rows:
+        fill(out, count, 1.0)
+        return
+    values = weights.doubles + start * weights.row_step
+    for i in range(count):
+        out[i] = values[i * weights.row_step]
+    for i in range(count, padded(count)):
+        out[i] = 0.0
+
+
+@inline
+def value_at(X: Matrix, row: int, column: int) -> float:
+    at = row * X.row_step + column * X.column_step
+    if X.itemsize == 8:
+        return X.doubles[at]
+    if X.itemsize == 4:
+        return X.singles[at]
+    return X.bytes[at]

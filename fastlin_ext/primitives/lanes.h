@@ -1,0 +1,51 @@
+/* WIDTH doubles in one register. The build sets WIDTH for each CPU level.
+   Every argument may be a number, which stands for that number in each lane. */
+#include <math.h>
+typedef double Lanes __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
+typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
+
+#define splat(x) ((x) - (Lanes){0})
+#define EACH(value) ({ Lanes each; for (int k = 0; k < WIDTH; k++) each[k] = (value); each; })
+#define gather(p, i, step) EACH((p)[(i) + k * (step)])
+#define load_doubles(p, i) (*(const Lanes *)((p) + (i)))
+#define store_doubles(p, i, x) (*(Lanes *)((p) + (i)) = splat(x))
+#define store_singles(p, i, x) for (int k = 0; k < WIDTH; k++) (p)[(i) + k] = (float)(x)[k]
+#define where_less(a, b, x, y) ({ Bits less = (Bits)(splat(a) < splat(b)); \
+    (Lanes)((less & (Bits)splat(x)) | (~less & (Bits)splat(y))); })
+#define absolute(x) ((Lanes)((Bits)(x) & ~(Bits)splat(-0.0)))
+#define bits_up(x) ((Lanes)((Bits)(x) << 52))
+#define bits_down(x) ((Lanes)((Bits)(x) >> 52 | (Bits)splat(0x1p52)))
+#define root(x) EACH(sqrt((x)[k]))
+#define prefetch(p, i) __builtin_prefetch((p) + (i), 0, 2)
+
+#if WIDTH > 2
+#include <immintrin.h>
+#if WIDTH == 8
+#define X86(name) (Lanes)_mm512_##name##_pd
+#define load_singles(p, i) X86(cvtps)(_mm256_loadu_ps((p) + (i)))
+#else
+#define X86(name) (Lanes)_mm256_##name##_pd
+#define load_singles(p, i) X86(cvtps)(_mm_loadu_ps((p) + (i)))
+#endif
+#define multiply_add(a, b, c) X86(fmadd)(splat(a), splat(b), splat(c))
+#define larger(a, b) X86(max)(splat(a), splat(b))
+#define smaller(a, b) X86(min)(splat(a), splat(b))
+#else
+#define load_singles(p, i) gather(p, i, 1)
+#define multiply_add(a, b, c) (splat(a) * (b) + (c))
+#define larger(a, b) where_less(b, a, a, b)
+#define smaller(a, b) where_less(a, b, a, b)
+#endif
+
+static inline double total(Lanes x) {
+    if (WIDTH > 4) x += EACH(x[(k ^ 4) % WIDTH]);
+    if (WIDTH > 2) x += EACH(x[(k ^ 2) % WIDTH]);
+    return x[0] + x[1];
+}
+
+#ifdef __x86_64__
+#define has(feature) __builtin_cpu_supports(feature)
+#define widest_lanes() (!(has("avx2") && has("fma")) ? 2 : has("avx512f") ? 8 : 4)
+#else
+#define widest_lanes() 2
+#endif

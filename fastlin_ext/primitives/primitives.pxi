@@ -1,0 +1,113 @@
+# The kernels' types and machine operations as Cython sees them; __init__.py describes each.
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport fabs, isfinite, sqrt
+
+ctypedef bint Flag
+ctypedef double* Doubles
+ctypedef float* Singles
+ctypedef unsigned char* Bytes
+
+ctypedef fused Floats:
+    Doubles
+    Singles
+
+ctypedef fused Numbers:
+    Doubles
+    Singles
+    Bytes
+
+cdef struct Matrix:
+    Doubles doubles
+    Singles singles
+    Bytes bytes
+    Py_ssize_t itemsize, rows, columns, row_step, column_step
+
+cdef extern from "lanes.h" nogil:
+    # Cython takes Lanes for the widest number, so arithmetic that involves it infers as Lanes.
+    ctypedef long double Lanes
+    Lanes splat(Lanes x)
+    Lanes load_doubles(Doubles values, Py_ssize_t at)
+    Lanes load_singles(Singles values, Py_ssize_t at)
+    Lanes gather_doubles "gather"(Doubles values, Py_ssize_t at, Py_ssize_t step)
+    Lanes gather_singles "gather"(Singles values, Py_ssize_t at, Py_ssize_t step)
+    Lanes gather_bytes "gather"(Bytes values, Py_ssize_t at, Py_ssize_t step)
+    void store_doubles(Doubles values, Py_ssize_t at, Lanes x)
+    void store_singles(Singles values, Py_ssize_t at, Lanes x)
+    Lanes fma "multiply_add"(Lanes a, Lanes b, Lanes c)
+    Lanes where_less(Lanes a, Lanes b, Lanes x, Lanes y)
+    Lanes larger(Lanes a, Lanes b)
+    Lanes smaller(Lanes a, Lanes b)
+    Lanes absolute(Lanes x)
+    Lanes root(Lanes x)
+    Lanes bits_up(Lanes x)
+    Lanes bits_down(Lanes x)
+    double total(Lanes x)
+    void prefetch(Bytes values, Py_ssize_t at)
+    int widest_lanes()
+
+
+cdef inline Lanes load(Numbers values, Py_ssize_t at) noexcept nogil:
+    if Numbers is Doubles:
+        return load_doubles(values, at)
+    elif Numbers is Singles:
+        return load_singles(values, at)
+    else:
+        return gather_bytes(values, at, 1)
+
+
+cdef inline Lanes gather(Numbers values, Py_ssize_t at, Py_ssize_t step) noexcept nogil:
+    if Numbers is Doubles:
+        return gather_doubles(values, at, step)
+    elif Numbers is Singles:
+        return gather_singles(values, at, step)
+    else:
+        return gather_bytes(values, at, step)
+
+
+cdef inline void store(Floats values, Py_ssize_t at, Lanes x) noexcept nogil:
+    if Floats is Doubles:
+        store_doubles(values, at, x)
+    else:
+        store_singles(values, at, x)
+
+
+cdef inline size_t address(Doubles values) noexcept nogil:
+    return <size_t>values
+
+
+cdef Doubles as_doubles(object array) except? NULL:
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef Doubles values = <Doubles>view.buf
+    cdef Py_ssize_t itemsize = view.itemsize
+    PyBuffer_Release(&view)  # the caller keeps the array alive
+    if itemsize != sizeof(double):
+        raise TypeError("this kernel argument must be a float64 array")
+    return values
+
+
+cdef Matrix as_matrix(object array) except *:
+    cdef Py_buffer view
+    cdef Matrix matrix = Matrix(NULL, NULL, NULL, 0, 0, 0, 0, 0)
+    if array is None:
+        return matrix
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    matrix = Matrix(
+        <Doubles>view.buf,
+        <Singles>view.buf,
+        <Bytes>view.buf,
+        view.itemsize,
+        view.shape[0],
+        view.shape[1] if view.ndim > 1 else 1,
+        view.strides[0] // view.itemsize,
+        view.strides[view.ndim - 1] // view.itemsize,
+    )
+    PyBuffer_Release(&view)
+    return matrix
+
+
+def processor_width():
+    """The most doubles that one register of this processor holds."""
+    return widest_lanes()

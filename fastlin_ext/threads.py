@@ -1,0 +1,157 @@
+"""One pool of threads for every pass. Kernels release the GIL, so Python threads are enough."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class _Shared:
+    """What the threads of one process share. A forked child starts afresh."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.workers = 0
+        self.blas_holders = 0
+        self.blas_threads: dict[Any, int] = {}  # what each held library goes back to
+
+
+def _start_afresh() -> None:
+    global _shared
+    _release_blas()
+    _shared = _Shared()
+    _cores.cache_clear()
+
+
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+@functools.cache
+def _cores() -> int:
+    """Counts affinity masks and container quotas too."""
+    return int(cpu_count())
+
+
+@functools.cache
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().lib_controllers)
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """How many threads a pass may use. A positive `n_jobs` overrides the process's limits."""
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, 4 * _cores())
+    with _shared.lock:
+        limits = [_shared.blas_threads.get(lib) or lib.get_num_threads() for lib in _libraries()]
+    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    limits.append(int(requested) if requested.isdecimal() else None)
+    allowed: int = min(_cores(), *filter(None, limits), _cores())
+    return max(1, allowed + 1 + (n_jobs or -1))
+
+
+def _release_blas() -> None:
+    while _shared.blas_threads:
+        library, threads = _shared.blas_threads.popitem()
+        library.set_num_threads(threads)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread: its idle threads spin, and would take our cores.
+
+    The limit is process-wide, so the last of several overlapping holders lifts it.
+    """
+    shared = _shared
+    with shared.lock:
+        shared.blas_holders += 1
+        if shared.blas_holders == 1:
+            for library in _libraries():
+                if library.user_api == "blas":
+                    shared.blas_threads[library] = library.get_num_threads()
+                    library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        with shared.lock:
+            shared.blas_holders -= 1
+            if not shared.blas_holders:
+                _release_blas()
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        jobs.get()()
+
+
+class _Fold(Generic[Item, Result]):
+    """Threads claim items one by one; results are merged in the items' order."""
+
+    def __init__(
+        self,
+        task: Callable[[Item], Result],
+        items: Sequence[Item],
+        merge: Callable[[Result, Result], Result],
+    ) -> None:
+        self.task, self.merge = task, merge
+        self.unclaimed = enumerate(items)
+        self.waiting: dict[int, Result] = {}
+        self.merged = 0
+        self.merging = threading.Lock()
+        self.errors: list[BaseException] = []
+
+    def work(self, busy: threading.Lock) -> None:
+        with busy:
+            try:
+                for index, item in self.unclaimed:
+                    self.collect(index, self.task(item))
+                    if self.errors:
+                        break
+            except BaseException as error:  # Ctrl-C too: the others stop at their next item
+                self.errors.append(error)
+
+    def collect(self, index: int, result: Result) -> None:
+        with self.merging:
+            self.waiting[index] = result
+            while self.merged in self.waiting:
+                result = self.waiting.pop(self.merged)
+                self.result: Result = self.merge(self.result, result) if self.merged else result
+                self.merged += 1
+
+
+def fold(
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    merge: Callable[[Result, Result], Result],
+    threads: int,
+) -> Result:
+    """`reduce(merge, map(task, items))`, to the bit, on any number of threads."""
+    helpers = min(threads, len(items)) - 1
+    if helpers < 1:
+        return functools.reduce(merge, map(task, items))
+    with _shared.lock:
+        while _shared.workers < helpers:
+            threading.Thread(target=_serve, args=(_shared.jobs,), name="fastlin", daemon=True).start()
+            _shared.workers += 1
+    job = _Fold(task, items, merge)
+    shifts = [threading.Lock() for _ in range(helpers)]
+    for busy in shifts:
+        _shared.jobs.put(functools.partial(job.work, busy))
+    job.work(threading.Lock())
+    for busy in shifts:
+        with busy:  # a helper that has not woken yet will find nothing left, so is not waited for
+            pass
+    if job.errors:
+        raise job.errors[0]
+    return job.result
