@@ -34,7 +34,7 @@ def route(X: Matrix, count: int) -> int:
 def block_rows(X: Matrix) -> int:
     """Rows stay in the first-level cache. Columns need long runs, so settle for the second."""
     if route(X, 8) == ALONG_COLUMNS:
-        rows = min(max(131072 // (X.columns * X.itemsize), 64), 512)
+        rows = min(max(131072 // X.columns, 1024) // X.itemsize, 512)
     else:
         rows = min(max(8192 // (X.columns * X.itemsize), 8), 256)
     return min(rows & -8, padded(X.rows))
@@ -58,19 +58,21 @@ def next_count(X: Matrix, start: int, block: int) -> int:
 
 @kernel
 def block_scores(
-    X: Matrix, start: int, count: int, shift: Doubles, coef: Doubles, tile: Doubles, out: Doubles
+    X: Matrix, start: int, count: int, shift: Doubles, coef: Doubles, tile: Doubles, out: Doubles, sweeps: int
 ) -> None:
-    at, way, columns = start * X.row_step, route(X, count), X.columns
+    at, way, columns, size = start * X.row_step, route(X, count), X.columns, X.itemsize
+    ahead, gap = row_address(X, start + count), run_gap(X, count)
     if way == FROM_TILE:
-        column_scores(tile, padded(count), padded(count), columns, shift, coef, out)
-    elif way == ALONG_ROWS and X.itemsize == 8:
-        row_scores(X.doubles + at, X.row_step, count, columns, shift, coef, out)
+        rows = padded(count)
+        column_scores(tile, rows, rows, columns, shift, coef, out, ahead, gap, size)
+    elif way == ALONG_ROWS and size == 8:
+        row_scores(X.doubles + at, X.row_step, count, columns, shift, coef, out, ahead, 8 // sweeps)
     elif way == ALONG_ROWS:
-        row_scores(X.singles + at, X.row_step, count, columns, shift, coef, out)
-    elif X.itemsize == 8:
-        column_scores(X.doubles + at, X.column_step, count, columns, shift, coef, out)
+        row_scores(X.singles + at, X.row_step, count, columns, shift, coef, out, ahead, 4 // sweeps)
+    elif size == 8:
+        column_scores(X.doubles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 8)
     else:
-        column_scores(X.singles + at, X.column_step, count, columns, shift, coef, out)
+        column_scores(X.singles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 4)
     for i in range(count, padded(count)):
         out[i] = 0.0
 
@@ -85,9 +87,9 @@ def block_gradient(
         rows = padded(count)
         column_gradient(tile, rows, rows, columns, shift, errors, out, ahead, gap, size)
     elif way == ALONG_ROWS and size == 8:
-        row_gradient(X.doubles + at, X.row_step, count, columns, shift, errors, out, ahead, 8)
+        row_gradient(X.doubles + at, X.row_step, count, columns, shift, errors, out, ahead, 4)
     elif way == ALONG_ROWS:
-        row_gradient(X.singles + at, X.row_step, count, columns, shift, errors, out, ahead, 4)
+        row_gradient(X.singles + at, X.row_step, count, columns, shift, errors, out, ahead, 2)
     elif size == 8:
         step = X.column_step
         column_gradient(X.doubles + at, step, count, columns, shift, errors, out, ahead, gap, 8)
@@ -134,7 +136,7 @@ def loss_pass(
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
             coef = parameters + k * (columns + 1)
-            block_scores(X, start, count, shift, coef, tile, scores + k * block)
+            block_scores(X, start, count, shift, coef, tile, scores + k * block, 2 if address(gradient) else 1)
         value += not_finite(scores, block, outputs, count)  # an infinite score may have no loss
         if y.rows:
             pack(y, start, count, shift + columns, targets, block)
@@ -178,7 +180,7 @@ def prediction_pass(
         if route(X, count) == FROM_TILE:
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
-            block_scores(X, start, count, zeros, coef + k * columns, tile, scores + k * block)
+            block_scores(X, start, count, zeros, coef + k * columns, tile, scores + k * block, 1)
         check += block_predictions(kind, scores, block, bias, outputs, count, out + start * per_row)
         start += count
     return check

@@ -2,8 +2,8 @@
 
 Each comes in a form for rows and a form for columns that lie together in memory, and takes four
 of those lines at a time. Where fewer than four are left, the last is repeated with no effect.
-The first product brings the block into the cache; the second reads it from there, and meanwhile
-fetches the next one, so that memory is never idle.
+Each product also fetches half of the next block, which starts at `ahead`, so that memory is
+never idle while the processor works in its cache.
 """
 
 from fastlin_ext.primitives import (
@@ -12,6 +12,7 @@ from fastlin_ext.primitives import (
     Doubles,
     Floats,
     fma,
+    inline,
     kernel,
     load,
     prefetch,
@@ -36,9 +37,17 @@ def dot(a: Doubles, b: Doubles, count: int) -> float:
     return result
 
 
+@inline
+def fetch(ahead: Bytes, values_read: int, pace: int) -> None:
+    """Keep up with four registers of reading, at `pace` bytes a value."""
+    prefetch(ahead, values_read * pace)
+    for line in range(64, 4 * WIDTH * pace, 64):
+        prefetch(ahead, values_read * pace + line)
+
+
 @kernel
 def row_scores(
-    values: Floats, step: int, rows: int, columns: int, shift: Doubles, coef: Doubles, out: Doubles
+    values: Floats, step: int, rows: int, columns: int, shift: Doubles, coef: Doubles, out: Doubles, ahead: Bytes, pace: int
 ) -> None:
     """Needs WIDTH columns or more: the last register overlaps the one before it."""
     last = columns - WIDTH
@@ -52,7 +61,9 @@ def row_scores(
         sum_b = (load(b, last) - last_shift) * last_coef
         sum_c = (load(c, last) - last_shift) * last_coef
         sum_d = (load(d, last) - last_shift) * last_coef
+        fetch(ahead, i * step, pace)
         for j in range(0, last, WIDTH):
+            fetch(ahead, i * step + 4 * (j + WIDTH), pace)
             centre, weight = load(shift, j), load(coef, j)
             sum_a = fma(load(a, j) - centre, weight, sum_a)
             sum_b = fma(load(b, j) - centre, weight, sum_b)
@@ -74,7 +85,7 @@ def row_gradient(
     residuals: Doubles,
     sums: Doubles,
     ahead: Bytes,
-    itemsize: int,
+    pace: int,
 ) -> None:
     """Adds to `sums`, whose last register holds the last WIDTH columns."""
     last = columns - WIDTH
@@ -84,8 +95,7 @@ def row_gradient(
         error_a, error_b = splat(residuals[i]), splat(residuals[i + 1])
         error_c, error_d = splat(residuals[i + 2]), splat(residuals[i + 3])
         for j in range(0, columns, WIDTH):
-            for line in range(0, WIDTH * 32, 64):
-                prefetch(ahead, (i * step + 4 * j) * itemsize + line)
+            fetch(ahead, (rows + i) * step + 4 * j, pace)
             at = min(j, last)
             centre = load(shift, at)
             part = fma(load(a, at) - centre, error_a, load(sums, j))
@@ -96,7 +106,7 @@ def row_gradient(
 
 @kernel
 def column_scores(
-    values: Floats, step: int, rows: int, columns: int, shift: Doubles, coef: Doubles, out: Doubles
+    values: Floats, step: int, rows: int, columns: int, shift: Doubles, coef: Doubles, out: Doubles, ahead: Bytes, ahead_step: int, itemsize: int
 ) -> None:
     """Needs whole registers of rows."""
     for i in range(0, rows, WIDTH):
@@ -108,7 +118,10 @@ def column_scores(
         shift_c, shift_d = splat(shift[j + 2]), splat(shift[j + 3])
         coef_a, coef_b = splat(coef[j]), splat(coef[j + 1])
         coef_c, coef_d = splat(coef[j + 2]), splat(coef[j + 3])
+        next_a, next_b = ahead + j * ahead_step, ahead + (j + 1) * ahead_step
         for i in range(0, rows, WIDTH):
+            prefetch(next_a, i * itemsize)
+            prefetch(next_b, i * itemsize)
             part = fma(load(a, i) - shift_a, coef_a, load(out, i))
             part = fma(load(b, i) - shift_b, coef_b, part)
             part = fma(load(c, i) - shift_c, coef_c, part)
@@ -116,6 +129,7 @@ def column_scores(
     for j in range(columns & -4, columns):
         a, shift_a, coef_a = values + j * step, splat(shift[j]), splat(coef[j])
         for i in range(0, rows, WIDTH):
+            prefetch(ahead + j * ahead_step, i * itemsize)
             store(out, i, fma(load(a, i) - shift_a, coef_a, load(out, i)))
 
 
@@ -139,14 +153,10 @@ def column_gradient(
         shift_a, shift_b = splat(shift[j]), splat(shift[jb])
         shift_c, shift_d = splat(shift[jc]), splat(shift[jd])
         sum_a = sum_b = sum_c = sum_d = splat(0.0)
-        next_a, next_b = ahead + j * ahead_step, ahead + jb * ahead_step
         next_c, next_d = ahead + jc * ahead_step, ahead + jd * ahead_step
         for i in range(0, rows, WIDTH):
-            if not (i * itemsize) & 63:
-                prefetch(next_a, i * itemsize)
-                prefetch(next_b, i * itemsize)
-                prefetch(next_c, i * itemsize)
-                prefetch(next_d, i * itemsize)
+            prefetch(next_c, i * itemsize)
+            prefetch(next_d, i * itemsize)
             error = load(residuals, i)
             sum_a = fma(load(a, i) - shift_a, error, sum_a)
             sum_b = fma(load(b, i) - shift_b, error, sum_b)

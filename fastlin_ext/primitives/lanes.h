@@ -23,15 +23,18 @@ typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
 #if WIDTH == 8
 #define X86(name) (Lanes)_mm512_##name##_pd
 #define load_singles(p, i) X86(cvtps)(_mm256_loadu_ps((p) + (i)))
+#define load_bytes(p, i) X86(cvtepi32)(_mm256_cvtepu8_epi32(_mm_loadu_si64((p) + (i))))
 #else
 #define X86(name) (Lanes)_mm256_##name##_pd
 #define load_singles(p, i) X86(cvtps)(_mm_loadu_ps((p) + (i)))
+#define load_bytes(p, i) X86(cvtepi32)(_mm_cvtepu8_epi32(_mm_loadu_si32((p) + (i))))
 #endif
 #define multiply_add(a, b, c) X86(fmadd)(splat(a), splat(b), splat(c))
 #define larger(a, b) X86(max)(splat(a), splat(b))
 #define smaller(a, b) X86(min)(splat(a), splat(b))
 #else
 #define load_singles(p, i) gather(p, i, 1)
+#define load_bytes(p, i) gather(p, i, 1)
 #define multiply_add(a, b, c) (splat(a) * (b) + (c))
 #define larger(a, b) where_less(b, a, a, b)
 #define smaller(a, b) where_less(a, b, a, b)

@@ -28,6 +28,7 @@ cdef extern from "lanes.h" nogil:
     Lanes splat(Lanes x)
     Lanes load_doubles(Doubles values, Py_ssize_t at)
     Lanes load_singles(Singles values, Py_ssize_t at)
+    Lanes load_bytes(Bytes values, Py_ssize_t at)
     Lanes gather_doubles "gather"(Doubles values, Py_ssize_t at, Py_ssize_t step)
     Lanes gather_singles "gather"(Singles values, Py_ssize_t at, Py_ssize_t step)
     Lanes gather_bytes "gather"(Bytes values, Py_ssize_t at, Py_ssize_t step)
@@ -52,7 +53,7 @@ cdef inline Lanes load(Numbers values, Py_ssize_t at) noexcept nogil:
     elif Numbers is Singles:
         return load_singles(values, at)
     else:
-        return gather_bytes(values, at, 1)
+        return load_bytes(values, at)
 
 
 cdef inline Lanes gather(Numbers values, Py_ssize_t at, Py_ssize_t step) noexcept nogil:

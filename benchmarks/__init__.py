@@ -1,0 +1,1 @@
+"""Timings: `pytest benchmarks` for vectorisation, `python -m benchmarks.race` against peers."""

@@ -1,0 +1,41 @@
+"""Made-up data with the habits of real data: correlated, skewed and 0/1 columns."""
+
+import numpy as np
+from scipy.special import softmax
+
+
+def features(rows, columns, dtype=np.float64, order="C", raw=False, seed=0):
+    """Columns of about unit spread or, if `raw`, with units and offsets over six decades."""
+    rng = np.random.default_rng(seed)
+    X = np.empty((rows, columns), dtype, order="F")
+    common, previous = rng.standard_normal((2, rows))
+    for j in range(columns):
+        previous = 0.6 * previous + 0.8 * rng.standard_normal(rows)
+        value = 0.9 * previous + 0.4 * common
+        if j % 5 == 3:
+            value = np.exp(0.7 * value)
+        elif j % 5 == 4:
+            value = value > 0.8
+        X[:, j] = (value + rng.uniform(0, 20)) * 10 ** rng.uniform(-2, 4) if raw else value
+    return np.asarray(X, order=order)
+
+
+def scores(X, outputs=1, seed=1):
+    """Planted linear scores with a spread of about 1.5."""
+    sample = X[:5000].astype(np.float64)
+    coef = np.random.default_rng(seed).standard_normal((X.shape[1], outputs))
+    coef *= 1.5 / np.sqrt(X.shape[1]) / (sample.std(axis=0)[:, None] + 1e-12 + (np.ptp(sample, axis=0) == 0)[:, None])
+    return X @ coef - sample.mean(axis=0) @ coef
+
+
+def response(X, seed=2):
+    noise = np.random.default_rng(seed).standard_normal(X.shape[0])
+    return (3 + scores(X)[:, 0] + noise).astype(X.dtype)
+
+
+def classes(X, count=2, offset=0.0, seed=3):
+    """Labels drawn from a softmax model. A negative `offset` makes the last class rare."""
+    logits = scores(X, count) / np.sqrt(2)
+    logits[:, -1] += offset
+    chance = np.random.default_rng(seed).random((X.shape[0], 1))
+    return (chance > softmax(logits, axis=1).cumsum(axis=1)[:, :-1]).sum(axis=1)

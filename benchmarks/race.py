@@ -1,0 +1,97 @@
+"""fastlin beside the installed peers, at equal accuracy: `python -m benchmarks.race [job ...]`.
+
+One independent function scores every entrant. A peer is timed at the loosest tolerance that comes
+within 1e-6 of the best score. fastlin runs at its defaults, and must come as close.
+"""
+
+import argparse
+import math
+import statistics
+import time
+import warnings
+
+import numpy as np
+
+import fastlin
+from benchmarks.jobs import JOBS
+from benchmarks.timing import read_seconds, seconds
+
+CLOSE = 1e-6
+HOPELESS = 4  # a peer is dropped once it has taken this many times as long as one that qualified
+
+
+def close(score, best):
+    return score <= best + CLOSE * abs(best)
+
+
+def trials(contest, best):
+    """Each peer's first run that comes close to `best`: its name, call and score."""
+    quickest = math.inf
+    for name, attempts in contest.peers.items():
+        verdict = name, None, math.inf
+        for attempt in attempts:
+            start = time.perf_counter()
+            result = attempt()
+            took = time.perf_counter() - start
+            score = contest.score(result)
+            if close(score, best):
+                verdict, quickest = (name, attempt, score), min(quickest, took)
+                break
+            if took > HOPELESS * quickest + 1:
+                break
+        yield (*verdict, took > HOPELESS * quickest + 1)
+
+
+def race(contest):
+    """Our time, whether we are accurate, and the time of each peer (None if never accurate)."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        ours = contest.score(contest.ours())
+        results = list(trials(contest, ours))
+        times = {
+            name: math.inf if slow else attempt and seconds(attempt)
+            for name, attempt, _, slow in results
+        }
+    best = min(ours, *(score for _, _, score, _ in results))
+    return seconds(contest.ours), close(ours, best), times
+
+
+def report(name, contest, target=None, verbose=False):
+    """Print one row, and return its ratio."""
+    ours, accurate, times = race(contest)
+    qualified = {peer: took for peer, took in times.items() if took and took < math.inf}
+    peer = min(qualified, key=qualified.get, default="none is accurate")
+    ratio = qualified.get(peer, math.nan) / ours
+    large = isinstance(contest.X, np.ndarray) and contest.X.nbytes > 3e7
+    reads = f"{ours / read_seconds(contest.X):.1f}" if large else "-"
+    notes = [] if accurate else ["FASTLIN IS LESS ACCURATE"]
+    if target and ratio < target:
+        notes.append(f"short of {target}x")
+    if never := [peer for peer, took in times.items() if took is None]:
+        notes.append(f"never accurate: {', '.join(never)}")
+    if verbose:
+        notes += [f"{peer} {1e3 * took:.4g}" for peer, took in qualified.items()]
+    row = f"{name:34} {1e3 * ours:9.4g} {reads:>6} {1e3 * ratio * ours:9.4g} {ratio:6.1f}x  {peer:16}"
+    print(row, "; ".join(notes), flush=True)
+    return ratio
+
+
+def run(jobs, description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("words", nargs="*", help="run the jobs whose names hold one of these")
+    parser.add_argument("--size", type=float, default=1.0, help="multiplies the number of rows")
+    parser.add_argument("--verbose", action="store_true", help="give every peer's time")
+    options = parser.parse_args()
+    print(fastlin.backend())
+    print(f"{'job':34} {'ms':>9} {'reads':>6} {'peer, ms':>9} {'ratio':>7}  fastest peer")
+    ratios = [
+        report(name, build(options.size), target, options.verbose)
+        for name, (build, target) in jobs.items()
+        if not options.words or any(word in name for word in options.words)
+    ]
+    if measured := [ratio for ratio in ratios if not math.isnan(ratio)]:
+        print(f"geometric mean {statistics.geometric_mean(measured):.1f}x")
+
+
+if __name__ == "__main__":
+    run(JOBS, __doc__)
