@@ -2,6 +2,8 @@
 
 from fastlin.engine import Backend, backend
 from fastlin.estimators.descent import GDClassifier, GDRegressor
+from fastlin.estimators.linear import LinearRegression, Ridge
+from fastlin.estimators.logistic import LogisticRegression
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.selection.learning_rate import LearningRateSearch, search_learning_rate
 
@@ -12,8 +14,11 @@ __all__ = [
     "GDClassifier",
     "GDRegressor",
     "LearningRateSearch",
+    "LinearRegression",
+    "LogisticRegression",
     "MaxAbsScaler",
     "MeanNormalizer",
+    "Ridge",
     "StandardScaler",
     "backend",
     "search_learning_rate",

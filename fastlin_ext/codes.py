@@ -4,7 +4,7 @@
 LEVEL_WIDTHS = {"baseline": 2, "avx2": 4, "avx512": 8}
 
 # Losses
-SQUARED, LOGISTIC, SOFTMAX = range(3)
+SQUARED, LOGISTIC, SOFTMAX, SCORE_VARIANCE = range(4)
 
 # What a prediction returns
 SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)

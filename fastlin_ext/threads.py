@@ -1,10 +1,11 @@
 """One pool of threads for every pass. Kernels release the GIL, so Python threads are enough."""
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -67,12 +68,17 @@ def _release_blas() -> None:
         library.set_num_threads(threads)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
+def serial_blas(work: float = math.inf) -> AbstractContextManager[None]:
     """Hold BLAS to one thread: its idle threads spin, and would take our cores.
 
-    The limit is process-wide, so the last of several overlapping holders lifts it.
+    For a fit of little `work` (rows * columns**2), BLAS starts none, and holding it costs time.
     """
+    return _holding_blas() if work > 1e6 else nullcontext()
+
+
+@contextmanager
+def _holding_blas() -> Iterator[None]:
+    """The limit is process-wide, so the last of several overlapping holders lifts it."""
     shared = _shared
     with shared.lock:
         shared.blas_holders += 1

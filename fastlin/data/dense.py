@@ -4,7 +4,13 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin_ext import compiled
+from fastlin_ext.blas import sum_of_grams
 from fastlin_ext.codes import HIGHEST, SCORES
+
+# Past these widths BLAS multiplies faster than our kernel, in float64 and in float32.
+MOST_KERNEL_COLUMNS = 320
+MOST_ROUGH_KERNEL_COLUMNS = 160
+TILE_ROWS = 512
 
 
 class Dense:
@@ -17,12 +23,23 @@ class Dense:
         self.rows, self.columns = values.shape
 
     def take(self, rows: slice | Array) -> "Dense":
+        if type(rows) is not slice and self.values.flags.f_contiguous:
+            return Dense(self.values.T.take(rows, axis=1).T)  # column by column, as it is stored
         return Dense(self.values[rows])
 
-    def rough_means(self, weights: Floats | None) -> Floats:
-        means = np.empty(self.columns)
-        compiled.rough_means(self.values, weights, means)
-        return means
+    def take_columns(self, columns: Array) -> "Dense":
+        return Dense(self.values[:, columns])
+
+    def spaced_rows(self, gap: int) -> slice | Array:
+        """About one row in `gap`, chosen so that reading them is cheap."""
+        if abs(self.values.strides[0]) > abs(self.values.strides[1]):
+            return slice(gap // 2, None, gap)
+        return (np.arange(0, self.rows - 7, 8 * gap)[:, None] + np.arange(8)).ravel()
+
+    def typical_values(self, weights: Floats | None) -> Floats:
+        probes = np.empty((9, self.columns))
+        compiled.typical_values(self.values, weights, probes)
+        return probes[0]
 
     def summary(self, weights: Floats | None, shift: Floats) -> Floats:
         table = np.empty((HIGHEST + 1, self.columns))
@@ -30,12 +47,46 @@ class Dense:
         compiled.summary_pass(self.values, weights, shift, table, work)
         return table
 
-    def gram(self, y: Array | None, weights: Floats | None, shift: Floats) -> Floats:
+    def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
+        """[X - shift, y - shift, 1] as a new array, each row times the root of its weight."""
+        by_rows = abs(self.values.strides[0]) > abs(self.values.strides[1])
+        out = np.empty((self.rows, len(shift) + 1), dtype, order="C" if by_rows else "F")
+        with np.errstate(all="ignore"):  # the sums will show it
+            np.subtract(self.values, shift[: self.columns], out=out[:, : self.columns])
+            if y is not None:
+                np.subtract(y, shift[self.columns :], out=out[:, self.columns : -1])
+            out[:, -1] = 1.0
+            if weights is not None:
+                out *= np.sqrt(weights).astype(dtype)[:, None]
+        return out
+
+    def gram(self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False) -> Floats:
+        """The Gram matrix of `shifted`. If `rough`, wide matrices are multiplied in float32."""
         size = len(shift) + 1
-        gram = np.empty((size, size))
-        work = np.empty(compiled.gram_workspace(self.values, size))
-        compiled.gram_pass(self.values, y, weights, shift, gram, work)
-        return gram
+        if size <= (MOST_ROUGH_KERNEL_COLUMNS if rough else MOST_KERNEL_COLUMNS):
+            gram = np.empty((size, size))
+            work = np.empty(compiled.gram_workspace(self.values, size))
+            compiled.gram_pass(self.values, y, weights, shift, gram, work)
+            return gram
+        parts = (slice(start, start + TILE_ROWS) for start in range(0, self.rows, TILE_ROWS))
+        return sum_of_grams(
+            self.take(rows).shifted(
+                None if y is None else y[rows],
+                None if weights is None else weights[rows],
+                shift,
+                np.float32 if rough else np.float64,
+            )
+            for rows in parts
+        )
+
+    def precise_gradient(self, y: Array, weights: Floats | None, shift: Floats, parameters: Floats) -> Floats:
+        """The squared loss's gradient in twice the precision, as a high and a low part."""
+        out = np.empty((len(parameters), 2, self.columns + 1))
+        work = np.empty(compiled.precise_workspace(self.values))
+        for k, point in enumerate(parameters):
+            centre = shift[self.columns + k]
+            compiled.precise_pass(self.values, y[:, k], weights, shift, centre, point, out[k], work)
+        return out.swapaxes(0, 1)
 
     def loss(
         self,
@@ -53,11 +104,11 @@ class Dense:
         )
         return value
 
-    def predict(self, kind: int, coef: Floats, intercept: Floats, out: Floats) -> float:
+    def predict(self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats, out: Floats) -> float:
         """Fill `out`. Returns zero, or NaN if a score is not finite."""
         X, outputs = self.values, len(intercept)
         work = np.empty(compiled.pass_workspace(X, outputs))
-        check: float = compiled.prediction_pass(kind, X, coef, intercept, outputs, out, work)
+        check: float = compiled.prediction_pass(kind, X, shift, coef, intercept, outputs, out, work)
         return check
 
     def first_not_finite(self, nan_allowed: bool = False) -> tuple[int, int, float] | None:

@@ -4,6 +4,7 @@ A pass runs a task on fixed blocks of rows and merges what they return in a fixe
 number of threads never changes a bit of it.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.dense import Dense, prediction_width
+from fastlin.data.dense import MOST_ROUGH_KERNEL_COLUMNS, Dense, prediction_width
 from fastlin.data.summaries import (
     Moments,
     Scaling,
@@ -25,6 +26,7 @@ from fastlin.data.summaries import (
     merge_tables,
 )
 from fastlin_ext import compiled
+from fastlin_ext.codes import SCORES
 from fastlin_ext.threads import fold, thread_count
 
 Result = TypeVar("Result")
@@ -34,6 +36,19 @@ Measured = TypeVar("Measured", bound=Spread)
 # the least that is worth waking a thread for.
 BLOCK_WORK = 200_000
 ROW_WORK = 6  # what a row costs besides its values
+
+
+def gram_effort(columns: int) -> float:
+    """What a Gram matrix costs, in loss passes."""
+    return 1 + columns / 24
+
+
+def _add_precisely(first: Floats, second: Floats) -> Floats:
+    """Add numbers that are each a high and a low part (Knuth's two-sum)."""
+    high = first[0] + second[0]
+    taken = high - first[0]
+    lost = (first[0] - (high - taken)) + (second[0] - taken)
+    return np.array([high, lost + first[1] + second[1]])
 
 
 class Design:
@@ -56,10 +71,22 @@ class Design:
     def targets(self) -> int:
         return 0 if self.y is None else int(self.y.shape[1])
 
+    @property
+    def rough_differs(self) -> bool:
+        """Whether a rough Gram matrix has fewer digits than an ordinary one."""
+        return self.columns >= MOST_ROUGH_KERNEL_COLUMNS
+
     def take(self, rows: slice | Array) -> "Design":
         y = None if self.y is None else self.y[rows]
         weights = None if self.weights is None else self.weights[rows]
         return Design(self.X.take(rows), y, weights, self.names, self.n_jobs)
+
+    def take_columns(self, columns: Array) -> "Design":
+        return Design(self.X.take_columns(columns), self.y, self.weights, None, self.n_jobs)
+
+    def take_targets(self, targets: Array) -> "Design":
+        assert self.y is not None
+        return self.with_targets(self.y[:, targets])
 
     def with_targets(self, y: Array | None) -> "Design":
         return Design(self.X, y, self.weights, self.names, self.n_jobs)
@@ -79,13 +106,14 @@ class Design:
 
     # Running a pass
 
-    def blocks(self, effort: float = 1.0) -> list[slice]:
+    def blocks(self, effort: float = 1.0, least_rows: int = 16) -> list[slice]:
         """The blocks for a pass that costs `effort` loss passes. They depend on the shape alone."""
         units = self.rows * (self.columns + ROW_WORK) * effort / BLOCK_WORK
         if units < 2:
             return [slice(0, self.rows)]
         # More data makes blocks both larger and more: the first hides Python, the second uses cores.
-        count = min(2 ** int(math.log2(min(units, 2 * math.sqrt(units)))), max(self.rows // 16, 1))
+        most = min(max(self.rows // least_rows, 2), self.rows // 8 or 1)
+        count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
         edges = [(self.rows * k // count) & -8 for k in range(count)]
         return [slice(start, stop) for start, stop in pairwise([*edges, self.rows])]
 
@@ -94,8 +122,9 @@ class Design:
         task: Callable[[slice], Result],
         merge: Callable[[Result, Result], Result],
         effort: float = 1.0,
+        least_rows: int = 16,
     ) -> Result:
-        blocks = self.blocks(effort)
+        blocks = self.blocks(effort, least_rows)
         if len(blocks) == 1:
             return task(blocks[0])
         return fold(task, blocks, merge, thread_count(self.n_jobs))
@@ -105,23 +134,27 @@ class Design:
         task: Callable[["Design"], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
         effort: float = 1.0,
+        least_rows: int = 16,
     ) -> Result:
-        """One pass: `task` on each block of rows, and the results merged."""
+        """One pass: `task` on each block of rows, and the results merged.
+
+        A task with a large result asks for blocks of `least_rows`, so that merging stays cheap.
+        """
         if self.rows * (self.columns + ROW_WORK) * effort < 2 * BLOCK_WORK:
             return task(self)
-        return self.over_blocks(lambda rows: task(self.take(rows)), merge, effort)
+        return self.over_blocks(lambda rows: task(self.take(rows)), merge, effort, least_rows)
 
     # Column statistics, of X and then y
 
-    def rough_means(self) -> Floats:
-        means = self.X.rough_means(self.weights)
+    def typical_values(self) -> Floats:
+        means = self.X.typical_values(self.weights)
         if self.y is None:
             return means
-        return np.concatenate((means, Dense(self.y).rough_means(self.weights)))
+        return np.concatenate((means, Dense(self.y).typical_values(self.weights)))
 
     def _about_the_means(self, measure: Callable[[Floats], Measured]) -> Measured:
-        """One pass, unless the guess at the means turns out too poor to keep the variances."""
-        spread = measure(self.rough_means())
+        """One pass, unless the first shift turns out too poor to keep the variances."""
+        spread = measure(self.typical_values())
         for _ in range(3):
             if not spread.lost_digits():
                 break
@@ -131,24 +164,44 @@ class Design:
             self.require_range(spread)
         return spread
 
-    def summary(self) -> Summary:
-        def tabulate(block: Design, shift: Floats) -> Floats:
+    def table(self, shift: Floats) -> Floats:
+        """The table of a `Summary` about `shift`."""
+
+        def task(block: Design) -> Floats:
             table = block.X.summary(block.weights, shift)
             if block.y is None:
                 return table
             return np.hstack((table, Dense(block.y).summary(block.weights, shift[block.columns :])))
 
-        def measure(shift: Floats) -> Summary:
-            return Summary(shift, self.reduce(lambda b: tabulate(b, shift), merge_tables, 1.5))
+        return self.reduce(task, merge_tables, 1.5)
 
+    def summary(self) -> Summary:
         if self._summary is None:
-            self._summary = self._about_the_means(measure)
+            self._summary = self._about_the_means(lambda shift: Summary(shift, self.table(shift)))
         return self._summary
 
-    def gram(self, shift: Floats) -> Floats:
-        """The weighted Gram matrix of [X - shift, y - shift, 1]."""
-        effort = 1 + self.columns / 24
-        return self.reduce(lambda block: block.X.gram(block.y, block.weights, shift), effort=effort)
+    def gram(self, shift: Floats, rough: bool = False) -> Floats:
+        """The weighted Gram matrix of [X - shift, y - shift, 1]; if `rough`, to about 6 digits."""
+
+        def task(block: Design) -> Floats:
+            return block.X.gram(block.y, block.weights, shift, rough)
+
+        return self.reduce(task, effort=gram_effort(len(shift)), least_rows=4 * len(shift))
+
+    def triangle(self, shift: Floats) -> Floats:
+        """R with R.T @ R = gram(shift), by QR: slower, but it does not square the condition."""
+        size = len(shift) + 1
+        tile = max(4 * size, 512)
+
+        def merge(first: Floats, second: Floats) -> Floats:
+            return np.linalg.qr(np.vstack((first, second)), mode="r")
+
+        def task(block: Design) -> Floats:
+            parts = (block.take(slice(start, start + tile)) for start in range(0, block.rows, tile))
+            tiles = (part.X.shifted(part.y, part.weights, shift, np.float64) for part in parts)
+            return functools.reduce(merge, tiles, np.zeros((size, size)))
+
+        return self.reduce(task, merge, 8 * gram_effort(size), tile)
 
     def moments(self) -> Moments:
         def measure(shift: Floats) -> Moments:
@@ -198,6 +251,16 @@ class Design:
         both = self.reduce(task, effort=len(parameters))
         return float(both[-1]), both[:-1].reshape(parameters.shape)
 
+    def precise_gradient(self, shift: Floats, parameters: Floats) -> Floats:
+        """The squared loss's gradient, right to the last digit even where it is nearly zero."""
+
+        def task(block: Design) -> Floats:
+            assert block.y is not None
+            return block.X.precise_gradient(block.y, block.weights, shift, parameters)
+
+        high, low = self.reduce(task, _add_precisely, 3 * len(parameters))
+        return np.asarray(high + low)
+
     def compiled_rows(self, shift: Floats, outputs: int) -> tuple[Array | None, ...] | None:
         """What a compiled loop needs to run passes itself, if one thread does them anyway."""
         if len(self.blocks(outputs)) > 1:
@@ -205,17 +268,24 @@ class Design:
         work = np.empty(compiled.pass_workspace(self.X.values, outputs))
         return self.X.values, self.y, self.weights, shift, work
 
-    def predict(self, kind: int, coef: Floats, intercept: Floats) -> Floats:
+    def _predictions(self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats) -> tuple[Floats, float]:
         X, outputs = self.X, len(intercept)
         out = np.empty((self.rows, prediction_width(kind, outputs)))
         if self.rows * (self.columns + ROW_WORK) * outputs < 2 * BLOCK_WORK:
-            check = X.predict(kind, coef, intercept, out)
-        else:
-            check = self.over_blocks(
-                lambda rows: X.take(rows).predict(kind, coef, intercept, out[rows]),
-                operator.add,
-                outputs,
-            )
+            return out, X.predict(kind, shift, coef, intercept, out)
+
+        def task(rows: slice) -> float:
+            return X.take(rows).predict(kind, shift, coef, intercept, out[rows])
+
+        return out, self.over_blocks(task, operator.add, outputs)
+
+    def scores(self, shift: Floats, parameters: Floats, kind: int = SCORES) -> Floats:
+        """Each row's scores, or probabilities, under the parameters of a pass."""
+        coef, intercept = np.ascontiguousarray(parameters[:, :-1]), parameters[:, -1].copy()
+        return self._predictions(kind, shift, coef, intercept)[0]
+
+    def predict(self, kind: int, coef: Floats, intercept: Floats) -> Floats:
+        out, check = self._predictions(kind, None, coef, intercept)
         if check:
             self.require_finite()
             raise ValueError("A score is not finite: X or the model's coefficients are too large.")

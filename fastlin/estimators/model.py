@@ -25,7 +25,7 @@ Fitted = dict[str, Any]
 class LinearModel(Estimator):
     fit_intercept: bool
     scaling: str | None
-    penalty_factor: Any
+    warm_start: bool
     coef_: Floats
     intercept_: Any
     _l2: Floats  # the penalty on each squared coefficient, in the user's units
@@ -106,7 +106,7 @@ class LinearModel(Estimator):
         """The objective that this model minimises, penalty included, on the given rows."""
         design = self._scoring_data(X, y, sample_weight)
         line = self._line()
-        loss, shift = self._loss(len(line.coef)), design.rough_means()
+        loss, shift = self._loss(len(line.coef)), design.typical_values()
         if loss != codes.SQUARED:
             shift[-1] = 0.0
         total = design.loss(loss, shift, line.at(shift))
@@ -117,6 +117,7 @@ class LinearModel(Estimator):
 
 class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     _several_targets = False
+    _keeps_one_column = False  # whether y of shape (m, 1) gives coef_ two dimensions
 
     def _with_targets(self, features: Design, y: Any, sample_weight: Any) -> tuple[Design, bool]:
         targets = read_targets(y, features.rows, self._several_targets)
@@ -138,9 +139,10 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         return codes.SQUARED
 
     def _shaped(self, line: Line, fitted: Fitted) -> tuple[Floats, Any]:
-        if fitted.pop("_flat"):
-            return line.coef[0], line.intercept[0]
-        return line.coef, line.intercept
+        flat = fitted.pop("_flat")
+        single = flat or (len(line.coef) == 1 and not self._keeps_one_column)
+        intercept = line.intercept[0] if flat else line.intercept
+        return line.coef[0] if single else line.coef, intercept if self.fit_intercept else 0.0
 
     def predict(self, X: Any) -> Floats:
         """X @ coef_ + intercept_, as float64."""

@@ -1,39 +1,52 @@
-"""The Hessian of the log loss, from Gram matrices.
-
-Each pair of classes (a, b) adds its Gram matrix, with rows weighted by p_a * p_b, along the
-difference of their two scores. Unlike p * (1 - p), no term of that sum cancels.
-"""
+"""The curvature of the log loss, in the two forms that Newton's method can solve with."""
 
 from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
+import scipy.linalg
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design
-from fastlin.solvers.problem import Line
-from fastlin_ext.codes import PROBABILITIES
+from fastlin.data.dense import Dense
+from fastlin.data.design import Design, gram_effort
+from fastlin.solvers.basis import Basis
+from fastlin.solvers.conjugate import conjugate_gradients, diagonal_preconditioner
+from fastlin.solvers.factor import Factor
+from fastlin_ext.codes import PROBABILITIES, SCORE_VARIANCE, SQUARED, SQUARES, SUM
 
 PairWeights = Callable[[Design, Floats, int, int], Array]
 """From a block, its probabilities and two classes, a weight for each row."""
 
 
-def curvature(block: Design, probabilities: Floats, a: int, b: int) -> Array:
+def _both_likely(block: Design, probabilities: Floats, a: int, b: int) -> Array:
     return probabilities[:, a] * probabilities[:, b]
 
 
-def hessian(design: Design, line: Line, shift: Floats, weigh: PairWeights = curvature) -> Floats:
-    """With respect to the flattened parameters of a pass about `shift`."""
-    outputs, size = len(line.intercept), design.columns + 1
-    shift = shift[: design.columns]
+def hessian(
+    design: Design,
+    shift: Floats,
+    parameters: Floats,
+    weigh: PairWeights = _both_likely,
+    whitening: Floats | None = None,
+    rough: bool = False,
+) -> Floats:
+    """With respect to the flattened parameters, or to those of (X - shift) @ whitening.
+
+    Each pair of classes (a, b) adds its Gram matrix, with rows weighted by p_a * p_b, along the
+    difference of their two scores. Unlike p * (1 - p), no term of that sum cancels.
+    """
+    outputs, shift = len(parameters), shift[: design.columns]
+    centre = shift if whitening is None else np.zeros(whitening.shape[1])
+    size = len(centre) + 1
 
     def task(block: Design) -> Floats:
-        probabilities = np.empty((block.rows, max(outputs, 2)))
-        block.X.predict(PROBABILITIES, line.coef, line.intercept, probabilities)
+        probabilities, X = block.scores(shift, parameters, PROBABILITIES), block.X
+        if whitening is not None:
+            X = Dense(X.shifted(None, None, shift, np.float64)[:, :-1] @ whitening)
 
         def gram(a: int, b: int) -> Floats:
             weights = block.weighted_by(weigh(block, probabilities, a, b)).weights
-            return block.X.gram(None, weights, shift)
+            return X.gram(None, weights, centre, rough)
 
         if outputs == 1:
             return gram(0, 1)
@@ -45,4 +58,111 @@ def hessian(design: Design, line: Line, shift: Floats, weigh: PairWeights = curv
             whole[b, :, b] += pair
         return whole.reshape(outputs * size, -1)
 
-    return design.reduce(task, effort=(2 + size / 24) * outputs)
+    return design.reduce(task, effort=outputs * hessian_effort(size, outputs), least_rows=8 * size)
+
+
+def hessian_effort(columns: int, outputs: int) -> float:
+    """What a Hessian costs, in loss passes over the same rows."""
+    return 1 + gram_effort(columns) * max(outputs - 1, 2) / 2
+
+
+class Coordinates:
+    """The directions that Newton's method may move in: a part of the parameters, maybe whitened.
+
+    Adding one vector to every class changes no probability, so one class is held at zero and
+    the step is centred afterwards.
+    """
+
+    def __init__(self, moving: Array, penalty: Floats, outputs: int, held: int, basis: Basis | None) -> None:
+        self.shape = outputs, len(moving)
+        self.whitening = self._turn = None
+        if basis is not None:
+            moving = np.append(np.isin(np.arange(len(moving) - 1), np.arange(len(moving) - 1)[basis.kept]), moving[-1])
+        penalties = np.diag(penalty)
+        if basis is not None and basis.by_qr:
+            rank = len(basis.factor.size)
+            self._turn = np.zeros((len(moving), rank + 1))
+            inverse = scipy.linalg.solve_triangular(basis.factor.upper, np.eye(rank))
+            self._turn[basis.kept, :-1] = inverse / basis.factor.size[:, None]
+            self._turn[-1, -1] = 1.0
+            self.whitening, penalties = self._turn[:-1, :-1], (self._turn.T * penalty) @ self._turn
+            moving = np.append(np.ones(rank, bool), moving[-1])
+        self._free: Array | None = None if moving.all() else moving
+        if outputs > 1:
+            self._free = np.outer(np.arange(outputs) != held, moving).ravel()
+            penalties = np.kron(np.eye(outputs) - 1 / outputs, penalties)
+        self._penalties = penalties
+
+    def factor(self, matrix: Floats, damping: float = 0.0) -> Factor:
+        """Of a Hessian of the loss, with the penalty added. Overwrites it."""
+        matrix += self._penalties
+        if self._free is not None:
+            matrix = matrix[self._free][:, self._free].copy()
+        if damping:
+            diagonal = matrix.ravel()[:: len(matrix) + 1]
+            diagonal += damping * diagonal + (diagonal == 0)
+        return Factor.of(matrix)
+
+    def solve(self, factor: Factor, gradient: Floats) -> Floats:
+        if self._free is None and self._turn is None:
+            return factor.solve(gradient)
+        flat = (gradient if self._turn is None else gradient @ self._turn).ravel()
+        step, free = np.zeros(len(flat)), slice(None) if self._free is None else self._free
+        step[free] = factor.solve(flat[free])
+        step = step.reshape(len(gradient), -1)
+        step = step if self._turn is None else step @ self._turn.T
+        return step - step.mean(axis=0) if len(step) > 1 else step
+
+
+class Factored:
+    """A Hessian from some rows and an earlier point, corrected by BFGS with the steps since."""
+
+    def __init__(self, coordinates: Coordinates, factor: Factor) -> None:
+        self.coordinates, self.factor = coordinates, factor
+        self.memory: list[tuple[Floats, Floats, float]] = []
+
+    def learn(self, step: Floats, change: Floats) -> None:
+        """The gradient changed by `change` over `step`."""
+        bend = float(np.vdot(step, change))
+        if bend > 0:
+            self.memory.append((step, change, bend))
+
+    def solve(self, gradient: Floats) -> Floats:
+        amounts = []
+        for step, change, bend in reversed(self.memory):
+            amounts.append(np.vdot(step, gradient) / bend)
+            gradient = gradient - amounts[-1] * change
+        result = self.coordinates.solve(self.factor, gradient)
+        for step, change, bend in self.memory:
+            result += (amounts.pop() - np.vdot(change, result) / bend) * step
+        return result
+
+
+def solve_by_products(
+    design: Design,
+    shift: Floats,
+    parameters: Floats,
+    gradient: Floats,
+    penalty: Floats,
+    scale: Floats,
+    moving: Array,
+    tolerance: float,
+) -> tuple[Floats, int]:
+    """Newton's step by conjugate gradients, for a Hessian too large to form; and the passes."""
+    probabilities, outputs = design.scores(shift, parameters, PROBABILITIES), len(parameters)
+    if outputs == 1:
+        bent = rows = design.with_targets(None).weighted_by(probabilities[:, 0] * probabilities[:, 1])
+    else:
+        rows = design.with_targets(probabilities)
+        doubt = (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / (outputs - 1)
+        bent = design.with_targets(None).weighted_by(np.maximum(doubt, 1e-16))
+    table = bent.table(shift[: design.columns])
+    weight = bent.total_weight() * moving[-1]
+    offset = table[SUM] / weight if weight else np.zeros(design.columns)
+    squares = np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300) * moving[:-1]
+    precondition = diagonal_preconditioner(squares, offset, weight, penalty[:-1], scale)
+    loss, origin = SQUARED if outputs == 1 else SCORE_VARIANCE, np.append(shift[:-1], np.zeros(outputs))
+    step, passes, _ = conjugate_gradients(
+        lambda v: rows.loss_gradient(loss, origin, v)[1] + penalty * v, precondition, gradient, tolerance, 500
+    )
+    return (step - step.mean(axis=0) if outputs > 1 else step), passes + 2

@@ -6,12 +6,14 @@ The update and the stopping rule are the `advance` kernel.
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
+from fastlin.solvers.least_squares import solve_least_squares
+from fastlin.solvers.logistic import solve_logistic
 from fastlin.solvers.problem import Line, Objective, Report, Solution
 from fastlin.solvers.separation import separation_warning
 from fastlin_ext import codes, compiled
@@ -20,6 +22,7 @@ Burst = Callable[[Floats], int]
 """Evaluates at most once for each entry of an array, and returns how many costs it put there."""
 
 BURST_SECONDS = 0.02  # how long Ctrl-C and the progress bar may wait
+PATIENCE = 500  # automatic steps, after which an exact solver takes the last one
 MOST_GRAM_COLUMNS = 1500
 LOSS_CURVATURE = {codes.SQUARED: 1.0, codes.LOGISTIC: 0.25, codes.SOFTMAX: 0.5}
 
@@ -64,18 +67,12 @@ class Descent:
         self.penalty = np.append(objective.l2 / self.total_weight, 0.0)
         self.size = np.append(size[:columns], float(objective.fit_intercept))
 
-    def _metric(self) -> Floats:
-        """Automatic steps even out the columns as far as that cannot change which tie they reach."""
-        metric = np.ones(len(self.scale))
-        metric[-1] = self.objective.fit_intercept
-        if self.schedule.rate is None:
-            bend = LOSS_CURVATURE[self.objective.loss] * (self.size / self.scale) ** 2
-            free = self.penalty == 0
-            free[-1] = False
-            bend[free & (bend > 0)] = bend[free].max(initial=0.0)
-            bend += self.penalty
-            metric = np.divide(1.0, bend, out=np.zeros_like(bend), where=bend > 0)
-        return metric
+    def _metric(self, rate: float | None) -> Floats:
+        """Automatic steps even out the columns' curvatures. The textbook's treat all alike."""
+        if rate:
+            return np.append(np.ones(self.design.columns), self.objective.fit_intercept)
+        bend = LOSS_CURVATURE[self.objective.loss] * (self.size / self.scale) ** 2 + self.penalty
+        return np.divide(1.0, bend, out=np.zeros_like(bend), where=bend > 0)
 
     def _prepare(self, start: Line, rate: float | None) -> None:
         outputs, columns = start.coef.shape
@@ -84,7 +81,7 @@ class Descent:
         vectors[codes.SCALE] = self.scale
         vectors[codes.OFFSET] = self.shift - self.centre
         vectors[codes.PENALTY] = self.penalty
-        vectors[codes.METRIC] = self._metric()
+        vectors[codes.METRIC] = self._metric(rate)
         idle = np.where(self.penalty > 0, self.scale, np.inf)  # a column with nothing to fit
         vectors[codes.YARDSTICK] = np.where(self.size > 0, self.size, idle) * self.target_size
         compiled.place_trial(vectors, columns, outputs, 0.0)
@@ -161,6 +158,10 @@ class Descent:
     def line(self) -> Line:
         return Line.of(self.vectors[codes.POINT] / self.scale, self.centre)
 
+    def cost(self, line: Line) -> float:
+        loss = self.design.loss(self.objective.loss, self.shift, line.at(self.shift))
+        return loss / self.total_weight + 0.5 * float(np.sum((line.coef * self.scale[:-1]) ** 2 * self.penalty[:-1]))
+
     def stable_rung(self) -> int:
         """The highest rung at most 1 / L, where L bounds the cost's curvature.
 
@@ -183,33 +184,58 @@ class Descent:
         return index
 
 
+def _exact(design: Design, objective: Objective, near: Line) -> Solution:
+    if objective.loss == codes.SQUARED:
+        return solve_least_squares(design, objective)
+    return solve_logistic(design, objective, 1e-8, 200, near)
+
+
+def _checked(descent: Descent, history: Floats) -> tuple[Solution, Floats]:
+    """Compare automatic descent with the optimum, and take one last step there if it fell short.
+
+    Along a narrow valley momentum is slow, and a gradient can be tiny far from the bottom.
+    """
+    line = descent.line()
+    solution = _exact(descent.design, descent.objective, line)
+    gap = np.abs(solution.line.coef - line.coef) * descent.size[:-1] / descent.target_size
+    if descent.status == codes.CONVERGED and gap.max() <= 1000 * descent.schedule.tolerance:
+        solution.line = line
+    else:
+        history = np.append(history, min(descent.cost(solution.line), history[-1]))
+    return replace(solution, steps=len(history) - 1), history
+
+
 def _advice(descent: Descent, steps: int) -> str:
-    cures = ["use LinearRegression, Ridge or LogisticRegression, which go straight to the optimum"]
-    if descent.objective.scaling != "zscore":
-        cures.insert(0, "set scaling='zscore'")
-    if descent.status == codes.STALLED:
-        return f"Rounding stopped descent after {steps} steps, short of tol. Raise tol, or {', or '.join(cures)}."
+    cures = ["Raise max_iter"]
     if descent.schedule.rate:
-        cures.insert(0, "set learning_rate='auto'")
-    return f"Descent had not converged after {steps} steps. Raise max_iter, or {', or '.join(cures)}."
+        cures.append("set learning_rate='auto'")
+        if descent.objective.scaling != "zscore":
+            cures.append("set scaling='zscore'")
+    return f"Descent had not converged after {steps} steps. {', or '.join(cures)}."
 
 
 def descend(
     design: Design, objective: Objective, schedule: Schedule, start: Line, report: Report | None
 ) -> tuple[Solution, Floats]:
     """The solution, and the cost at the start and after each step."""
-    descent = Descent(design, objective, schedule)
+    to_optimum = schedule.rate is None and schedule.tolerance > 0
+    patience = min(schedule.max_steps, PATIENCE) if to_optimum else schedule.max_steps
+    descent = Descent(design, objective, replace(schedule, max_steps=patience))
     history = descent.run(start, schedule.rate, report)
-    steps = len(history) - 1
+    steps, converged = len(history) - 1, descent.status == codes.CONVERGED
     if descent.status == codes.ROSE:
         raise ValueError(
-            f"learning_rate={schedule.rate:g} is too large: the cost rose from {history[-2]:.9g} to "
-            f"{history[-1]:.9g} at step {steps}. learning_rate={ladder_rung(descent.stable_rung()):g} "
-            "is stable for this data, and 'auto' needs no tuning."
+            f"learning_rate={schedule.rate:g} is too large: the cost rose from {history[-2]:.9g} "
+            f"to {history[-1]:.9g} at step {steps}. "
+            f"learning_rate={ladder_rung(descent.stable_rung()):g} is stable for this data, "
+            "and 'auto' needs no tuning."
         )
-    line, converged, warning = descent.line(), descent.status == codes.CONVERGED, None
+    if to_optimum and steps < schedule.max_steps and not (schedule.epsilon and converged):
+        return _checked(descent, history)
+    line, warning = descent.line(), None
     if objective.loss != codes.SQUARED:
         warning = separation_warning(design, objective, line)
     if not (converged or warning) and (schedule.tolerance or schedule.epsilon):
         warning = _advice(descent, steps)
-    return Solution(line, descent.scale[:-1], steps, converged and not warning, warning), history
+    converged = converged and not warning
+    return Solution(line, descent.scale[:-1], "descent", steps, converged, warning), history

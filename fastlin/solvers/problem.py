@@ -11,6 +11,9 @@ from fastlin.arrays import Floats
 Report: TypeAlias = Callable[[int, float], None]
 """Told the steps taken and the cost, now and then."""
 
+Root: TypeAlias = Callable[[], Floats]
+"""Makes a matrix with the nonzero singular values of the centred, scaled X, one for each row."""
+
 
 @dataclass(slots=True)
 class Objective:
@@ -52,6 +55,8 @@ class Line:
 class Solution:
     line: Line
     scale: Floats
+    route: str  # how it was found, and why that way
     steps: int = 0
     converged: bool = True
     warning: str | None = None  # why it did not converge, and what to do
+    root: Root | None = None

@@ -53,7 +53,7 @@ def _free_part(design: Design, objective: Objective, line: Line) -> Line:
     if objective.fit_intercept and doubtful.total_weight():
         shift[:-1] = doubtful.summary().mean[:-1]
     free = np.tile(np.append(objective.l2 == 0, objective.fit_intercept), objective.outputs)
-    matrix = hessian(design, line, shift, _uncertain)[np.ix_(free, free)]
+    matrix = hessian(design, shift, line.at(shift), _uncertain)[np.ix_(free, free)]
     size = usable(np.sqrt(matrix.diagonal()))
     values, vectors = np.linalg.eigh(matrix / np.outer(size, size))
     flat = vectors[:, values < 1e-13 * max(values[-1], 1.0)]

@@ -1,6 +1,7 @@
 """Column statistics and column scaling. Both pass over NaN, which stands for a missing value."""
 
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
+from fastlin_ext.kernels.products import DOUBLE_WIDTH
 from fastlin_ext.kernels.tiles import (
     aligned,
     by_rows,
@@ -17,6 +18,7 @@ from fastlin_ext.primitives import (
     Bytes,
     Doubles,
     Floats,
+    Lanes,
     Matrix,
     absolute,
     entry,
@@ -36,31 +38,71 @@ from fastlin_ext.primitives import (
 )
 
 INFINITY = 1e999
-PROBES = 16
+
+
+@inline
+def middle(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
 
 
 @entry
-def rough_means(X: Matrix, weights: Matrix, out: Doubles) -> None:
-    """The means of a few spaced rows: exact for a constant column, and zero if none is finite."""
-    gap = max(X.rows // PROBES, 1)
-    for j in range(X.columns):
-        mean, weight_so_far = 0.0, 0.0
-        for probe in range(min(PROBES, X.rows)):
-            value = value_at(X, probe * gap, j)
-            weight = value_at(weights, probe * gap, 0) if weights.rows else 1.0
-            if weight > 0.0 and isfinite(value):
-                weight_so_far += weight
-                mean += (value - mean) * (weight / weight_so_far)
-        out[j] = mean
+def typical_values(X: Matrix, weights: Matrix, probes: Doubles) -> None:
+    """Fill the first of nine rows with a rough median of each column, from nine spaced rows.
+
+    It is a value that the column holds, so a constant column shifts to exact zeros.
+    """
+    columns, found = X.columns, 0
+    for probe in range(9):
+        for row in range(probe * X.rows // 9, (probe + 1) * X.rows // 9):
+            if not weights.rows or value_at(weights, row, 0) > 0.0:
+                for j in range(columns):
+                    value = value_at(X, row, j)
+                    probes[found * columns + j] = value if isfinite(value) else 0.0
+                found += 1
+                break
+    for at in range(found * columns, 9 * columns):
+        probes[at] = probes[at - found * columns] if found else 0.0
+    for gap in range(3, 0, -2):
+        for at in range(gap * columns):
+            probes[at] = middle(probes[at], probes[at + gap * columns], probes[at + 2 * gap * columns])
+
+
+@inline
+def record(out: Doubles, weight: Lanes, sums: Lanes, squares: Lanes, low: Lanes, high: Lanes) -> None:
+    """Add to five registers at `out`, one for each statistic."""
+    store(out, WEIGHT * WIDTH, load(out, WEIGHT * WIDTH) + weight)
+    store(out, SUM * WIDTH, load(out, SUM * WIDTH) + sums)
+    store(out, SQUARES * WIDTH, load(out, SQUARES * WIDTH) + squares)
+    store(out, LOWEST * WIDTH, smaller(low, load(out, LOWEST * WIDTH)))
+    store(out, HIGHEST * WIDTH, larger(high, load(out, HIGHEST * WIDTH)))
+
+
+@inline
+def summarise_plain(
+    line: Doubles, count: int, shift: float, out: Doubles, ahead: Bytes, itemsize: int
+) -> bool:
+    """The quick way, for whole pairs of registers with no weights. Gives up if it meets NaN."""
+    sums = squares = splat(0.0)
+    lowest, highest = splat(INFINITY), splat(-INFINITY)
+    for i in range(0, count, DOUBLE_WIDTH):
+        prefetch(ahead, i * itemsize)
+        a, b = load(line, i), load(line, i + WIDTH)
+        lowest, highest = smaller(smaller(a, b), lowest), larger(larger(a, b), highest)
+        a, b = a - shift, b - shift
+        sums += a + b
+        squares += fma(a, a, b * b)
+    if not isfinite(total(sums)):
+        return False
+    record(out, splat(1.0 * count / WIDTH), sums, squares, lowest, highest)
+    return True
 
 
 @kernel
-def summarise_line(
+def summarise_weighted(
     line: Doubles, weights: Doubles, count: int, shift: float, out: Doubles, ahead: Bytes, itemsize: int
 ) -> None:
-    """Add to five registers at `out`, one for each statistic."""
-    weight_sum = value_sum = squares = splat(0.0)
-    lowest, highest = load(out, LOWEST * WIDTH), load(out, HIGHEST * WIDTH)
+    weight_sum = sums = squares = splat(0.0)
+    lowest, highest = splat(INFINITY), splat(-INFINITY)
     for i in range(0, count, WIDTH):
         prefetch(ahead, i * itemsize)
         value = load(line, i)
@@ -70,18 +112,14 @@ def summarise_line(
         deviation = where_less(0.0, weight, value - shift, 0.0)
         weighted = weight * deviation
         weight_sum += weight
-        value_sum += weighted
+        sums += weighted
         squares = fma(weighted, deviation, squares)
-    store(out, WEIGHT * WIDTH, load(out, WEIGHT * WIDTH) + weight_sum)
-    store(out, SUM * WIDTH, load(out, SUM * WIDTH) + value_sum)
-    store(out, SQUARES * WIDTH, load(out, SQUARES * WIDTH) + squares)
-    store(out, LOWEST * WIDTH, lowest)
-    store(out, HIGHEST * WIDTH, highest)
+    record(out, weight_sum, sums, squares, lowest, highest)
 
 
 @inline
 def summary_rows(X: Matrix) -> int:
-    return min(min(max(16384 // X.columns, 32), 128) & -8, padded(X.rows))
+    return min(min(max(16384 // X.columns, 32), 128) & -16, padded(X.rows))
 
 
 @entry
@@ -110,7 +148,9 @@ def summary_pass(X: Matrix, weights: Matrix, shift: Doubles, out: Doubles, work:
         ahead, gap = row_address(X, start + count), run_gap(X, count)
         for j in range(columns):
             line, sums, run = tile + j * stride, partial + j * each, ahead + j * gap
-            summarise_line(line, row_weights, count, shift[j], sums, run, X.itemsize)
+            plain: bool = not weights.rows and not count & (DOUBLE_WIDTH - 1)
+            if not (plain and summarise_plain(line, count, shift[j], sums, run, X.itemsize)):
+                summarise_weighted(line, row_weights, count, shift[j], sums, run, X.itemsize)
         start += count
     for j in range(columns):
         for statistic in range(LOWEST):

@@ -165,7 +165,7 @@ def loss_pass(
 
 @entry
 def prediction_pass(
-    kind: int, X: Matrix, coef: Doubles, bias: Doubles, outputs: int, out: Doubles, work: Doubles
+    kind: int, X: Matrix, shift: Doubles, coef: Doubles, bias: Doubles, outputs: int, out: Doubles, work: Doubles
 ) -> float:
     """Fill `out` with a row of predictions for each row. Returns NaN if a score is not finite."""
     columns, block = X.columns, block_rows(X)
@@ -173,6 +173,7 @@ def prediction_pass(
     zeros = scores + (outputs + 1) * block
     tile = zeros + padded(columns)
     fill(zeros, columns, 0.0)
+    centre = shift if address(shift) else zeros
     per_row = outputs if kind == SCORES else max(outputs, 2)
     check, start = 0.0, 0
     while start < X.rows:
@@ -180,7 +181,7 @@ def prediction_pass(
         if route(X, count) == FROM_TILE:
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
-            block_scores(X, start, count, zeros, coef + k * columns, tile, scores + k * block, 1)
+            block_scores(X, start, count, centre, coef + k * columns, tile, scores + k * block, 1)
         check += block_predictions(kind, scores, block, bias, outputs, count, out + start * per_row)
         start += count
     return check

@@ -1,6 +1,6 @@
 """Sums of products of columns, from which least squares needs no second look at the rows."""
 
-from fastlin_ext.kernels.tiles import aligned, pack, pack_weights, padded, row_address, run_gap
+from fastlin_ext.kernels.tiles import aligned, pack, pack_weights, padded, row_address, run_gap, value_at
 from fastlin_ext.primitives import (
     WIDTH,
     Bytes,
@@ -20,7 +20,7 @@ from fastlin_ext.primitives import (
 )
 
 
-@entry
+@kernel
 def gram_tile(
     X: Matrix, y: Matrix, weights: Matrix, start: int, count: int, shift: Doubles, tile: Doubles, stride: int
 ) -> None:
@@ -106,3 +106,14 @@ def gram_pass(
     for j in range(size):
         for k in range(j, size):
             out[j * size + k] = out[k * size + j] = sums[j * room + k]
+
+
+@entry
+def mirror(lower: Matrix, out: Doubles) -> None:
+    """The symmetric matrix with this lower triangle, copied in squares that fit the cache."""
+    size = lower.rows
+    for top in range(0, size, 32):
+        for left in range(0, top + 1, 32):
+            for j in range(top, min(top + 32, size)):
+                for k in range(left, min(left + 32, j + 1)):
+                    out[j * size + k] = out[k * size + j] = value_at(lower, j, k)

@@ -4,7 +4,7 @@ A block has one padded line of `stride` scores for each output, still without th
 A loss returns its weighted sum, and leaves its weighted derivatives in place of the scores.
 """
 
-from fastlin_ext.codes import LOGISTIC, PROBABILITIES, SCORES, SQUARED
+from fastlin_ext.codes import LOGISTIC, SOFTMAX, PROBABILITIES, SCORES, SQUARED
 from fastlin_ext.kernels.elementary import decay, log1p
 from fastlin_ext.primitives import (
     WIDTH,
@@ -104,6 +104,24 @@ def softmax_loss(
 
 
 @kernel
+def score_variance(
+    scores: Doubles, stride: int, bias: Doubles, classes: int, y: Doubles, weights: Doubles, rows: int
+) -> float:
+    """Half the variance of the scores under the probabilities y: the softmax loss's curvature."""
+    loss = splat(0.0)
+    for i in range(0, rows, WIDTH):
+        mean = splat(0.0)
+        for k in range(classes):
+            mean = fma(load(y, k * stride + i), load(scores, k * stride + i) + bias[k], mean)
+        for k in range(classes):
+            deviation = load(scores, k * stride + i) + bias[k] - mean
+            weighted = deviation * load(y, k * stride + i) * load(weights, i)
+            loss = fma(weighted, deviation, loss)
+            store(scores, k * stride + i, weighted)
+    return 0.5 * total(loss)
+
+
+@kernel
 def block_loss(
     loss: int,
     scores: Doubles,
@@ -122,7 +140,9 @@ def block_loss(
         return value
     if loss == LOGISTIC:
         return logistic_loss(scores, bias[0], y, weights, rows, weighted)
-    return softmax_loss(scores, stride, bias, outputs, y, weights, rows)
+    if loss == SOFTMAX:
+        return softmax_loss(scores, stride, bias, outputs, y, weights, rows)
+    return score_variance(scores, stride, bias, outputs, y, weights, rows)
 
 
 @kernel

@@ -1,0 +1,192 @@
+"""Least squares, with and without a ridge penalty."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin.data.design import Design
+from fastlin.estimators import parameters
+from fastlin.estimators.model import Fitted, Regressor
+from fastlin.solvers.least_squares import solve_least_squares
+from fastlin.solvers.problem import Root, Solution
+from fastlin_ext.threads import serial_blas
+
+RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+
+
+class LeastSquares(Regressor):
+    positive: bool
+    _several_targets = True
+
+    def _strengths(self, targets: int) -> Floats:
+        """The penalty: one number, or one for each target."""
+        return np.zeros(1)
+
+    def _extras(self, design: Design, solution: Solution) -> Fitted:
+        return {}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the optimum. y may have a column for each of several targets.
+
+        A row of weight k counts as k copies of it.
+        """
+        positive = parameters.flag("positive", self.positive)
+        design, fitted = self._training_data(X, y, sample_weight)
+        strengths = self._strengths(design.targets)
+        each = strengths if len(strengths) > 1 else None
+        objective = self._objective(design, fitted, strengths[0] if each is None else 1.0)
+        with serial_blas(design.rows * design.columns**2):
+            solution = solve_least_squares(design, objective, each, positive)
+            fitted |= self._extras(design, solution)
+        if each is not None:
+            objective.l2 = np.outer(each, objective.l2)
+        fitted["solver_"] = solution.route
+        self._finish(design, objective, solution, fitted)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class _Spectrum:
+    """Singular values cost more than the fit, so they wait until they are read or pickled."""
+
+    def __init__(self, root: Root, count: int) -> None:
+        self.root, self.count = root, count
+
+    def measured(self) -> tuple[int, Floats]:
+        if "known" not in self.__dict__:
+            values = np.linalg.svd(self.root(), compute_uv=False)
+            self.known = len(values), np.append(values, np.zeros(self.count))[: self.count]
+        return self.known
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"known": self.measured()}
+
+
+class LinearRegression(LeastSquares):
+    """Ordinary least squares: minimises the sum of (w.x + b - y)**2.
+
+    If several solutions tie, as with dependent columns or more columns than rows, this is the one
+    with the shortest `coef_`, or the shortest scaled weights if `scaling` is set.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+    positive : bool
+        Allow no negative coefficient.
+    scaling : None, "zscore", "mean" or "max"
+        Matters only where solutions tie. `coef_` is always in the units of X.
+    n_jobs : int or None
+        The number of threads. None uses every core that the process may use.
+    copy_X, tol, penalty_factor
+        Needless: X is never changed, the fit is exact, and there is no penalty.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_features,), or (n_targets, n_features) for a two-dimensional y
+    intercept_ : float, or array of shape (n_targets,)
+    rank_, singular_
+        The rank and the singular values of X, centred and, if `scaling` is set, scaled.
+    solver_ : str
+        The route that the fit took, and why.
+    """
+
+    _keeps_one_column = True
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        scaling: str | None = None,
+        penalty_factor: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _extras(self, design: Design, solution: Solution) -> Fitted:
+        return {"_spectrum": solution.root and _Spectrum(solution.root, min(design.rows, design.columns))}
+
+    def _measured(self) -> tuple[int, Floats]:
+        spectrum: _Spectrum | None = self.__dict__.get("_spectrum")
+        if spectrum is None:
+            raise AttributeError("rank_ and singular_ exist after a fit that factors all of X.")
+        return spectrum.measured()
+
+    @property
+    def rank_(self) -> int:
+        return self._measured()[0]
+
+    @property
+    def singular_(self) -> Floats:
+        return self._measured()[1]
+
+
+class Ridge(LeastSquares):
+    """Minimises the sum of (w.x + b - y)**2, plus alpha * sum(w**2).
+
+    Parameters
+    ----------
+    alpha : float, or one for each target
+    fit_intercept : bool
+    positive : bool
+        Allow no negative coefficient.
+    scaling : None, "zscore", "mean" or "max"
+        Penalise the weights of the scaled columns. `coef_` is always in the units of X.
+    penalty_factor : array of shape (n_features,) or None
+        Multiplies each feature's penalty. Zero leaves a feature free.
+    n_jobs : int or None
+        The number of threads. None uses every core that the process may use.
+    copy_X, max_iter, tol, solver, random_state
+        Needless: X is never changed, and the fit is exact.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_features,), or (n_targets, n_features) for several targets
+    intercept_ : float, or array of shape (n_targets,)
+    n_iter_ : array of shape (n_targets,)
+        One, or the passes of conjugate gradients if the problem was too large to factor.
+    solver_ : str
+        The route that the fit took, and why.
+    """
+
+    alpha: Any
+    solver: str
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        scaling: str | None = None,
+        penalty_factor: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _strengths(self, targets: int) -> Floats:
+        parameters.choice("solver", self.solver, RIDGE_SOLVERS)
+        if type(self.alpha) is float or not np.ndim(self.alpha):
+            alpha = self.alpha.item() if isinstance(self.alpha, np.ndarray) else self.alpha
+            return np.array([parameters.number("alpha", alpha)])
+        wanted = f"one finite number of at least 0, or one for each of the {targets} targets"
+        size = 1 if np.size(self.alpha) == 1 else targets
+        strengths = parameters.finite_array("alpha", self.alpha, (size,), wanted)
+        if (strengths < 0).any():
+            parameters.refuse("alpha", wanted, self.alpha)
+        return strengths
+
+    def _extras(self, design: Design, solution: Solution) -> Fitted:
+        return {"n_iter_": np.array([max(solution.steps, 1)] * design.targets)}

@@ -1,0 +1,129 @@
+"""Least squares and ridge: the choice of a route. Every route ends at the same optimum."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.design import Design, gram_effort
+from fastlin.solvers.basis import Centred
+from fastlin.solvers.conjugate import solve_iteratively
+from fastlin.solvers.normal import solve_normal, solve_rough
+from fastlin.solvers.positive import guess_support, guess_wide_support, solve_positive
+from fastlin.solvers.problem import Line, Objective, Solution
+from fastlin.solvers.wide import RowSpace, solve_dual
+
+LARGEST_MATRIX = 10_000  # a side of 10,000 takes 800 MB, and a factor needs a few of those
+LEAST_ROUGH_COLUMNS = 250
+SMALL_GRAM = 64  # this many columns are quick to factor, however few the rows
+MOST_STEPS = 10_000
+
+
+def solve_least_squares(
+    design: Design, objective: Objective, strengths: Floats | None = None, positive: bool = False
+) -> Solution:
+    """`strengths`, if given, multiplies the penalty for each target."""
+    most = max(design.columns, SMALL_GRAM)
+    if design.targets > most:  # their products with each other would outgrow those with X
+        parts = [np.arange(k, min(k + most, design.targets)) for k in range(0, design.targets, most)]
+        return _joined(parts, [
+            solve_least_squares(design.take_targets(part), objective, strengths if strengths is None else strengths[part], positive)
+            for part in parts
+        ])
+    if strengths is None and not positive:
+        return _choose(design, objective, np.arange(design.targets))
+    groups = list(_groups(np.ones(design.targets) if strengths is None else strengths, positive))
+    solve = _keep_positive if positive else _choose
+    solutions = [solve(design, replace(objective, l2=objective.l2 * s), part) for s, part in groups]
+    return _joined([part for _, part in groups], solutions)
+
+
+def _groups(strengths: Floats, singly: bool) -> Iterator[tuple[float, Array]]:
+    for strength in np.unique(strengths):
+        targets = np.flatnonzero(strengths == strength)
+        for part in targets[:, None] if singly else [targets]:
+            yield float(strength), part
+
+
+def _joined(parts: list[Array], solutions: list[Solution]) -> Solution:
+    order = np.argsort(np.concatenate(parts))
+    coef = np.vstack([solution.line.coef for solution in solutions])[order]
+    intercept = np.concatenate([solution.line.intercept for solution in solutions])[order]
+    worst = min(solutions, key=lambda solution: solution.converged)
+    return replace(worst, line=Line(coef, intercept))
+
+
+def _is_tall(design: Design) -> bool:
+    return design.columns <= min(max(design.rows - 1, SMALL_GRAM), LARGEST_MATRIX)
+
+
+def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:
+    """The penalty on coefficients in the user's units, and the scale that it comes from."""
+    scale = design.scaling(objective.scaling).scale
+    return objective.l2 * scale * scale, scale
+
+
+def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
+    """The cheapest route that is accurate for this shape and these columns."""
+    columns, intercept = design.columns, objective.fit_intercept
+    if _is_tall(design):
+        if columns >= LEAST_ROUGH_COLUMNS * len(targets) and len(targets) == design.targets and design.rows > 2 * columns:
+            l2, scale = _penalty(design, objective)
+            if solution := solve_rough(design, l2, scale, intercept):
+                return solution
+        centred = Centred.of(design.moments(), columns, intercept)
+        l2, scale = _penalty(design, objective)
+        return solve_normal(design, centred, l2, scale, targets + columns)
+
+    if len(targets) < design.targets:
+        design = design.take_targets(targets)
+    l2, scale = _penalty(design, objective)
+    if min(design.rows, columns) > LARGEST_MATRIX:
+        return _iterate(design, l2, scale, intercept)
+    if design.weights is not None and not design.weights.all():
+        design.require_finite()
+        design = design.take(np.flatnonzero(design.weights))
+    if solution := solve_dual(design, l2, scale, intercept):
+        return solution
+    space = RowSpace.of(design, l2, scale, intercept)
+    size = space.design.columns
+    centred = Centred.of(space.design.moments(), size, intercept)
+    turned = solve_normal(space.design, centred, space.l2, np.ones(size), np.arange(len(targets)) + size)
+    route = "QR of the rows, as they are few and ill conditioned"
+    return Solution(space.restore(turned.line), scale, route, root=turned.root)
+
+
+def _iterate(design: Design, l2: Floats, scale: Floats, intercept: bool) -> Solution:
+    parts, solutions = list(np.arange(design.targets)[:, None]), []
+    for part in parts:
+        line, steps, done = solve_iteratively(design.take_targets(part), l2, scale, intercept, MOST_STEPS)
+        warning = f"Least squares had not converged after {steps} passes. Add a penalty, or set scaling='zscore'."
+        route = "conjugate gradients, as a Gram matrix would be too large"
+        solutions.append(Solution(line, scale, route, steps, done, None if done else warning))
+    return _joined(parts, solutions)
+
+
+def _keep_positive(design: Design, objective: Objective, target: Array) -> Solution:
+    columns, intercept = design.columns, objective.fit_intercept
+    alone = design if design.targets == 1 else design.take_targets(target)
+    centred = Centred.of(design.moments(), columns, intercept) if _is_tall(design) else None
+    l2, scale = _penalty(design, objective)
+
+    def fit_on(support: Array) -> Line:
+        if centred:
+            return solve_normal(design, centred, l2, scale, target + columns, support).line
+        line = Line(np.zeros((1, columns)), alone.spread().mean[-1:] * intercept)
+        if support.any():
+            part = _choose(alone.take_columns(support), replace(objective, l2=objective.l2[support]), np.arange(1)).line
+            line.coef[:, support], line.intercept = part.coef, part.intercept
+        return line
+
+    if centred:
+        support = guess_support(centred, l2, int(target[0]) + columns)
+    else:
+        support = guess_wide_support(alone, l2, intercept)
+    line, done = solve_positive(alone, fit_on, support, intercept)
+    warning = "The search for the positive coefficients did not settle. Add a penalty."
+    route = "active sets, as coefficients must be positive"
+    return Solution(line, scale, route, 0, done, None if done else warning)

@@ -1,0 +1,155 @@
+"""More columns than rows. The best coefficients are then a combination of the rows."""
+
+import operator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.dense import Dense
+from fastlin.data.design import Design
+from fastlin.solvers.basis import ROUNDING
+from fastlin.solvers.factor import Factor
+from fastlin.solvers.normal import ACCURACY, LEAST_ROUGH_RCOND
+from fastlin.solvers.problem import Line, Solution
+from fastlin_ext.blas import sum_of_grams
+from fastlin_ext.codes import SQUARED
+
+PANEL_COLUMNS = 512
+
+
+def _centre(design: Design, fit_intercept: bool) -> tuple[Floats, Array]:
+    """The point to measure X and y from, and which columns of X differ from it."""
+    summary = design.summary()
+    if fit_intercept:
+        return summary.mean, summary.deviation[: design.columns] > 0
+    return np.zeros(len(summary.shift)), ((summary.lowest < 0) | (summary.highest > 0))[: design.columns]
+
+
+def _row_products(design: Design, centre: Floats, reach: Floats, rough: bool) -> Floats:
+    """Z @ Z.T for Z = (X - centre) * reach, by panels of columns so that X is not copied."""
+    columns = Design(Dense(design.X.values.T), n_jobs=design.n_jobs)
+
+    def panel(part: slice) -> Array:
+        with np.errstate(all="ignore"):
+            values = columns.X.values[part] - centre[part, None]
+            return np.multiply(values, reach[part, None], out=np.empty_like(values, np.float32) if rough else values)
+
+    def task(block: slice) -> Floats:
+        starts = range(block.start, block.stop, PANEL_COLUMNS)
+        return sum_of_grams(panel(slice(j, min(j + PANEL_COLUMNS, block.stop))) for j in starts)
+
+    return columns.over_blocks(task, operator.iadd, 1 + design.rows / 24, 4 * design.rows)
+
+
+def solve_dual(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
+    """Least squares from the m x m products of the rows; None if they are too ill conditioned."""
+    if l2.any() and not l2.all():
+        return None
+    shift, varies = _centre(design, fit_intercept)
+    rows = design.rows
+    reach = varies / (np.sqrt(l2) if l2.any() else scale)
+    roots = np.ones(rows) if design.weights is None else np.sqrt(design.weights)
+    for rough in (True, False) if rows > 200 and design.targets < 4 else (False,):
+        products = _row_products(design, shift, reach, rough)
+        if not np.isfinite(products.trace()):
+            design.require_finite()
+            continue
+        products *= roots
+        products *= roots[:, None]
+        if fit_intercept:  # centring leaves this one direction empty, and y has nothing along it
+            products += np.outer(roots, roots * (products.trace() / rows / (roots @ roots)))
+        products.ravel()[:: rows + 1] += l2.any()
+        tiny = rough and products.diagonal().min() < 1e-25
+        factor = Factor.of(products)
+        if factor.rcond >= (LEAST_ROUGH_RCOND if rough else 1e-9) and not tiny:
+            line = _refine_dual(design, factor, shift, reach * reach, roots, fit_intercept, bool(l2.any()))
+            route = "Cholesky on the rows' products, as columns outnumber rows"
+            return Solution(line, scale, route, root=partial(_dual_root, factor, roots, fit_intercept))
+    return None
+
+
+def _dual_root(factor: Factor, roots: Floats, centred: bool) -> Floats:
+    return np.asarray(scipy.linalg.null_space(roots[None] * centred).T @ factor.root().T)
+
+
+def _refine_dual(
+    design: Design, factor: Factor, shift: Floats, reach: Floats, roots: Floats, centred: bool, ridge: bool
+) -> Line:
+    assert design.y is not None
+    columns, outputs = design.columns, design.targets
+    unweighted = Design(design.X, n_jobs=design.n_jobs)
+    origin = np.concatenate((shift[:columns], np.zeros(outputs)))
+    parameters, dual = np.zeros((outputs, columns + 1)), np.zeros((outputs, design.rows))
+    targets, zeros = (design.y - shift[columns:]).T, np.zeros(parameters.shape)
+    errors, before = targets, np.zeros(outputs)
+    for _ in range(8):
+        residual = errors * roots - ridge * dual
+        if centred:
+            residual -= np.outer(residual @ roots / (roots @ roots), roots)
+        change = factor.solve(residual)
+        dual += change
+        pull = unweighted.with_targets((change * roots).T).loss_gradient(SQUARED, origin, zeros)[1]
+        parameters[:, :-1] -= pull[:, :-1] * reach
+        errors = targets - design.scores(origin, parameters).T
+        length = np.abs(change).max(axis=1)
+        if (length * length <= 0.01 * ACCURACY * before * np.abs(dual).max(axis=1)).all():
+            break
+        before = length
+    parameters[:, -1] = errors @ (roots * roots) / (roots @ roots) * centred
+    return Line.of(parameters, shift)
+
+
+@dataclass
+class RowSpace:
+    """The same problem in at most m penalised columns and m free ones.
+
+    Each group is rotated, which changes neither the scores nor the length of its scaled weights.
+    """
+
+    design: Design
+    l2: Floats
+    _back: Floats  # from the new coefficients to the old
+    _centre: Floats
+
+    @staticmethod
+    def of(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> "RowSpace":
+        design.require_finite()
+        centre, varies = _centre(design, fit_intercept)
+        centre = centre[: design.columns]
+        values = design.X.shifted(None, None, centre, np.float64)[:, :-1]
+        metric = np.where(l2 > 0, np.sqrt(l2), scale)
+        parts, backs, penalties = [np.zeros((design.rows, 1))], [np.zeros((1, len(l2)))], [0.0]
+        for penalised in (False, True):
+            group = np.flatnonzero(varies & ((l2 > 0) == penalised))
+            if len(group):
+                part, rotation = _rotate(values[:, group], centre[group], metric[group])
+                parts.append(part)
+                backs.append(np.zeros((len(rotation), len(l2))))
+                backs[-1][:, group] = rotation / metric[group]
+                penalties += [float(penalised)] * len(rotation)
+        turned = Design(Dense(np.hstack(parts)), design.y, design.weights, None, design.n_jobs)
+        return RowSpace(turned, np.array(penalties), np.vstack(backs), centre)
+
+    def restore(self, line: Line) -> Line:
+        coef = line.coef @ self._back
+        return Line(coef, line.intercept - coef @ self._centre)
+
+
+def _rotate(values: Floats, centre: Floats, metric: Floats) -> tuple[Floats, Floats]:
+    """(part, rotation) with part @ rotation = values / metric, and orthonormal rows in rotation."""
+    # The rank is judged with all columns at one size, which is that of their rounding errors.
+    lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
+    even = values / np.hypot(lengths, np.sqrt(len(values)) * centre)
+    upper, rows = scipy.linalg.qr(even.T, mode="r", pivoting=True, overwrite_a=True)
+    pivots = np.abs(upper.diagonal())
+    independent = rows[: max(np.count_nonzero(pivots > ROUNDING * np.sqrt(max(values.shape))), 1)]
+    # Householder QR keeps columns of very different sizes accurate if the largest come first.
+    order = np.argsort(-lengths / metric, kind="stable")
+    scaled = values / metric
+    turn = scipy.linalg.qr(scaled[np.ix_(independent, order)].T, mode="economic", pivoting=True)[0]
+    rotation = np.empty(turn.T.shape)
+    rotation[:, order] = turn.T
+    return scaled @ rotation.T, rotation

@@ -1,0 +1,40 @@
+"""BLAS's symmetric product with the GIL released, which SciPy's Python wrappers do not offer."""
+
+import ctypes
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cython_blas
+
+from fastlin_ext import compiled
+
+
+@functools.cache
+def _routine(name: str, arguments: int) -> Any:
+    capsule = cython_blas.__pyx_capi__[name]  # type: ignore[attr-defined]
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    label = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    pointer = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, label)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(pointer)
+
+
+def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[np.float64]:
+    """The sum of tile.T @ tile over contiguous tiles, multiplied in their own precision."""
+    lower = None
+    for tile in tiles:
+        if lower is None:
+            lower = np.zeros((tile.shape[1], tile.shape[1]), tile.dtype)
+        by_rows = tile.flags.c_contiguous
+        rows, size = (ctypes.byref(ctypes.c_int64(length)) for length in tile.shape)
+        one = np.ones(1, tile.dtype)
+        syrk = _routine("dsyrk" if tile.itemsize == 8 else "ssyrk", 10)
+        form, step = (b"N", size) if by_rows else (b"T", rows)
+        syrk(b"U", form, size, rows, one.ctypes, tile.ctypes, step, one.ctypes, lower.ctypes, size)
+    assert lower is not None
+    gram = np.empty(lower.shape)
+    compiled.mirror(lower, gram)
+    return gram
