@@ -1,30 +1,9 @@
 """The rows of the race: each job's data, entrants, score, and the ratio to reach."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from benchmarks import data, work
-
-
-@dataclass
-class Contest:
-    X: Any
-    ours: Callable
-    peers: dict[str, list[Callable]]  # each peer's attempts, from loose to tight
-    score: Callable  # of an entrant's result; lower is better
-
-
-def agreement(X, ours, peers):
-    """A job with one right answer, which the first peer gives."""
-    expected = next(iter(peers.values()))()
-
-    def score(result):
-        return 1 + np.abs(result - expected).max() / np.abs(expected).max()
-
-    return Contest(X, ours, {name: [run] for name, run in peers.items()}, score)
+from benchmarks.contests import agreement, least_squares, logistic, probabilities
 
 
 def against_numpy(X, job, *arguments):
@@ -33,6 +12,8 @@ def against_numpy(X, job, *arguments):
 
 
 def on(rows, columns, contest, *arguments, **layout):
+    """Builds a contest on made-up data, with its rows multiplied by a size."""
+
     def build(size):
         return contest(data.features(int(rows * size), columns, **layout), *arguments)
 
@@ -48,4 +29,16 @@ JOBS = {
         f"scaler, {name}": (on(1_000_000, 30, against_numpy, work.scaling, name), 4)
         for name in work.SCALERS
     },
+    "least squares, tall": (on(1_000_000, 25, least_squares, 0.0), 2.5),
+    "least squares, float32, F": (on(2_000_000, 12, least_squares, 0.0, dtype=np.float32, order="F"), 2.5),
+    "ridge, 120 columns": (on(250_000, 120, least_squares, 1.0), 1.5),
+    "ridge, 1,000 columns": (on(25_000, 1_000, least_squares, 1.0), 1.5),
+    "ridge, small": (on(500, 10, least_squares, 1.0), 5),
+    "logistic, tall": (on(1_000_000, 30, logistic), 10),
+    "logistic, raw units, F": (on(400_000, 50, logistic, raw=True, order="F"), 10),
+    "logistic, wide float32": (on(50_000, 700, logistic, dtype=np.float32), 3),
+    "logistic, small": (on(600, 30, logistic), 4),
+    "multinomial": (on(120_000, 50, logistic, 8), 4),
+    "predict_proba, one row": (on(5_000, 30, probabilities, 1), 10),
+    "predict_proba, many": (on(1_000_000, 30, probabilities), 2.5),
 }

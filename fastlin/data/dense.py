@@ -79,13 +79,13 @@ class Dense:
             for rows in parts
         )
 
-    def precise_gradient(self, y: Array, weights: Floats | None, shift: Floats, parameters: Floats) -> Floats:
+    def precise_gradient(self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats) -> Floats:
         """The squared loss's gradient in twice the precision, as a high and a low part."""
         out = np.empty((len(parameters), 2, self.columns + 1))
         work = np.empty(compiled.precise_workspace(self.values))
         for k, point in enumerate(parameters):
-            centre = shift[self.columns + k]
-            compiled.precise_pass(self.values, y[:, k], weights, shift, centre, point, out[k], work)
+            target, centre = (None, 0.0) if y is None else (y[:, k], shift[self.columns + k])
+            compiled.precise_pass(self.values, target, weights, shift, centre, point, out[k], work)
         return out.swapaxes(0, 1)
 
     def loss(

@@ -88,6 +88,9 @@ class Design:
         assert self.y is not None
         return self.with_targets(self.y[:, targets])
 
+    def with_features(self, X: Dense) -> "Design":
+        return Design(X, self.y, self.weights, None, self.n_jobs)
+
     def with_targets(self, y: Array | None) -> "Design":
         return Design(self.X, y, self.weights, self.names, self.n_jobs)
 
@@ -96,6 +99,10 @@ class Design:
         if self.weights is not None:
             weights = weights * self.weights
         return Design(self.X, self.y, weights, self.names, self.n_jobs)
+
+    def derived(self, change: Callable[["Design"], "Design"]) -> "Design":
+        """The design that `change` makes of each block of rows."""
+        return change(self)
 
     def total_weight(self) -> float:
         return float(self.rows if self.weights is None else self.weights.sum())
@@ -255,7 +262,6 @@ class Design:
         """The squared loss's gradient, right to the last digit even where it is nearly zero."""
 
         def task(block: Design) -> Floats:
-            assert block.y is not None
             return block.X.precise_gradient(block.y, block.weights, shift, parameters)
 
         high, low = self.reduce(task, _add_precisely, 3 * len(parameters))

@@ -41,6 +41,10 @@ class Summary(Spread):
         with np.errstate(invalid="ignore", over="ignore"):
             super().__init__(shift, self.weight, table[SUM], table[SQUARES])
 
+    def reach(self, shift: Floats) -> Floats:
+        """How far each column strays from `shift`."""
+        return np.maximum(self.highest - shift, shift - self.lowest)
+
     def about(self, shift: Floats) -> Floats:
         """The table that a pass with another shift would have returned."""
         table, gap = self.table.copy(), self.shift - shift

@@ -10,6 +10,7 @@ from fastlin.estimators import parameters
 from fastlin.estimators.base import progress
 from fastlin.estimators.model import Classifier
 from fastlin.solvers.logistic import solve_logistic
+from fastlin.solvers.problem import Limits
 from fastlin_ext.threads import serial_blas
 
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -108,7 +109,7 @@ class LogisticRegression(Classifier):
         warm = self._warm_line(design, objective, fitted)
         work = design.rows * (design.columns * objective.outputs) ** 2
         with serial_blas(work), progress(self.verbose, type(self).__name__, most_steps) as report:
-            solution = solve_logistic(design, objective, tolerance, most_steps, warm, report)
+            solution = solve_logistic(design, objective, Limits(tolerance, most_steps, report), warm)
         fitted["n_iter_"] = np.array([solution.steps], np.int32)
         fitted["converged_"], fitted["solver_"] = solution.converged, solution.route
         self._finish(design, objective, solution, fitted)

@@ -4,11 +4,13 @@ A Gram matrix cannot tell a combination that is zero from one that is 1e-8. So i
 suspects, and the rows decide. If they clear one, the matrix is factored again by QR.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 from scipy.linalg import lapack
+from scipy.sparse.csgraph import connected_components
 
 from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.design import Design
@@ -81,24 +83,34 @@ class Basis:
         """Of the coefficients that tie with `coef`, those with the least |coef * metric|."""
         if self.ties is None:
             return coef
-        # Householder QR keeps rows of very different sizes accurate if the largest come first.
-        directions = (self.ties * metric).T
-        directions /= np.abs(directions).max(axis=0)
-        order = np.argsort(-np.abs(directions).max(axis=1), kind="stable")
-        q, r, pivots = scipy.linalg.qr(directions[order], mode="economic", pivoting=True)
-        amounts = scipy.linalg.solve_triangular(r, q.T @ (coef * metric)[:, order].T)
-        return np.asarray(coef - amounts.T @ directions.T[pivots] / metric)
+        coef, kept = coef.copy(), np.zeros(len(metric), bool)
+        kept[self.kept] = True
+        linked = scipy.sparse.csr_array(self.ties != 0, dtype=np.float64)
+        groups = connected_components(linked @ linked.T, directed=False)[1]
+        for group in range(groups.max() + 1):
+            ties = self.ties[groups == group]
+            columns = np.flatnonzero(ties.any(axis=0))
+            ties, inside = ties[:, columns], kept[columns]
+            # Scores depend on these columns' coefficients through `makes @ coef` alone.
+            makes = np.eye(len(columns))[inside] - ties[:, inside].T @ (ties * ~inside)
+            solved = least_length(makes / metric[columns], coef[:, columns] @ makes.T)
+            coef[:, columns] = solved / metric[columns]
+        return coef
 
 
-def _ties(factor: Factor, kept: Array, rest: Array, made_of: Floats, columns: int) -> Floats:
-    """Each of the `rest` columns minus what it is `made_of`."""
-    # Noise in a tie would couple it to unrelated columns, which may be in far smaller units.
-    shares = np.abs(made_of) * factor.size
-    noise = 16 * EPS / np.sqrt(max(factor.rcond, 1e-16)) * shares.max(axis=1, initial=0.0)
-    ties = np.zeros((len(rest), columns))
-    ties[:, kept] = np.where(shares > noise[:, None], -made_of, 0.0)
-    ties[np.arange(len(rest)), rest] = 1.0
-    return ties
+def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Array]:
+    """Pivoted QR. It keeps rows of very different sizes accurate if the largest come first."""
+    order = np.argsort(-np.abs(matrix).max(axis=1, initial=0.0), kind="stable")
+    q, r, pivots = scipy.linalg.qr(matrix[order], mode="economic", pivoting=True)
+    return q[np.argsort(order)], r, pivots
+
+
+def least_length(matrix: Floats, goals: Floats) -> Floats:
+    """The shortest rows x with x @ matrix.T = goals."""
+    if not len(matrix):
+        return np.zeros((len(goals), matrix.shape[1]))
+    q, r, pivots = graded_qr(matrix.T)
+    return np.asarray((q @ scipy.linalg.solve_triangular(r, goals.T[pivots], trans="T")).T)
 
 
 def _magnitudes(centred: Centred, columns: int) -> Floats:
@@ -107,25 +119,52 @@ def _magnitudes(centred: Centred, columns: int) -> Floats:
     return np.sqrt(centred.scatter.diagonal()[:columns] + centred.weight * means * means)
 
 
+def _rounding(centred: Centred, ties: Floats) -> Floats:
+    """For each combination of columns, the length below which it is zero."""
+    return np.asarray(ROUNDING * np.abs(ties) @ _magnitudes(centred, ties.shape[1]))
+
+
+def _suspects(kept: Array, rest: Array, made_of: Floats, columns: int) -> Floats:
+    """Each of the `rest` columns minus what it is `made_of`."""
+    ties = np.zeros((len(rest), columns))
+    ties[:, kept] = -made_of
+    ties[np.arange(len(rest)), rest] = 1.0
+    return ties
+
+
+def _with_ties(design: Design, centred: Centred, l2: Floats, basis: Basis, ties: Floats) -> Basis:
+    """Clear the ties of noise, which would link them to columns that may be in far smaller units."""
+    kept, factor = basis.kept, basis.factor
+    noise = _rounding(centred, ties)[:, None] / factor.size
+    for _ in range(3):
+        size = np.abs(ties[:, kept])
+        doubtful = ((size > noise) & (size < 100 * noise / np.sqrt(factor.rcond))).any(axis=1)
+        doubtful |= factor.rcond < 1e-6
+        if not doubtful.any():
+            break
+        point = centred.completed(ties[doubtful])
+        gradient = design.with_targets(None).precise_gradient(centred.shift[: design.columns], point)
+        ties[doubtful] -= basis.solve(centred.projected(gradient) + l2 * ties[doubtful])
+    ties[:, kept] *= np.abs(ties[:, kept]) > noise
+    return replace(basis, ties=ties)
+
+
 def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis | None:
-    columns = design.columns
     matrix = plus_diagonal(centred.scatter[np.ix_(used, used)], l2[used])
     size = np.sqrt(matrix.diagonal())
     _, pivots, rank, _ = lapack.dpstrf(matrix / size / size[:, None], tol=100 * LEAST_RCOND)
     inside, outside = np.sort(pivots[:rank] - 1), np.sort(pivots[rank:] - 1)
-    factor = Factor.of(matrix[np.ix_(inside, inside)])
-    kept, rest = used[inside], used[outside]
-    if factor.rcond < LEAST_RCOND or not len(rest):
+    basis = Basis(used[inside], Factor.of(matrix[np.ix_(inside, inside)]))
+    if basis.factor.rcond < LEAST_RCOND or not len(outside):
         return None
-    made_of = factor.solve(matrix[np.ix_(outside, inside)])
-    suspects = _ties(factor, kept, rest, made_of, columns)
-    gradient = design.with_targets(None).loss_gradient(SQUARED, centred.shift, centred.completed(suspects))[1]
-    pull = centred.projected(gradient) + l2 * suspects
-    correction = factor.solve(pull[:, kept])
-    left = (suspects * pull).sum(axis=1) - (correction * pull[:, kept]).sum(axis=1)
-    if (left > (ROUNDING * np.abs(suspects) @ _magnitudes(centred, columns)) ** 2).any():
+    made_of = basis.factor.solve(matrix[np.ix_(outside, inside)])
+    ties = _suspects(used[inside], used[outside], made_of, design.columns)
+    gradient = design.with_targets(None).loss_gradient(SQUARED, centred.shift, centred.completed(ties))[1]
+    pull = centred.projected(gradient) + l2 * ties
+    ties -= basis.solve(pull)
+    if ((ties * pull).sum(axis=1) > _rounding(centred, ties) ** 2).any():
         return None
-    return Basis(kept, factor, _ties(factor, kept, rest, correction - suspects[:, kept], columns))
+    return _with_ties(design, centred, l2, basis, ties)
 
 
 def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
@@ -143,10 +182,11 @@ def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
     scaled = np.asfortranarray(upper[:, :rank] / size)
     factor = Factor(scaled, size, float(np.linalg.cond(scaled)) ** -2 if rank else 1.0)
     kept, rest = used[pivots[:rank]], used[pivots[rank:]]
+    basis = Basis(kept, factor, by_qr=True)
     if not len(rest):
-        return Basis(kept, factor, by_qr=True)
+        return basis
     made_of = scipy.linalg.solve_triangular(scaled, upper[:, rank:]).T / size
-    return Basis(kept, factor, _ties(factor, kept, rest, made_of, columns), by_qr=True)
+    return _with_ties(design, centred, l2, basis, _suspects(kept, rest, made_of, columns))
 
 
 def find_basis(design: Design, centred: Centred, l2: Floats, allowed: Array | None = None) -> Basis:

@@ -4,12 +4,9 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
-import scipy.linalg
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design, gram_effort
-from fastlin.solvers.basis import Basis
 from fastlin.solvers.conjugate import conjugate_gradients, diagonal_preconditioner
 from fastlin.solvers.factor import Factor
 from fastlin_ext.codes import PROBABILITIES, SCORE_VARIANCE, SQUARED, SQUARES, SUM
@@ -27,26 +24,22 @@ def hessian(
     shift: Floats,
     parameters: Floats,
     weigh: PairWeights = _both_likely,
-    whitening: Floats | None = None,
     rough: bool = False,
 ) -> Floats:
-    """With respect to the flattened parameters, or to those of (X - shift) @ whitening.
+    """With respect to the flattened parameters of a pass about `shift`.
 
     Each pair of classes (a, b) adds its Gram matrix, with rows weighted by p_a * p_b, along the
     difference of their two scores. Unlike p * (1 - p), no term of that sum cancels.
     """
     outputs, shift = len(parameters), shift[: design.columns]
-    centre = shift if whitening is None else np.zeros(whitening.shape[1])
-    size = len(centre) + 1
+    size = design.columns + 1
 
     def task(block: Design) -> Floats:
-        probabilities, X = block.scores(shift, parameters, PROBABILITIES), block.X
-        if whitening is not None:
-            X = Dense(X.shifted(None, None, shift, np.float64)[:, :-1] @ whitening)
+        probabilities = block.scores(shift, parameters, PROBABILITIES)
 
         def gram(a: int, b: int) -> Floats:
             weights = block.weighted_by(weigh(block, probabilities, a, b)).weights
-            return X.gram(None, weights, centre, rough)
+            return block.X.gram(None, weights, shift, rough)
 
         if outputs == 1:
             return gram(0, 1)
@@ -67,51 +60,39 @@ def hessian_effort(columns: int, outputs: int) -> float:
 
 
 class Coordinates:
-    """The directions that Newton's method may move in: a part of the parameters, maybe whitened.
+    """The parameters that Newton's method moves.
 
     Adding one vector to every class changes no probability, so one class is held at zero and
     the step is centred afterwards.
     """
 
-    def __init__(self, moving: Array, penalty: Floats, outputs: int, held: int, basis: Basis | None) -> None:
-        self.shape = outputs, len(moving)
-        self.whitening = self._turn = None
-        if basis is not None:
-            moving = np.append(np.isin(np.arange(len(moving) - 1), np.arange(len(moving) - 1)[basis.kept]), moving[-1])
-        penalties = np.diag(penalty)
-        if basis is not None and basis.by_qr:
-            rank = len(basis.factor.size)
-            self._turn = np.zeros((len(moving), rank + 1))
-            inverse = scipy.linalg.solve_triangular(basis.factor.upper, np.eye(rank))
-            self._turn[basis.kept, :-1] = inverse / basis.factor.size[:, None]
-            self._turn[-1, -1] = 1.0
-            self.whitening, penalties = self._turn[:-1, :-1], (self._turn.T * penalty) @ self._turn
-            moving = np.append(np.ones(rank, bool), moving[-1])
-        self._free: Array | None = None if moving.all() else moving
+    def __init__(self, moving: Array, penalty: Floats, outputs: int, held: int) -> None:
+        self.outputs, self.penalty = outputs, penalty
+        self.free = None if outputs == 1 and moving.all() else moving
         if outputs > 1:
-            self._free = np.outer(np.arange(outputs) != held, moving).ravel()
-            penalties = np.kron(np.eye(outputs) - 1 / outputs, penalties)
-        self._penalties = penalties
+            self.free = np.outer(np.arange(outputs) != held, moving).ravel()
 
     def factor(self, matrix: Floats, damping: float = 0.0) -> Factor:
         """Of a Hessian of the loss, with the penalty added. Overwrites it."""
-        matrix += self._penalties
-        if self._free is not None:
-            matrix = matrix[self._free][:, self._free].copy()
+        outputs, size = self.outputs, len(self.penalty)
+        if outputs == 1:
+            matrix.ravel()[:: size + 1] += self.penalty
+        else:
+            same = np.einsum("ajbj->abj", matrix.reshape(outputs, size, outputs, size))
+            same += (np.eye(outputs) - 1 / outputs)[:, :, None] * self.penalty
+        if self.free is not None:
+            matrix = matrix[self.free].compress(self.free, axis=1)
         if damping:
             diagonal = matrix.ravel()[:: len(matrix) + 1]
-            diagonal += damping * diagonal + (diagonal == 0)
+            diagonal += damping * diagonal + (diagonal < 1e-290)
         return Factor.of(matrix)
 
     def solve(self, factor: Factor, gradient: Floats) -> Floats:
-        if self._free is None and self._turn is None:
+        if self.free is None:
             return factor.solve(gradient)
-        flat = (gradient if self._turn is None else gradient @ self._turn).ravel()
-        step, free = np.zeros(len(flat)), slice(None) if self._free is None else self._free
-        step[free] = factor.solve(flat[free])
-        step = step.reshape(len(gradient), -1)
-        step = step if self._turn is None else step @ self._turn.T
-        return step - step.mean(axis=0) if len(step) > 1 else step
+        step = np.zeros(gradient.shape)
+        step.ravel()[self.free] = factor.solve(gradient.ravel()[self.free])
+        return step - step.sum(axis=0) / self.outputs if self.outputs > 1 else step
 
 
 class Factored:

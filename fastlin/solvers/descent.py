@@ -14,8 +14,8 @@ from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.solvers.least_squares import solve_least_squares
 from fastlin.solvers.logistic import solve_logistic
-from fastlin.solvers.problem import Line, Objective, Report, Solution
-from fastlin.solvers.separation import separation_warning
+from fastlin.solvers.problem import Limits, Line, Objective, Report, Solution
+from fastlin.solvers.separation import separating_direction, separation_message
 from fastlin_ext import codes, compiled
 
 Burst = Callable[[Floats], int]
@@ -187,7 +187,7 @@ class Descent:
 def _exact(design: Design, objective: Objective, near: Line) -> Solution:
     if objective.loss == codes.SQUARED:
         return solve_least_squares(design, objective)
-    return solve_logistic(design, objective, 1e-8, 200, near)
+    return solve_logistic(design, objective, Limits(1e-8, 200), near)
 
 
 def _checked(descent: Descent, history: Floats) -> tuple[Solution, Floats]:
@@ -233,8 +233,8 @@ def descend(
     if to_optimum and steps < schedule.max_steps and not (schedule.epsilon and converged):
         return _checked(descent, history)
     line, warning = descent.line(), None
-    if objective.loss != codes.SQUARED:
-        warning = separation_warning(design, objective, line)
+    if objective.loss != codes.SQUARED and (direction := separating_direction(design, objective, line)):
+        warning = separation_message(design, direction)
     if not (converged or warning) and (schedule.tolerance or schedule.epsilon):
         warning = _advice(descent, steps)
     converged = converged and not warning

@@ -32,6 +32,9 @@ class Factor:
     def root(self) -> Floats:
         return np.asarray(np.triu(self.upper) * self.size)
 
+    def inverse_root(self) -> Floats:
+        return np.asarray(np.triu(lapack.dtrtri(self.upper)[0]) / self.size[:, None])
+
     def solve(self, rows: Floats) -> Floats:
         """rows @ inverse(matrix)"""
         if not len(self.size):

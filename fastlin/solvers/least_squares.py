@@ -16,7 +16,7 @@ from fastlin.solvers.wide import RowSpace, solve_dual
 
 LARGEST_MATRIX = 10_000  # a side of 10,000 takes 800 MB, and a factor needs a few of those
 LEAST_ROUGH_COLUMNS = 250
-SMALL_GRAM = 64  # this many columns are quick to factor, however few the rows
+TARGETS_AT_ONCE = 64
 MOST_STEPS = 10_000
 
 
@@ -24,7 +24,7 @@ def solve_least_squares(
     design: Design, objective: Objective, strengths: Floats | None = None, positive: bool = False
 ) -> Solution:
     """`strengths`, if given, multiplies the penalty for each target."""
-    most = max(design.columns, SMALL_GRAM)
+    most = max(design.columns, TARGETS_AT_ONCE)
     if design.targets > most:  # their products with each other would outgrow those with X
         parts = [np.arange(k, min(k + most, design.targets)) for k in range(0, design.targets, most)]
         return _joined(parts, [
@@ -55,7 +55,7 @@ def _joined(parts: list[Array], solutions: list[Solution]) -> Solution:
 
 
 def _is_tall(design: Design) -> bool:
-    return design.columns <= min(max(design.rows - 1, SMALL_GRAM), LARGEST_MATRIX)
+    return design.columns <= min(design.rows - 1, LARGEST_MATRIX)
 
 
 def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:

@@ -8,12 +8,13 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.data.labels import class_totals
-from fastlin.solvers.basis import tie_metric
+from fastlin.data.turned import Turned
+from fastlin.solvers.basis import Basis, tie_metric
 from fastlin.solvers.curvature import hessian_effort
-from fastlin.solvers.newton import LogLoss, Newton, Point
-from fastlin.solvers.problem import Line, Objective, Report, Solution
+from fastlin.solvers.newton import LogLoss, NearlyDependent, Newton, Point
+from fastlin.solvers.problem import Limits, Line, Objective, Solution
 from fastlin.solvers.sampling import Sampler
-from fastlin.solvers.separation import separation_warning
+from fastlin.solvers.separation import separating_direction, separation_message
 
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
@@ -32,7 +33,7 @@ def _describe(design: Design, objective: Objective, totals: Floats, sample: Desi
     if sample is not design and not summary.deviation[:-1].all():
         summary = design.summary()  # a column may be constant in the sample alone
     shift = summary.shift * objective.fit_intercept
-    reach = np.maximum(summary.highest - shift, shift - summary.lowest)
+    reach = summary.reach(shift)
     if objective.fit_intercept:
         reach *= summary.deviation > 0
     shift[-1], reach[-1] = 0.0, objective.fit_intercept
@@ -60,7 +61,7 @@ def _fit_sample(problem: LogLoss, sampler: Sampler, constant: Floats) -> Floats:
     light = 0.003 * rows.total_weight() / rows.rows * problem.reach**2
     light[-1] = 0.0
     small = replace(
-        problem, design=rows, penalty=problem.penalty / sampler.inflation + light, totals=problem.totals / sampler.inflation
+        problem, design=rows, penalty=problem.penalty / sampler.inflation + light, totals=problem.totals / sampler.inflation, independent=True
     )
     inner = Sampler(rows, small.totals, _sampling_gap(rows, len(constant), 1.0))
     start = small.at(_fit_sample(small, inner, constant))
@@ -97,24 +98,53 @@ def _route(newton: Newton) -> str:
     return "Newton with the exact Hessian, as " + ("it is cheap" if newton.problem.design.rows < 10_000 else "a sample's would not do")
 
 
-def _line(newton: Newton, objective: Objective) -> Line:
-    problem, basis = newton.problem, newton.steering.basis
-    line = Line.of(newton.point.parameters, problem.shift)
+def _shortest(problem: LogLoss, basis: Basis | None, line: Line) -> Line:
     if basis is not None and basis.ties is not None:
         coef = basis.shortest(line.coef, tie_metric(problem.penalty[:-1], problem.scale))
-        means = problem.design.moments().mean[:-1] * objective.fit_intercept
+        means = problem.design.moments().mean[:-1] * bool(problem.reach[-1])
         line = Line(coef, line.intercept + (line.coef - coef) @ means)
-    return line if objective.outputs == 1 else line.centred()
+    return line if len(line.coef) == 1 else line.centred()
 
 
-def solve_logistic(
-    design: Design,
-    objective: Objective,
-    tolerance: float,
-    most_steps: int,
-    warm: Line | None = None,
-    report: Report | None = None,
-) -> Solution:
+def _iterate(newton: Newton, objective: Objective, baseline: float, limits: Limits) -> tuple[Solution, Line | None]:
+    """The solution and, if the classes are separated, a direction that separates them."""
+    problem, steering, steps, direction = newton.problem, newton.steering, 0, None
+
+    def line() -> Line:
+        return _shortest(problem, steering.basis, Line.of(newton.point.parameters, problem.shift))
+
+    while steps < limits.most_steps and not (newton.converged or newton.stuck or direction):
+        newton.advance()
+        steps += 1
+        if limits.report:
+            limits.report(steps, newton.point.cost / problem.totals.sum())
+        # Steps that stay long while they gain nothing are the sign of separation.
+        if newton.gain < 1e-9 * baseline and newton.length > 1e-3 and newton.shrinkage > 0.2:
+            direction = separating_direction(problem.design, objective, line())
+    smooth = newton.converged and steps < 8 and steering.factored and not steering.damped
+    if not (direction or smooth):
+        direction = separating_direction(problem.design, objective, line())
+    solution = Solution(line(), problem.scale, _route(newton), steps, newton.converged)
+    if not newton.converged:
+        cure = "Add a penalty, or raise tol" if newton.stuck else "Raise max_iter"
+        solution.warning = f"The fit had not converged after {steps} steps. {cure}."
+    return solution, direction
+
+
+def _turn(problem: LogLoss, basis: Basis) -> tuple[Floats, Floats]:
+    """A matrix that makes the columns orthogonal and keeps the penalty diagonal; and that penalty."""
+    turn = np.zeros((problem.design.columns, len(basis.factor.size)))
+    turn[basis.kept] = basis.factor.inverse_root() * math.sqrt(problem.totals.sum())
+    penalty, penalised = np.zeros(turn.shape[1]), problem.penalty[:-1] > 0
+    if penalised.any():
+        _, values, rotation = np.linalg.svd(np.sqrt(problem.penalty[:-1][penalised, None]) * turn[penalised])
+        turn, penalty[: len(values)] = turn @ rotation.T, values**2
+    return turn, penalty
+
+
+def _solve(
+    design: Design, objective: Objective, limits: Limits, warm: Line | None, independent: bool = False
+) -> tuple[Solution, Line | None]:
     assert design.y is not None
     totals = class_totals(design.y[:, 0], design.weights, max(objective.outputs, 2))
     sampler = Sampler(design, totals, _sampling_gap(design, objective.outputs))
@@ -123,20 +153,28 @@ def solve_logistic(
     except ValueError:
         design.require_finite()  # names the row among all, not in the sample
         raise
+    problem.independent = independent
     start, baseline = _start(problem, sampler, objective.outputs, warm)
-    newton, steps, warning = Newton(problem, sampler, start, tolerance), 0, None
-    while steps < most_steps and not (newton.converged or newton.stuck or warning):
-        newton.advance()
-        steps += 1
-        if report:
-            report(steps, newton.point.cost / totals.sum())
-        # Steps that stay long while they gain nothing are the sign of separation.
-        if newton.gain < 1e-9 * baseline and newton.length > 1e-3 and newton.shrinkage > 0.2:
-            warning = separation_warning(design, objective, _line(newton, objective))
-    line = _line(newton, objective)
-    if not warning and (newton.steering.damped or not newton.converged or newton.steering.factored is None):
-        warning = separation_warning(design, objective, line)
-    if not (warning or newton.converged):
-        cure = "Add a penalty, or raise tol" if newton.stuck else "Raise max_iter"
-        warning = f"The fit had not converged after {steps} steps. {cure}."
-    return Solution(line, problem.scale, _route(newton), steps, not warning, warning)
+    try:
+        return _iterate(Newton(problem, sampler, start, limits.tolerance), objective, baseline, limits)
+    except NearlyDependent as found:
+        basis = found.basis
+    turn, penalty = _turn(problem, basis)
+    centre = design.moments().mean[:-1] * objective.fit_intercept
+    turned = design.with_features(Turned(design.X, centre, turn))
+    solution, direction = _solve(turned, replace(objective, l2=penalty, scaling=None), limits, None, True)
+
+    def restore(line: Line) -> Line:
+        coef = line.coef @ turn.T
+        return _shortest(problem, basis, Line(coef, line.intercept - coef @ centre))
+
+    route = f"{solution.route}; on orthogonalised columns, as they are nearly dependent"
+    solution = replace(solution, line=restore(solution.line), scale=problem.scale, route=route)
+    return solution, direction and restore(direction)
+
+
+def solve_logistic(design: Design, objective: Objective, limits: Limits, warm: Line | None = None) -> Solution:
+    solution, direction = _solve(design, objective, limits, warm)
+    if direction:
+        solution.converged, solution.warning = False, separation_message(design, direction)
+    return solution

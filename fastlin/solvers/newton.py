@@ -6,10 +6,11 @@ may come from a sample, or from an earlier point, and is renewed when steps stop
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fastlin.arrays import EPS, Floats
+from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.design import Design
 from fastlin.solvers.basis import LEAST_RCOND, Basis, Centred, find_basis
 from fastlin.solvers.curvature import Coordinates, Factored, hessian, hessian_effort, solve_by_products
@@ -19,6 +20,7 @@ from fastlin.solvers.sampling import Sampler
 
 LARGEST_HESSIAN = 6000
 FIRST_HESSIAN_BUDGET = 40  # in passes; a dearer one waits until products have cost as much
+MOST_PROBES = 40
 FAST = 0.1  # steps that shrink by this factor need no better Hessian
 
 
@@ -40,6 +42,7 @@ class LogLoss:
     reach: Floats  # the most that a unit of each moves a score; zero if it is held
     scale: Floats
     totals: Floats  # the weight of each class
+    independent: bool = False  # whether the columns are known to be
 
     def at(self, parameters: Floats) -> Point:
         loss, gradient = self.design.loss_gradient(self.loss, self.shift, parameters)
@@ -47,110 +50,158 @@ class LogLoss:
         return Point(parameters, loss + 0.5 * float(np.vdot(pull, parameters)), gradient + pull)
 
 
+class NearlyDependent(Exception):
+    """The columns are too nearly dependent for a Hessian in their own coordinates."""
+
+    def __init__(self, basis: Basis) -> None:
+        self.basis = basis
+
+
 class Steering:
     """Supplies Newton's steps, and decides when a better Hessian is worth its cost."""
 
-    def __init__(self, problem: LogLoss, sampler: Sampler, outputs: int) -> None:
-        self.problem, self.sampler, self.outputs = problem, sampler, outputs
+    def __init__(self, problem: LogLoss, sampler: Sampler, start: Point) -> None:
+        self.problem, self.sampler, self.outputs = problem, sampler, len(start.parameters)
         self.basis: Basis | None = None
-        self.coordinates: Coordinates | None = None
+        self.coordinates = self._coordinates(problem.reach > 0)
         self.factored: Factored | None = None
-        self.rough = True
+        self.rough, self.sampled = True, sampler.gap > 1
         self.damped = False
         self.passes = 0.0  # since the last Hessian
-        self.travel = 0.0  # how far the steps since then have moved the scores
         self.products = 0
+        self.cost_then = start.cost
 
-    def _price(self) -> float:
-        """Of a new Hessian and its factor, in passes."""
+    def _coordinates(self, moving: Array) -> Coordinates:
+        return Coordinates(moving, self.problem.penalty, self.outputs, int(self.problem.totals.argmax()))
+
+    def _price(self, gap: int) -> float:
+        """Of a Hessian on one row in `gap`, and its factor, in passes."""
         design, size = self.problem.design, self.outputs * len(self.problem.reach)
         if size > LARGEST_HESSIAN:
             return math.inf
         # A pass is never cheaper than the Python around it.
         values = design.rows * design.columns * self.outputs
-        forming = hessian_effort(design.columns, self.outputs) * values / self.sampler.gap
+        forming = hessian_effort(design.columns, self.outputs) * values / gap
         return (forming + size**3 / 60 + 20 * size**2) / (values + 50_000)
 
     def _factor(self, parameters: Floats, damping: float = 0.0) -> Factor:
-        problem = self.problem
-        if self.coordinates is None:
-            held = int(problem.totals.argmax())
-            self.coordinates = Coordinates(problem.reach > 0, problem.penalty, self.outputs, held, self.basis)
-        rows, whitening = self.sampler.rows, self.coordinates.whitening
-        matrix = hessian(rows, problem.shift, parameters, whitening=whitening, rough=self.rough)
+        matrix = hessian(self.sampler.rows, self.problem.shift, parameters, rough=self.rough)
         if self.sampler.gap > 1:
             matrix *= self.sampler.inflation
         return self.coordinates.factor(matrix, damping)
 
-    def _renew(self, parameters: Floats) -> None:
+    def _hold_dependent_columns(self) -> None:
         problem, design = self.problem, self.problem.design
+        centred = Centred.of(design.moments(), design.columns, bool(problem.reach[-1]))
+        self.basis = find_basis(design, centred, 4 * problem.penalty[:-1])
+        if self.basis.by_qr:
+            raise NearlyDependent(self.basis)
+        moving = np.zeros(len(problem.reach), bool)
+        moving[:-1][self.basis.kept] = moving[-1] = True
+        self.coordinates = self._coordinates(moving & (problem.reach > 0))
+
+    def _renew(self, point: Point) -> None:
+        """Factor a new Hessian. If it is singular, go through the causes from cheap to dear."""
+        problem, parameters = self.problem, point.parameters
         factor = self._factor(parameters)
-        if self.rough and not factor.rcond > LEAST_ROUGH_RCOND and design.rough_differs:
+        if self.rough and not factor.rcond > LEAST_ROUGH_RCOND and problem.design.rough_differs:
             self.rough = False
             factor = self._factor(parameters)
-        if factor.rcond < LEAST_RCOND and self.basis is None:
-            centred = Centred.of(design.moments(), design.columns, bool(problem.reach[-1]))
-            self.basis, self.coordinates = find_basis(design, centred, 4 * problem.penalty[:-1]), None
+        if factor.rcond < LEAST_RCOND and self.basis is None and not problem.independent:
+            self._hold_dependent_columns()
             factor = self._factor(parameters)
         if factor.rcond < 1e-14 and self.sampler.gap > 1:
             self.sampler.widen(self.sampler.gap)
             factor = self._factor(parameters)
         self.damped = factor.rcond < 1e-15  # rows that are certain of their class bend nothing
-        if self.damped:
-            factor = self._factor(parameters, damping=1e-12)
-        assert self.coordinates is not None
-        self.factored, self.passes, self.travel = Factored(self.coordinates, factor), 0.0, 0.0
+        for damping in 1e-15, 1e-12, 1e-6:
+            if factor.rcond < 1e-17:
+                factor = self._factor(parameters, damping)
+        if self.sampled and self.sampler.gap == 1:  # the sample may have missed a far-out value
+            self.sampled, summary = False, problem.design.summary()
+            wider = summary.reach(problem.shift)[:-1] * (problem.reach[:-1] > 0)
+            problem.reach = np.append(wider, problem.reach[-1])
+        self.factored, self.passes, self.cost_then = Factored(self.coordinates, factor), 0.0, point.cost
+
+    def _improve(self, point: Point) -> None:
+        """Steps are shrinking slowly. Buy a better Hessian once they have cost as much as it."""
+        gap = self.sampler.gap
+        # If the cost has hardly moved then neither has the Hessian, and the sample is to blame.
+        if gap > 1 and point.cost > 0.9 * self.cost_then:
+            factor = gap if self._price(1) < 8 else 4
+            if self.passes >= min(self._price(max(gap // factor, 1)), 30) - 1:
+                self.sampler.widen(factor)
+                self._renew(point)
+        elif self.passes >= min(self._price(gap), 25) / 2 - 1:
+            self._renew(point)
 
     def step(self, point: Point, shrinkage: float, accuracy: float) -> Floats:
         """What to subtract from the parameters. `shrinkage` is the last step over the one before."""
-        if self.factored is None:
-            if self._price() > max(FIRST_HESSIAN_BUDGET, self.products):
-                problem = self.problem
-                step, passes = solve_by_products(
-                    problem.design, problem.shift, point.parameters, point.gradient, problem.penalty,
-                    problem.scale, problem.reach > 0, accuracy,
-                )
-                self.products += passes
-                return step
-            self._renew(point.parameters)
-        elif shrinkage > FAST and self.passes >= min(self._price(), 25) * (1 if self.travel > 0.3 else 2) - 1:
-            if self.travel < 0.3:  # the Hessian has hardly changed, so the sample is to blame
-                self.sampler.widen(4)
-            self._renew(point.parameters)
-        assert self.factored is not None
-        return self.factored.solve(point.gradient)
+        if self.factored is not None:
+            if shrinkage > FAST:
+                self._improve(point)
+        elif self._price(self.sampler.gap) <= max(FIRST_HESSIAN_BUDGET, self.products):
+            self._renew(point)
+        if self.factored is not None:
+            return self.factored.solve(point.gradient)
+        problem = self.problem
+        step, passes = solve_by_products(
+            problem.design, problem.shift, point.parameters, point.gradient, problem.penalty,
+            problem.scale, problem.reach > 0, accuracy,
+        )
+        self.products += passes
+        return step
 
-    def learn(self, start: Point, end: Point, passes: int, moved: float) -> None:
+    def learn(self, start: Point, end: Point, passes: int) -> None:
         self.passes += passes
-        self.travel += moved
         if self.factored:
             self.factored.learn(end.parameters - start.parameters, end.gradient - start.gradient)
 
     def noise(self, point: Point) -> float:
         """About how much rounding shakes the scores, in the Hessian's own measure."""
-        if self.factored is None:
-            return EPS * math.sqrt(point.cost)
-        rcond = self.factored.factor.rcond * (self.basis.factor.rcond if self.basis and self.basis.by_qr else 1)
-        return EPS * math.sqrt(point.cost / max(rcond, 1e-28))
+        rcond = self.factored.factor.rcond if self.factored else 1.0
+        return EPS * math.sqrt(point.cost / max(rcond, 1e-16))
 
 
-def line_search(problem: LogLoss, start: Point, step: Floats, gain: float, noise: float) -> tuple[Point, int]:
-    """A lower point along -step, and the passes that it took. `gain` is the slope at the start."""
+class Probe(NamedTuple):
+    length: float
+    point: Point
+    slope: float
+
+
+def _between(short: Probe, long: Probe) -> float:
+    """A guess at the length with the lowest cost."""
+    width, rise, bend = long.length - short.length, long.point.cost - short.point.cost, long.slope - short.slope
+    if not 0 < bend < math.inf:
+        return short.length + 0.01 * width
+    # The two tangents meet at a kink, such as one far-out row makes; or halfway, on a parabola.
+    share = (long.slope - rise / width) / bend
+    if 0.4 < share < 0.6 or not 0 < share < 1:
+        share = min(max(-short.slope / bend, 0.01), 0.9)
+    return short.length + share * width
+
+
+def line_search(problem: LogLoss, start: Point, step: Floats, gain: float, noise: float) -> tuple[Probe, int]:
+    """A lower and flatter point along -step, and the passes that it took. The first slope is -gain."""
     slack = 1e-12 * start.cost + 10 * noise * math.sqrt(start.cost)
-    length, end, passes = 1.0, problem.at(start.parameters - step), 1
-    while not end.cost <= start.cost - 1e-4 * length * gain + slack:
-        if passes > 60:
-            return start, passes
-        excess = end.cost - start.cost + length * gain
-        length *= max(0.5 * length * gain / excess, 0.05) if excess < math.inf else 0.05
-        end, passes = problem.at(start.parameters - length * step), passes + 1
-    # Where the loss decays like an exponential, Newton's steps are far too short.
-    while 1 <= length < 8 and np.vdot(end.gradient, step) > 0.3 * gain / length**2:
-        further, passes = problem.at(start.parameters - 2 * length * step), passes + 1
-        if not further.cost <= end.cost + slack or np.vdot(further.gradient, step) < -np.vdot(end.gradient, step):
+    short, long = Probe(0.0, start, -gain), None
+    length = min(1.0, 8 * start.cost / gain)  # the cost cannot fall by more than itself
+    for passes in range(1, MOST_PROBES + 1):
+        point = problem.at(start.parameters - length * step)
+        probe = Probe(length, point, -float(np.vdot(point.gradient, step)))
+        lower = point.cost <= min(start.cost - 1e-4 * length * gain, short.point.cost) + slack
+        # Where the loss decays like an exponential, Newton's steps are far too short.
+        steep = probe.slope < -gain * (0.3 / length**2 if long is None and length >= 1 else 0.7)
+        if not lower or probe.slope > 0.9 * gain:
+            long = probe
+        elif steep and length < 8:
+            short = probe
+        else:
+            return probe, passes
+        if long is not None and short.length >= 1 and short.slope > -0.7 * gain:
             break
-        length, end = 2 * length, further
-    return end, passes
+        length = 2 * length if long is None else _between(short, long)
+    return short, passes
 
 
 class Newton:
@@ -158,20 +209,19 @@ class Newton:
 
     def __init__(self, problem: LogLoss, sampler: Sampler, start: Point, tolerance: float) -> None:
         self.problem, self.point, self.tolerance = problem, start, tolerance
-        self.steering = Steering(problem, sampler, len(start.parameters))
+        self.steering = Steering(problem, sampler, start)
         self.converged = self.stuck = False
         self.gain = self.length = math.inf
-        self.shrinkage = 0.0
-        self._unit = 1.0 / np.maximum(problem.reach, 1e-300)
+        self.shrinkage, self.leftover = 0.0, 1.0
 
     def advance(self) -> None:
         problem, point, steering = self.problem, self.point, self.steering
         accuracy = min(max(math.sqrt(self.length), 0.01), 0.3)
         step = steering.step(point, self.shrinkage, accuracy)
-        gain = float(np.vdot(step, point.gradient))
+        gain, reach = float(np.vdot(step, point.gradient)), problem.reach
         # How far the step moves a score, beside what its parameter contributes already.
-        length = float((np.abs(step) / np.maximum(np.abs(point.parameters), self._unit)).max())
-        rate = min(length / self.length, 1.0) if self.length < math.inf else 1.0
+        length = float((np.abs(step) * reach / np.maximum(np.abs(point.parameters) * reach, 1.0)).max())
+        rate = min(max(length / min(self.length, 1.0), self.leftover), 1.0)
         exact = steering.sampler.gap == 1 and steering.factored is not None
         noise = steering.noise(point)
         # With an exact Hessian, three more digits take at most one more step.
@@ -179,9 +229,9 @@ class Newton:
         if close or not gain > 0 or length < 1e-14 or (gain <= 100 * noise * noise and rate > 0.5):
             self.point, self.converged = Point(point.parameters - step, point.cost, point.gradient), True
             return
-        self.point, passes = line_search(problem, point, step, gain, noise)
-        self.stuck = self.point is point
-        steering.learn(point, self.point, passes, math.sqrt(max(gain, 0.0) / max(point.cost, 1e-300)) + length / 4)
-        leftover = abs(float(np.vdot(self.point.gradient, step))) / gain
-        self.shrinkage = 1.0 if passes > 1 else max(leftover, length / self.length)
+        probe, passes = line_search(problem, point, step, gain, noise)
+        self.point, self.stuck = probe.point, not probe.length
+        steering.learn(point, self.point, passes)
+        self.leftover = 1.0 if passes > 1 else abs(probe.slope) / gain
+        self.shrinkage = max(self.leftover, length / self.length)
         self.gain, self.length = gain, length

@@ -27,6 +27,15 @@ class Objective:
 
 
 @dataclass(slots=True)
+class Limits:
+    """When an iterative solver stops, and whom it tells meanwhile."""
+
+    tolerance: float
+    most_steps: int
+    report: Report | None = None
+
+
+@dataclass(slots=True)
 class Line:
     """Coefficients in the user's units, with a row for each output."""
 

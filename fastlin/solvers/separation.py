@@ -16,6 +16,7 @@ from fastlin.solvers.problem import Line, Objective
 from fastlin_ext.codes import PROBABILITIES, SCORES
 
 CERTAIN = 1e-5  # the probability of a wrong class that counts as none
+SLACK = 1e-6  # a margin that falls by less has not fallen
 MOST_PARAMETERS = 3000  # past this, only complete separation is looked for
 
 
@@ -45,21 +46,41 @@ def _uncertain(block: Design, probabilities: Floats, a: int, b: int) -> Array:
     return np.asarray(((y == a) & doubt[:, b]) | ((y == b) & doubt[:, a]))
 
 
-def _free_part(design: Design, objective: Objective, line: Line) -> Line:
-    """The part of `line` that is unpenalised and that changes no uncertain row's margin."""
-    probabilities = design.predict(PROBABILITIES, line.coef, line.intercept)
-    doubtful = design.weighted_by((probabilities > CERTAIN).sum(axis=1) > 1)
-    shift = np.zeros(design.columns + 1)
-    if objective.fit_intercept and doubtful.total_weight():
-        shift[:-1] = doubtful.summary().mean[:-1]
-    free = np.tile(np.append(objective.l2 == 0, objective.fit_intercept), objective.outputs)
-    matrix = hessian(design, shift, line.at(shift), _uncertain)[np.ix_(free, free)]
+def _lowered(block: Design, probabilities: Floats, a: int, b: int) -> Array:
+    assert block.y is not None
+    y, first, second = block.y[:, 0], probabilities[:, a], probabilities[:, b]
+    return np.asarray(((y == a) & (second > first * (1 + SLACK))) | ((y == b) & (first > second * (1 + SLACK))))
+
+
+def _flat_part(matrix: Floats, point: Floats, free: Array) -> Floats:
+    """The part of `point` that lies in the `free` parameters and that `matrix` does not bend."""
+    matrix = matrix[np.ix_(free, free)]
     size = usable(np.sqrt(matrix.diagonal()))
     values, vectors = np.linalg.eigh(matrix / np.outer(size, size))
     flat = vectors[:, values < 1e-13 * max(values[-1], 1.0)]
-    part = np.zeros(len(free))
-    part[free] = flat @ (flat.T @ (line.at(shift).ravel()[free] * size)) / size
-    return Line.of(part.reshape(objective.outputs, -1), shift)
+    part = np.zeros(point.size)
+    part[free] = flat @ (flat.T @ (point.ravel()[free] * size)) / size
+    return part.reshape(point.shape)
+
+
+def _partial_separation(design: Design, objective: Objective, line: Line) -> Line | None:
+    def doubtful(block: Design) -> Design:
+        probabilities = block.predict(PROBABILITIES, line.coef, line.intercept)
+        return block.weighted_by((probabilities > CERTAIN).sum(axis=1) > 1)
+
+    shift = np.zeros(design.columns + 1)
+    if objective.fit_intercept:
+        shift[:-1] = design.derived(doubtful).summary().shift[:-1]
+    free = np.tile(np.append(objective.l2 == 0, objective.fit_intercept), objective.outputs)
+    point = line.at(shift)
+    matrix = hessian(design, shift, point, _uncertain)
+    for _ in range(10):
+        part = _flat_part(matrix, point, free)
+        least, most = _margins(design, Line.of(part, shift))
+        if most < 1 or least > -2 * SLACK:
+            return Line.of(part, shift) if most >= 1 else None
+        matrix += hessian(design, shift, part / max(1.0, 0.002 * most), _lowered)  # hold those margins too
+    return None
 
 
 def separating_direction(design: Design, objective: Objective, line: Line) -> Line | None:
@@ -71,19 +92,14 @@ def separating_direction(design: Design, objective: Objective, line: Line) -> Li
         return line
     if most < -np.log(CERTAIN) or line.coef.size > MOST_PARAMETERS:
         return None
-    direction = _free_part(design, objective, line)
-    least, most = _margins(design, direction)
-    return direction if most > 1 and least > -1e-6 else None
+    return _partial_separation(design, objective, line)
 
 
-def separation_warning(design: Design, objective: Objective, line: Line) -> str | None:
-    """If the classes are separated, a message that names the columns."""
-    direction = separating_direction(design, objective, line)
-    if direction is None:
-        return None
+def separation_message(design: Design, direction: Line) -> str:
+    """Names the columns that do most along a separating direction."""
     summary = design.summary()
     span = (summary.highest - summary.lowest)[: design.columns]
-    coef = direction.coef if objective.outputs == 1 else direction.centred().coef
+    coef = direction.coef if len(direction.coef) == 1 else direction.centred().coef
     effect = np.abs(coef).max(axis=0) * span
     leading = [j for j in np.argsort(-effect, kind="stable") if effect[j] >= 0.1 * effect.max()]
     columns = ", ".join(design.label(j) for j in leading[:10])

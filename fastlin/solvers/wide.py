@@ -10,7 +10,7 @@ import scipy.linalg
 from fastlin.arrays import Array, Floats
 from fastlin.data.dense import Dense
 from fastlin.data.design import Design
-from fastlin.solvers.basis import ROUNDING
+from fastlin.solvers.basis import ROUNDING, graded_qr
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.normal import ACCURACY, LEAST_ROUGH_RCOND
 from fastlin.solvers.problem import Line, Solution
@@ -146,10 +146,6 @@ def _rotate(values: Floats, centre: Floats, metric: Floats) -> tuple[Floats, Flo
     upper, rows = scipy.linalg.qr(even.T, mode="r", pivoting=True, overwrite_a=True)
     pivots = np.abs(upper.diagonal())
     independent = rows[: max(np.count_nonzero(pivots > ROUNDING * np.sqrt(max(values.shape))), 1)]
-    # Householder QR keeps columns of very different sizes accurate if the largest come first.
-    order = np.argsort(-lengths / metric, kind="stable")
     scaled = values / metric
-    turn = scipy.linalg.qr(scaled[np.ix_(independent, order)].T, mode="economic", pivoting=True)[0]
-    rotation = np.empty(turn.T.shape)
-    rotation[:, order] = turn.T
-    return scaled @ rotation.T, rotation
+    turn = graded_qr(scaled[independent].T)[0]
+    return scaled @ turn, turn.T

@@ -108,7 +108,9 @@ def precise_pass(
     while start < X.rows:
         count = min(block, X.rows - start)
         pack(X, start, count, zeros, tile, stride)
-        pack(y, start, count, zeros, line, stride)
+        fill(line, count, 0.0)
+        if y.rows:
+            pack(y, start, count, zeros, line, stride)
         for i in range(0, count, WIDTH):
             store(high, i, load(base, 0))
             store(low, i, load(base, WIDTH))

@@ -1,0 +1,127 @@
+"""Each kind of job: fastlin's call, the peers' calls, and one independent score for all."""
+
+import importlib
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn import linear_model
+
+import fastlin
+from benchmarks import data
+
+TOLERANCES = [10.0**-k for k in range(1, 11)]
+
+
+def optional(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+intelex, glum, skglm = optional("sklearnex.linear_model"), optional("glum"), optional("skglm")
+logging.getLogger("sklearnex").setLevel(logging.ERROR)
+
+
+@dataclass
+class Contest:
+    X: Any
+    ours: Callable
+    peers: dict[str, list[Callable]]  # each peer's attempts, from loose to tight
+    score: Callable  # of an entrant's result; lower is better
+
+
+def agreement(X, ours, peers):
+    """A job with one right answer, which the first peer gives."""
+    expected = next(iter(peers.values()))()
+
+    def score(result):
+        return 1 + np.abs(result - expected).max() / np.abs(expected).max()
+
+    return Contest(X, ours, {name: [run] for name, run in peers.items()}, score)
+
+
+def fitting(X, y, weights=None):
+    """Two makers of a peer's attempts: with one try, and with a ladder of tolerances."""
+
+    def fit(model, **settings):
+        extra = {} if weights is None else {"sample_weight": weights}
+        return model(**settings).fit(X, y, **extra)
+
+    def once(model, **settings):
+        return [partial(fit, model, **settings)]
+
+    def tightening(model, option="tol", **settings):
+        return [partial(fit, model, **settings, **{option: tol}) for tol in TOLERANCES]
+
+    return once, tightening
+
+
+def linear_scores(model, X):
+    coef = np.atleast_2d(model.coef_).astype(np.float64)
+    return X @ coef.T + np.asarray(model.intercept_, np.float64), coef
+
+
+def least_squares(X, alpha, weights=None, y=None):
+    y = data.response(X) if y is None else y
+    once, tightening = fitting(X, y, weights)
+    name, penalty = ("Ridge", {"alpha": alpha}) if alpha else ("LinearRegression", {})
+    peers = {"intelex": once(getattr(intelex, name), **penalty)} if intelex else {}
+    peers["scikit-learn"] = once(getattr(linear_model, name), **penalty)
+    if not alpha:
+        peers["cholesky"] = once(linear_model.Ridge, alpha=0.0)
+    for solver in "lsqr", "sparse_cg":
+        peers[solver] = tightening(linear_model.Ridge, alpha=alpha, solver=solver, max_iter=1000)
+
+    def score(model):
+        scores, coef = linear_scores(model, X)
+        total = np.average((scores[:, 0] - y) ** 2, weights=weights)
+        return total + alpha * np.sum(coef**2) / (len(y) if weights is None else weights.sum()) + 1e-6 * np.var(y)
+
+    return Contest(X, once(getattr(fastlin, name), **penalty)[0], peers, score)
+
+
+def log_loss(scores, y, weights=None):
+    if scores.shape[1] == 1:
+        scores = np.hstack((0 * scores, scores))
+    losses = -log_softmax(scores, axis=1)[np.arange(len(y)), y]
+    return losses.sum() if weights is None else losses @ weights
+
+
+def logistic(X, classes=2, weights=None, y=None):
+    y = data.classes(X, classes) if y is None else y
+    once, tightening = fitting(X, y, weights)
+    rows, columns = X.shape
+    peers = {}
+    if columns * classes < 1000:
+        peers["newton-cholesky"] = tightening(linear_model.LogisticRegression, solver="newton-cholesky")
+    if intelex:
+        peers["intelex"] = tightening(intelex.LogisticRegression, max_iter=1000)
+    for solver in "newton-cg", "lbfgs":
+        peers[solver] = tightening(linear_model.LogisticRegression, solver=solver, max_iter=1000)
+    if glum and classes == 2 and columns < 1000:
+        alpha = 1 / (rows if weights is None else weights.sum())
+        peers["glum"] = tightening(glum.GeneralizedLinearRegressor, "gradient_tol", family="binomial", alpha=alpha, l1_ratio=0)
+
+    def score(model):
+        scores, coef = linear_scores(model, X)
+        return log_loss(scores, y, weights) + np.sum(coef**2) / 2
+
+    return Contest(X, once(fastlin.LogisticRegression)[0], peers, score)
+
+
+def probabilities(X, rows=None):
+    y, new = data.classes(X[:5000]), X[:rows]
+    ours = fastlin.LogisticRegression().fit(X[:5000], y)
+    peers = {}
+    for name, module in {"scikit-learn": linear_model, "intelex": intelex}.items():
+        if module:
+            model = module.LogisticRegression().fit(X[:5000], y)
+            model.coef_, model.intercept_ = ours.coef_, ours.intercept_
+            peers[name] = partial(model.predict_proba, new)
+    return agreement(new, partial(ours.predict_proba, new), peers)

@@ -1,0 +1,29 @@
+"""A matrix seen through a change of columns, worked out one block at a time."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.dense import Dense
+
+
+class Turned(Dense):
+    """(X - centre) @ turn. A pass takes blocks, so only their values are ever computed."""
+
+    def __init__(self, X: Dense, centre: Floats, turn: Floats) -> None:
+        self.X, self.centre, self.turn = X, centre, turn
+        self.rows, self.columns = X.rows, turn.shape[1]
+
+    @cached_property
+    def values(self) -> Array:  # type: ignore[override]
+        return self.X.shifted(None, None, self.centre, np.float64)[:, :-1] @ self.turn
+
+    def take(self, rows: slice | Array) -> "Turned":
+        return Turned(self.X.take(rows), self.centre, self.turn)
+
+    def spaced_rows(self, gap: int) -> slice | Array:
+        return self.X.spaced_rows(gap)
+
+    def typical_values(self, weights: Floats | None) -> Floats:
+        return np.zeros(self.columns)
