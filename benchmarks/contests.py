@@ -14,7 +14,7 @@ from sklearn import linear_model
 import fastlin
 from benchmarks import data
 
-TOLERANCES = [10.0**-k for k in range(1, 11)]
+TOLERANCES = [10.0**-k for k in range(2, 10)]
 
 
 def optional(name):
@@ -81,7 +81,11 @@ def least_squares(X, alpha, weights=None, y=None):
     def score(model):
         scores, coef = linear_scores(model, X)
         total = np.average((scores[:, 0] - y) ** 2, weights=weights)
-        return total + alpha * np.sum(coef**2) / (len(y) if weights is None else weights.sum()) + 1e-6 * np.var(y)
+        return (
+            total
+            + alpha * np.sum(coef**2) / (len(y) if weights is None else weights.sum())
+            + 1e-6 * np.var(y)
+        )
 
     return Contest(X, once(getattr(fastlin, name), **penalty)[0], peers, score)
 
@@ -99,14 +103,22 @@ def logistic(X, classes=2, weights=None, y=None):
     rows, columns = X.shape
     peers = {}
     if columns * classes < 1000:
-        peers["newton-cholesky"] = tightening(linear_model.LogisticRegression, solver="newton-cholesky")
+        peers["newton-cholesky"] = tightening(
+            linear_model.LogisticRegression, solver="newton-cholesky"
+        )
     if intelex:
         peers["intelex"] = tightening(intelex.LogisticRegression, max_iter=1000)
     for solver in "newton-cg", "lbfgs":
         peers[solver] = tightening(linear_model.LogisticRegression, solver=solver, max_iter=1000)
     if glum and classes == 2 and columns < 1000:
         alpha = 1 / (rows if weights is None else weights.sum())
-        peers["glum"] = tightening(glum.GeneralizedLinearRegressor, "gradient_tol", family="binomial", alpha=alpha, l1_ratio=0)
+        peers["glum"] = tightening(
+            glum.GeneralizedLinearRegressor,
+            "gradient_tol",
+            family="binomial",
+            alpha=alpha,
+            l1_ratio=0,
+        )
 
     def score(model):
         scores, coef = linear_scores(model, X)

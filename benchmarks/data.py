@@ -24,7 +24,11 @@ def scores(X, outputs=1, seed=1):
     """Planted linear scores with a spread of about 1.5."""
     sample = X[:5000].astype(np.float64)
     coef = np.random.default_rng(seed).standard_normal((X.shape[1], outputs))
-    coef *= 1.5 / np.sqrt(X.shape[1]) / (sample.std(axis=0)[:, None] + 1e-12 + (np.ptp(sample, axis=0) == 0)[:, None])
+    coef *= (
+        1.5
+        / np.sqrt(X.shape[1])
+        / (sample.std(axis=0)[:, None] + 1e-12 + (np.ptp(sample, axis=0) == 0)[:, None])
+    )
     return X @ coef - sample.mean(axis=0) @ coef
 
 

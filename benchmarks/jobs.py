@@ -30,7 +30,10 @@ JOBS = {
         for name in work.SCALERS
     },
     "least squares, tall": (on(1_000_000, 25, least_squares, 0.0), 2.5),
-    "least squares, float32, F": (on(2_000_000, 12, least_squares, 0.0, dtype=np.float32, order="F"), 2.5),
+    "least squares, float32, F": (
+        on(2_000_000, 12, least_squares, 0.0, dtype=np.float32, order="F"),
+        2.5,
+    ),
     "ridge, 120 columns": (on(250_000, 120, least_squares, 1.0), 1.5),
     "ridge, 1,000 columns": (on(25_000, 1_000, least_squares, 1.0), 1.5),
     "ridge, small": (on(500, 10, least_squares, 1.0), 5),

@@ -30,7 +30,9 @@ def passes():
             seconds(partial(design.loss_gradient, loss, *point), 0.5) / read
             for loss in (SQUARED, LOGISTIC)
         )
-        print(f"{X.dtype!s:8} {order:5} {columns:7} {1e3 * read:9.1f} {squared:8.2f} {logistic:9.2f}")
+        print(
+            f"{X.dtype!s:8} {order:5} {columns:7} {1e3 * read:9.1f} {squared:8.2f} {logistic:9.2f}"
+        )
 
 
 def growth(name, make, logistic):
@@ -43,13 +45,18 @@ def growth(name, make, logistic):
     make().fit(X, y)
     extra = tracemalloc.get_traced_memory()[1] / X.nbytes
     tracemalloc.stop()
-    print(f"{name:20} {1e3 * whole:7.0f} {one_thread / whole:11.2f} {whole / tenth:13.1f} {extra:13.1%}")
+    print(
+        f"{name:20} {1e3 * whole:7.0f} {one_thread / whole:11.2f}",
+        f"{whole / tenth:13.1f} {extra:13.1%}",
+    )
 
 
 if __name__ == "__main__":
     print(fastlin.backend())
     passes()
-    print(f"\n{'4M x 30':20} {'ms':>7} {'1 thread, x':>11} {'10x rows, x':>13} {'extra memory':>13}")
+    print(
+        f"\n{'4M x 30':20} {'ms':>7} {'1 thread, x':>11} {'10x rows, x':>13} {'extra memory':>13}"
+    )
     growth("GDRegressor", partial(work.textbook_model, False, 200), False)
     growth("GDClassifier", partial(work.textbook_model, True, 10), True)
     growth("StandardScaler", fastlin.StandardScaler, False)

@@ -17,42 +17,31 @@ from benchmarks.jobs import JOBS
 from benchmarks.timing import read_seconds, seconds
 
 CLOSE = 1e-6
-HOPELESS = 4  # a peer is dropped once it has taken this many times as long as one that qualified
+HOPELESS = 2  # a peer is dropped once a run takes this many times that of one that qualified
 
 
 def close(score, best):
     return score <= best + CLOSE * abs(best)
 
 
-def trials(contest, best):
-    """Each peer's first run that comes close to `best`: its name, call and score."""
-    quickest = math.inf
-    for name, attempts in contest.peers.items():
-        verdict = name, None, math.inf
-        for attempt in attempts:
-            start = time.perf_counter()
-            result = attempt()
-            took = time.perf_counter() - start
-            score = contest.score(result)
-            if close(score, best):
-                verdict, quickest = (name, attempt, score), min(quickest, took)
-                break
-            if took > HOPELESS * quickest + 1:
-                break
-        yield (*verdict, took > HOPELESS * quickest + 1)
-
-
 def race(contest):
-    """Our time, whether we are accurate, and the time of each peer (None if never accurate)."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        ours = contest.score(contest.ours())
-        results = list(trials(contest, ours))
-        times = {
-            name: math.inf if slow else attempt and seconds(attempt)
-            for name, attempt, _, slow in results
-        }
-    best = min(ours, *(score for _, _, score, _ in results))
+    """Our time and accuracy, and each peer's time: inf if dropped, None if inaccurate."""
+    ours = best = contest.score(contest.ours())
+    times = {}
+    for name, attempts in contest.peers.items():
+        times[name], quickest = None, min(filter(None, times.values()), default=math.inf)
+        for attempt in attempts:
+            with warnings.catch_warnings(action="ignore"):
+                start = time.perf_counter()
+                result = attempt()
+                took, score = time.perf_counter() - start, contest.score(result)
+                best = min(best, score)
+                if took > HOPELESS * quickest + 0.2:
+                    times[name] = math.inf
+                elif close(score, ours):
+                    times[name] = seconds(attempt)
+            if times[name]:
+                break
     return seconds(contest.ours), close(ours, best), times
 
 
@@ -71,7 +60,9 @@ def report(name, contest, target=None, verbose=False):
         notes.append(f"never accurate: {', '.join(never)}")
     if verbose:
         notes += [f"{peer} {1e3 * took:.4g}" for peer, took in qualified.items()]
-    row = f"{name:34} {1e3 * ours:9.4g} {reads:>6} {1e3 * ratio * ours:9.4g} {ratio:6.1f}x  {peer:16}"
+    row = (
+        f"{name:34} {1e3 * ours:9.4g} {reads:>6} {1e3 * ratio * ours:9.4g} {ratio:6.1f}x  {peer:16}"
+    )
     print(row, "; ".join(notes), flush=True)
     return ratio
 

@@ -10,7 +10,7 @@ import numpy as np
 PAUSE = 0.3  # idle BLAS threads spin, and would slow whoever runs next
 
 
-def seconds(run, budget=1.0):
+def seconds(run, budget=0.5):
     """The median of repeated runs, after a pause and a warm-up."""
     time.sleep(PAUSE)
     times, deadline = [], time.perf_counter() + budget

@@ -65,5 +65,8 @@ JOBS = {
     "descent-logistic": lambda: descent(data.features(5_000, 20), True, 50),
     "cost-linear": lambda: cost(data.features(200_000, 20), False),
     "cost-logistic": lambda: cost(data.features(200_000, 20), True),
-    **{f"scale-{name}": lambda name=name: scaling(data.features(200_000, 20), name) for name in SCALERS},
+    **{
+        f"scale-{name}": lambda name=name: scaling(data.features(200_000, 20), name)
+        for name in SCALERS
+    },
 }

@@ -39,6 +39,12 @@ def _numba(level: str | None) -> Build:
     return Build("numba", jit.LEVEL, jit.ENTRIES)
 
 
+LOADERS = {
+    "cython": (_cython, "reinstall fastlin where there is a C compiler"),
+    "numba": (_numba, "run `pip install numba`"),
+}
+
+
 def _setting(variable: str, allowed: list[str]) -> str | None:
     value = os.environ.get(variable)
     if value and value not in allowed:
@@ -48,15 +54,11 @@ def _setting(variable: str, allowed: list[str]) -> str | None:
 
 def choose() -> Build:
     """The compiled extension if it is there, and Numba if not."""
-    loaders = {
-        "cython": (_cython, "reinstall fastlin where there is a C compiler"),
-        "numba": (_numba, "run `pip install numba`"),
-    }
-    forced = _setting("FASTLIN_BACKEND", list(loaders))
+    forced = _setting("FASTLIN_BACKEND", list(LOADERS))
     level = _setting("FASTLIN_CPU", list(LEVEL_WIDTHS))
     failures = []
-    for name in [forced] if forced else loaders:
-        load, cure = loaders[name]
+    for name in [forced] if forced else LOADERS:
+        load, cure = LOADERS[name]
         try:
             return load(level)
         except ImportError as error:

@@ -14,7 +14,7 @@ from fastlin_ext import compiled
 
 @functools.cache
 def _routine(name: str, arguments: int) -> Any:
-    capsule = cython_blas.__pyx_capi__[name]  # type: ignore[attr-defined]
+    capsule = vars(cython_blas)["__pyx_capi__"][name]
     name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
     pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     label = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)

@@ -148,7 +148,9 @@ def fold(
         return functools.reduce(merge, map(task, items))
     with _shared.lock:
         while _shared.workers < helpers:
-            threading.Thread(target=_serve, args=(_shared.jobs,), name="fastlin", daemon=True).start()
+            threading.Thread(
+                target=_serve, args=(_shared.jobs,), name="fastlin", daemon=True
+            ).start()
             _shared.workers += 1
     job = _Fold(task, items, merge)
     shifts = [threading.Lock() for _ in range(helpers)]

@@ -26,6 +26,11 @@ class ForCython(ast.NodeTransformer):
         is_constant = node.id.isupper() and len(node.id) > 1
         return ast.Constant(self.constants[node.id]) if is_constant else node
 
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if ast.unparse(node.func) == "int":
+            node.func = ast.Name("<Py_ssize_t>")
+        return self.generic_visit(node)
+
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         node.annotation = ast.Name(c_type(node.annotation))
         return self.generic_visit(node)

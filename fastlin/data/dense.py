@@ -6,40 +6,46 @@ from fastlin.arrays import Array, Floats
 from fastlin_ext import compiled
 from fastlin_ext.blas import sum_of_grams
 from fastlin_ext.codes import HIGHEST, SCORES
+from fastlin_ext.threads import fold
 
 # Past these widths BLAS multiplies faster than our kernel, in float64 and in float32.
-MOST_KERNEL_COLUMNS = 320
-MOST_ROUGH_KERNEL_COLUMNS = 160
-TILE_ROWS = 512
+MOST_KERNEL_COLUMNS = 600
+MOST_ROUGH_KERNEL_COLUMNS = 200
+TILE_ROWS = 1024
 
 
 class Dense:
-    """Wraps a two-dimensional, aligned array of native float64, float32 or bytes, of any strides."""
+    """A two-dimensional, aligned array of native float64, float32 or bytes, of any strides."""
 
-    __slots__ = ("columns", "rows", "values")
+    rows: int
+    columns: int
 
     def __init__(self, values: Array) -> None:
         self.values = values
         self.rows, self.columns = values.shape
 
-    def take(self, rows: slice | Array) -> "Dense":
-        if type(rows) is not slice and self.values.flags.f_contiguous:
-            return Dense(self.values.T.take(rows, axis=1).T)  # column by column, as it is stored
-        return Dense(self.values[rows])
+    def take(self, rows: slice | Array, threads: int = 1) -> "Dense":
+        """A view of a slice, or a copy in the same memory order of the rows with these numbers."""
+        if isinstance(rows, slice):
+            return Dense(self.values[rows])
+        numbers = rows.astype(np.float64)
+        out = np.empty_like(self.values, shape=(len(rows), self.columns))
+        parts = [slice(start, start + 4096) for start in range(0, len(rows) or 1, 4096)]
+        fold(
+            lambda part: compiled.copy_rows(self.values, numbers[part], out[part]),
+            parts,
+            lambda a, b: a,
+            threads,
+        )
+        return Dense(out)
 
     def take_columns(self, columns: Array) -> "Dense":
         return Dense(self.values[:, columns])
 
-    def spaced_rows(self, gap: int) -> slice | Array:
-        """About one row in `gap`, chosen so that reading them is cheap."""
-        if abs(self.values.strides[0]) > abs(self.values.strides[1]):
-            return slice(gap // 2, None, gap)
-        return (np.arange(0, self.rows - 7, 8 * gap)[:, None] + np.arange(8)).ravel()
-
     def typical_values(self, weights: Floats | None) -> Floats:
-        probes = np.empty((9, self.columns))
+        probes: Floats = np.empty((9, self.columns))
         compiled.typical_values(self.values, weights, probes)
-        return probes[0]
+        return probes[0, :]
 
     def summary(self, weights: Floats | None, shift: Floats) -> Floats:
         table = np.empty((HIGHEST + 1, self.columns))
@@ -50,7 +56,7 @@ class Dense:
     def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
         """[X - shift, y - shift, 1] as a new array, each row times the root of its weight."""
         by_rows = abs(self.values.strides[0]) > abs(self.values.strides[1])
-        out = np.empty((self.rows, len(shift) + 1), dtype, order="C" if by_rows else "F")
+        out: Array = np.empty((self.rows, len(shift) + 1), dtype, order="C" if by_rows else "F")
         with np.errstate(all="ignore"):  # the sums will show it
             np.subtract(self.values, shift[: self.columns], out=out[:, : self.columns])
             if y is not None:
@@ -60,7 +66,9 @@ class Dense:
                 out *= np.sqrt(weights).astype(dtype)[:, None]
         return out
 
-    def gram(self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False) -> Floats:
+    def gram(
+        self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False
+    ) -> Floats:
         """The Gram matrix of `shifted`. If `rough`, wide matrices are multiplied in float32."""
         size = len(shift) + 1
         if size <= (MOST_ROUGH_KERNEL_COLUMNS if rough else MOST_KERNEL_COLUMNS):
@@ -79,7 +87,9 @@ class Dense:
             for rows in parts
         )
 
-    def precise_gradient(self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats) -> Floats:
+    def precise_gradient(
+        self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats
+    ) -> Floats:
         """The squared loss's gradient in twice the precision, as a high and a low part."""
         out = np.empty((len(parameters), 2, self.columns + 1))
         work = np.empty(compiled.precise_workspace(self.values))
@@ -104,7 +114,9 @@ class Dense:
         )
         return value
 
-    def predict(self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats, out: Floats) -> float:
+    def predict(
+        self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats, out: Floats
+    ) -> float:
         """Fill `out`. Returns zero, or NaN if a score is not finite."""
         X, outputs = self.values, len(intercept)
         work = np.empty(compiled.pass_workspace(X, outputs))

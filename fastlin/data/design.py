@@ -79,7 +79,8 @@ class Design:
     def take(self, rows: slice | Array) -> "Design":
         y = None if self.y is None else self.y[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return Design(self.X.take(rows), y, weights, self.names, self.n_jobs)
+        X = self.X.take(rows, 1 if isinstance(rows, slice) else thread_count(self.n_jobs))
+        return Design(X, y, weights, self.names, self.n_jobs)
 
     def take_columns(self, columns: Array) -> "Design":
         return Design(self.X.take_columns(columns), self.y, self.weights, None, self.n_jobs)
@@ -118,7 +119,7 @@ class Design:
         units = self.rows * (self.columns + ROW_WORK) * effort / BLOCK_WORK
         if units < 2:
             return [slice(0, self.rows)]
-        # More data makes blocks both larger and more: the first hides Python, the second uses cores.
+        # With more data, blocks grow to hide Python's overhead, and multiply to use more cores.
         most = min(max(self.rows // least_rows, 2), self.rows // 8 or 1)
         count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
         edges = [(self.rows * k // count) & -8 for k in range(count)]
@@ -201,7 +202,7 @@ class Design:
         tile = max(4 * size, 512)
 
         def merge(first: Floats, second: Floats) -> Floats:
-            return np.linalg.qr(np.vstack((first, second)), mode="r")
+            return np.asarray(np.linalg.qr(np.vstack((first, second)), mode="r"))
 
         def task(block: Design) -> Floats:
             parts = (block.take(slice(start, start + tile)) for start in range(0, block.rows, tile))
@@ -235,7 +236,9 @@ class Design:
             found = by_deviation(self.spread())
         else:
             found = (by_max if name == "max" else by_range)(self.summary())
-        return Scaling(found.centre[: self.columns] if centred else zeros, found.scale[: self.columns])
+        return Scaling(
+            found.centre[: self.columns] if centred else zeros, found.scale[: self.columns]
+        )
 
     # Models
 
@@ -274,7 +277,9 @@ class Design:
         work = np.empty(compiled.pass_workspace(self.X.values, outputs))
         return self.X.values, self.y, self.weights, shift, work
 
-    def _predictions(self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats) -> tuple[Floats, float]:
+    def _predictions(
+        self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats
+    ) -> tuple[Floats, float]:
         X, outputs = self.X, len(intercept)
         out = np.empty((self.rows, prediction_width(kind, outputs)))
         if self.rows * (self.columns + ROW_WORK) * outputs < 2 * BLOCK_WORK:
@@ -303,7 +308,9 @@ class Design:
         out = np.empty_like(X)
 
         def task(rows: slice) -> float:
-            return float(compiled.rescale_pass(X[rows], out[rows], scaling.centre, scaling.scale, undo))
+            return float(
+                compiled.rescale_pass(X[rows], out[rows], scaling.centre, scaling.scale, undo)
+            )
 
         if self.over_blocks(task, operator.add, 2.0):
             self.require_finite(nan_allowed=True)

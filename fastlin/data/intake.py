@@ -104,7 +104,9 @@ def read_column(y: Any, rows: int, several: bool = False) -> Array:
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         array = array[:, 0]
     if array.ndim != 1 and not (several and array.ndim == 2 and array.shape[1]):
-        raise ValueError(f"y should be a 1d array, one value a row, but its shape is {array.shape}.")
+        raise ValueError(
+            f"y should be a 1d array, one value a row, but its shape is {array.shape}."
+        )
     if len(array) != rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {rows} rows and {len(array)} values."

@@ -26,8 +26,9 @@ def _require_labels(y: Array) -> None:
 def _distinct(sample: Array, y: Array) -> Array:
     if y.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: y has dtype {y.dtype}.")
+    by_set = y.dtype == object or (len(sample) <= 256 and y.dtype.kind in "biu")
     try:
-        found = np.array(sorted(set(sample)), object) if y.dtype == object else np.unique(sample)
+        found = np.array(sorted(set(sample.tolist())), y.dtype) if by_set else np.unique(sample)
     except TypeError:
         _require_labels(y)
         kinds = sorted({type(label).__name__ for label in y})

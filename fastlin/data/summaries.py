@@ -11,7 +11,9 @@ from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
 class Spread:
     """Each column's weighted mean and variance."""
 
-    def __init__(self, shift: Floats, weight: Floats | float, sums: Floats, squares: Floats) -> None:
+    def __init__(
+        self, shift: Floats, weight: Floats | float, sums: Floats, squares: Floats
+    ) -> None:
         self.shift, self.sums, self.squares = shift, sums, squares
         self.offset = sums / weight  # mean - shift, with digits that the mean itself cannot hold
         self.variance = squares / weight - self.offset * self.offset
@@ -43,7 +45,7 @@ class Summary(Spread):
 
     def reach(self, shift: Floats) -> Floats:
         """How far each column strays from `shift`."""
-        return np.maximum(self.highest - shift, shift - self.lowest)
+        return np.asarray(np.maximum(self.highest - shift, shift - self.lowest))
 
     def about(self, shift: Floats) -> Floats:
         """The table that a pass with another shift would have returned."""
@@ -81,7 +83,7 @@ class Moments(Spread):
         """The Gram matrix that a pass with another shift would have returned."""
         gap = np.append(self.shift - shift, 0.0)
         cross = np.outer(gap, self.gram[-1] + 0.5 * self.weight * gap)
-        return self.gram + cross + cross.T
+        return np.asarray(self.gram + cross + cross.T)
 
 
 @dataclass(frozen=True)

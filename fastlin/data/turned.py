@@ -19,11 +19,8 @@ class Turned(Dense):
     def values(self) -> Array:  # type: ignore[override]
         return self.X.shifted(None, None, self.centre, np.float64)[:, :-1] @ self.turn
 
-    def take(self, rows: slice | Array) -> "Turned":
-        return Turned(self.X.take(rows), self.centre, self.turn)
-
-    def spaced_rows(self, gap: int) -> slice | Array:
-        return self.X.spaced_rows(gap)
+    def take(self, rows: slice | Array, threads: int = 1) -> "Turned":
+        return Turned(self.X.take(rows, threads), self.centre, self.turn)
 
     def typical_values(self, weights: Floats | None) -> Floats:
         return np.zeros(self.columns)

@@ -121,12 +121,17 @@ class GradientDescent(LinearModel):
             start.coef = parameters.finite_array("coef_init", coef_init, shape, wanted)
         if intercept_init is not None:
             wanted = f"{shape[0]} finite number(s)"
-            start.intercept = parameters.finite_array("intercept_init", intercept_init, shape[:1], wanted)
+            start.intercept = parameters.finite_array(
+                "intercept_init", intercept_init, shape[:1], wanted
+            )
             if start.intercept.any() and not objective.fit_intercept:
                 parameters.refuse("intercept_init", "zero if fit_intercept=False", intercept_init)
         if objective.outputs > 1:
             start = start.centred()
-        with serial_blas(), progress(self.verbose, type(self).__name__, schedule.max_steps) as report:
+        with (
+            serial_blas(),
+            progress(self.verbose, type(self).__name__, schedule.max_steps) as report,
+        ):
             solution, fitted["cost_history_"] = descend(design, objective, schedule, start, report)
         fitted["n_iter_"], fitted["converged_"] = solution.steps, solution.converged
         self._finish(design, objective, solution, fitted)

@@ -111,7 +111,10 @@ class LinearRegression(LeastSquares):
         self._keep(locals())
 
     def _extras(self, design: Design, solution: Solution) -> Fitted:
-        return {"_spectrum": solution.root and _Spectrum(solution.root, min(design.rows, design.columns))}
+        return {
+            "_spectrum": solution.root
+            and _Spectrum(solution.root, min(design.rows, design.columns))
+        }
 
     def _measured(self) -> tuple[int, Floats]:
         spectrum: _Spectrum | None = self.__dict__.get("_spectrum")

@@ -93,7 +93,9 @@ class LogisticRegression(Classifier):
 
     def _strength(self) -> float:
         parameters.choice("solver", self.solver, SOLVERS)
-        penalty = parameters.choice("penalty", self.penalty, ("auto", "l2", "l1", "elasticnet", None))
+        penalty = parameters.choice(
+            "penalty", self.penalty, ("auto", "l2", "l1", "elasticnet", None)
+        )
         C = parameters.number("C", self.C, positive=True, most=math.inf)
         ratio = parameters.number("l1_ratio", self.l1_ratio or 0.0, most=1.0)
         if penalty == "l1" or (ratio and penalty in ("auto", "elasticnet")):
@@ -103,13 +105,18 @@ class LogisticRegression(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the optimum. A row of weight k counts as k copies of it."""
         strength = self._strength()
-        tolerance, most_steps = parameters.number("tol", self.tol), parameters.count("max_iter", self.max_iter, 0)
+        tolerance, most_steps = (
+            parameters.number("tol", self.tol),
+            parameters.count("max_iter", self.max_iter, 0),
+        )
         design, fitted = self._training_data(X, y, sample_weight)
         objective = self._objective(design, fitted, strength)
         warm = self._warm_line(design, objective, fitted)
         work = design.rows * (design.columns * objective.outputs) ** 2
         with serial_blas(work), progress(self.verbose, type(self).__name__, most_steps) as report:
-            solution = solve_logistic(design, objective, Limits(tolerance, most_steps, report), warm)
+            solution = solve_logistic(
+                design, objective, Limits(tolerance, most_steps, report), warm
+            )
         fitted["n_iter_"] = np.array([solution.steps], np.int32)
         fitted["converged_"], fitted["solver_"] = solution.converged, solution.route
         self._finish(design, objective, solution, fitted)

@@ -75,7 +75,9 @@ class LinearModel(Estimator):
             line.coef = line.coef.take([place[name] for name in design.names], axis=1)
         return Line(line.coef, line.intercept * objective.fit_intercept)
 
-    def _finish(self, design: Design, objective: Objective, solution: Solution, fitted: Fitted) -> None:
+    def _finish(
+        self, design: Design, objective: Objective, solution: Solution, fitted: Fitted
+    ) -> None:
         if solution.warning:
             warnings.warn(solution.warning, ConvergenceWarning, stacklevel=3)
         fitted["coef_"], fitted["intercept_"] = self._shaped(solution.line, fitted)
@@ -112,7 +114,9 @@ class LinearModel(Estimator):
         total = design.loss(loss, shift, line.at(shift))
         if not math.isfinite(total):
             design.require_finite()
-        return (total + 0.5 * float(np.sum(self._l2 * line.coef * line.coef))) / design.total_weight()
+        return (
+            total + 0.5 * float(np.sum(self._l2 * line.coef * line.coef))
+        ) / design.total_weight()
 
 
 class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]

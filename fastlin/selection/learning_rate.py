@@ -52,7 +52,12 @@ class LearningRateSearch:
 
 
 def search_learning_rate(
-    model: GradientDescent, X: Any, y: Any, sample_weight: Any = None, *, max_iter: int | None = None
+    model: GradientDescent,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    max_iter: int | None = None,
 ) -> LearningRateSearch:
     """Climb the ladder from a rate that is far too small to the first that diverges.
 
@@ -61,11 +66,15 @@ def search_learning_rate(
     """
     if not isinstance(model, GradientDescent):
         raise TypeError(
-            f"search_learning_rate needs a GDRegressor or GDClassifier, not {type(model).__name__}. "
+            f"The model must be a GDRegressor or GDClassifier, not {type(model).__name__}. "
             "For a pipeline, pass its last step and the transformed X."
         )
     schedule = model._schedule()
-    steps = min(schedule.max_steps, 1000) if max_iter is None else parameters.count("max_iter", max_iter)
+    steps = (
+        min(schedule.max_steps, 1000)
+        if max_iter is None
+        else parameters.count("max_iter", max_iter)
+    )
     design, objective, _ = model._problem(X, y, sample_weight)
     start = Line(np.zeros((objective.outputs, design.columns)), np.zeros(objective.outputs))
     rates, histories, statuses = [], [], []

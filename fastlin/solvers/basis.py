@@ -16,6 +16,7 @@ from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.design import Design
 from fastlin.data.summaries import Moments
 from fastlin.solvers.factor import Factor, plus_diagonal
+from fastlin.solvers.problem import with_intercepts
 from fastlin_ext.codes import SQUARED
 
 LEAST_RCOND = 1e-11  # refinement still gains four digits a pass at this
@@ -40,14 +41,14 @@ class Centred:
             shift, offset, varies = moments.shift, moments.offset, moments.deviation > 0
         else:
             shift = offset = np.zeros(len(moments.shift))
-            scatter = moments.about(shift)[:-1, :-1]
+            scatter = moments.about(shift)[:-1, :-1].copy()
             varies = scatter.diagonal() > 0
         return Centred(scatter, shift, offset, moments.weight, varies[:columns], fit_intercept)
 
     def completed(self, coef: Floats, mean_score: Floats | float = 0.0) -> Floats:
         """The parameters of a pass whose scores are `mean_score` at the centre."""
         score = mean_score - coef @ self.offset[: coef.shape[1]]
-        return np.concatenate((coef, score[:, None]), axis=1)
+        return with_intercepts(coef, score)
 
     def projected(self, gradient: Floats) -> Floats:
         """A pass's gradient in the coefficients, with the intercept kept at its best."""
@@ -102,7 +103,7 @@ def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Array]:
     """Pivoted QR. It keeps rows of very different sizes accurate if the largest come first."""
     order = np.argsort(-np.abs(matrix).max(axis=1, initial=0.0), kind="stable")
     q, r, pivots = scipy.linalg.qr(matrix[order], mode="economic", pivoting=True)
-    return q[np.argsort(order)], r, pivots
+    return np.asarray(q[np.argsort(order)]), np.asarray(r), pivots
 
 
 def least_length(matrix: Floats, goals: Floats) -> Floats:
@@ -133,7 +134,7 @@ def _suspects(kept: Array, rest: Array, made_of: Floats, columns: int) -> Floats
 
 
 def _with_ties(design: Design, centred: Centred, l2: Floats, basis: Basis, ties: Floats) -> Basis:
-    """Clear the ties of noise, which would link them to columns that may be in far smaller units."""
+    """Clear the ties of noise, which would link them to columns in far smaller units."""
     kept, factor = basis.kept, basis.factor
     noise = _rounding(centred, ties)[:, None] / factor.size
     for _ in range(3):
@@ -143,7 +144,9 @@ def _with_ties(design: Design, centred: Centred, l2: Floats, basis: Basis, ties:
         if not doubtful.any():
             break
         point = centred.completed(ties[doubtful])
-        gradient = design.with_targets(None).precise_gradient(centred.shift[: design.columns], point)
+        gradient = design.with_targets(None).precise_gradient(
+            centred.shift[: design.columns], point
+        )
         ties[doubtful] -= basis.solve(centred.projected(gradient) + l2 * ties[doubtful])
     ties[:, kept] *= np.abs(ties[:, kept]) > noise
     return replace(basis, ties=ties)
@@ -159,7 +162,9 @@ def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> B
         return None
     made_of = basis.factor.solve(matrix[np.ix_(outside, inside)])
     ties = _suspects(used[inside], used[outside], made_of, design.columns)
-    gradient = design.with_targets(None).loss_gradient(SQUARED, centred.shift, centred.completed(ties))[1]
+    gradient = design.with_targets(None).loss_gradient(
+        SQUARED, centred.shift, centred.completed(ties)
+    )[1]
     pull = centred.projected(gradient) + l2 * ties
     ties -= basis.solve(pull)
     if ((ties * pull).sum(axis=1) > _rounding(centred, ties) ** 2).any():
@@ -172,7 +177,7 @@ def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
     triangle = design.with_targets(None).triangle(centred.shift[:columns])
     body = triangle[:, used]
     if centred.fit_intercept:
-        body = np.linalg.qr(triangle[:, np.r_[columns, used]], mode="r")[1:, 1:]
+        body = np.asarray(np.linalg.qr(triangle[:, np.r_[columns, used]], mode="r"))[1:, 1:]
     magnitudes = np.sqrt(_magnitudes(centred, columns) ** 2 + l2)[used]
     stacked = np.vstack((body, np.diag(np.sqrt(l2[used])))) / magnitudes
     upper, pivots = scipy.linalg.qr(stacked, mode="r", pivoting=True)
@@ -190,7 +195,7 @@ def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
 
 
 def find_basis(design: Design, centred: Centred, l2: Floats, allowed: Array | None = None) -> Basis:
-    """Factor scatter + diag(l2) over the `allowed` columns that vary, the cheapest way that works."""
+    """Factor scatter + diag(l2) over the `allowed` columns that vary, as cheaply as works."""
     wanted = centred.varies if allowed is None else centred.varies & allowed
     if wanted.all():
         kept: Array | slice = slice(0, design.columns)

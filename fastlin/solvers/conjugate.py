@@ -35,7 +35,9 @@ def conjugate_gradients(
     return solution, steps, length <= goal
 
 
-def diagonal_preconditioner(squares: Floats, offset: Floats, weight: float, l2: Floats, scale: Floats) -> Product:
+def diagonal_preconditioner(
+    squares: Floats, offset: Floats, weight: float, l2: Floats, scale: Floats
+) -> Product:
     """Centre the columns and even out their `squares`. A `weight` of zero holds the intercept.
 
     Unpenalised columns share one step on their scaled weights, so that ties end up shortest.
@@ -61,12 +63,18 @@ def solve_iteratively(
     spread, weight = design.summary(), design.total_weight()
     shift = spread.mean if fit_intercept else np.zeros(design.columns + 1)
     squares = weight * (spread.deviation**2 + (spread.mean - shift) ** 2)[:-1]
-    precondition = diagonal_preconditioner(squares, np.zeros(len(l2)), weight * fit_intercept, l2, scale)
+    precondition = diagonal_preconditioner(
+        squares, np.zeros(len(l2)), weight * fit_intercept, l2, scale
+    )
     rows, penalty = design.with_targets(None), np.append(l2, 0.0)
     loss, gradient = design.loss_gradient(SQUARED, shift, np.zeros((1, design.columns + 1)))
     if not np.isfinite(loss):
         design.require_finite()
     parameters, steps, converged = conjugate_gradients(
-        lambda v: rows.loss_gradient(SQUARED, shift, v)[1] + penalty * v, precondition, -gradient, 1e-13, most_steps
+        lambda v: rows.loss_gradient(SQUARED, shift, v)[1] + penalty * v,
+        precondition,
+        -gradient,
+        1e-13,
+        most_steps,
     )
     return Line.of(parameters, shift), steps, converged

@@ -38,7 +38,8 @@ def hessian(
         probabilities = block.scores(shift, parameters, PROBABILITIES)
 
         def gram(a: int, b: int) -> Floats:
-            weights = block.weighted_by(weigh(block, probabilities, a, b)).weights
+            factors = weigh(block, probabilities, a, b).astype(np.float64, copy=False)
+            weights = factors if block.weights is None else factors * block.weights
             return block.X.gram(None, weights, shift, rough)
 
         if outputs == 1:
@@ -51,7 +52,11 @@ def hessian(
             whole[b, :, b] += pair
         return whole.reshape(outputs * size, -1)
 
-    return design.reduce(task, effort=outputs * hessian_effort(size, outputs), least_rows=8 * size)
+    return design.reduce(
+        task,
+        effort=outputs * hessian_effort(size, outputs),
+        least_rows=max(8 * size, 100_000 // size),
+    )
 
 
 def hessian_effort(columns: int, outputs: int) -> float:
@@ -132,7 +137,9 @@ def solve_by_products(
     """Newton's step by conjugate gradients, for a Hessian too large to form; and the passes."""
     probabilities, outputs = design.scores(shift, parameters, PROBABILITIES), len(parameters)
     if outputs == 1:
-        bent = rows = design.with_targets(None).weighted_by(probabilities[:, 0] * probabilities[:, 1])
+        bent = rows = design.with_targets(None).weighted_by(
+            probabilities[:, 0] * probabilities[:, 1]
+        )
     else:
         rows = design.with_targets(probabilities)
         doubt = (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / (outputs - 1)
@@ -140,10 +147,20 @@ def solve_by_products(
     table = bent.table(shift[: design.columns])
     weight = bent.total_weight() * moving[-1]
     offset = table[SUM] / weight if weight else np.zeros(design.columns)
-    squares = np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300) * moving[:-1]
+    squares = (
+        np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300)
+        * moving[:-1]
+    )
     precondition = diagonal_preconditioner(squares, offset, weight, penalty[:-1], scale)
-    loss, origin = SQUARED if outputs == 1 else SCORE_VARIANCE, np.append(shift[:-1], np.zeros(outputs))
+    loss, origin = (
+        SQUARED if outputs == 1 else SCORE_VARIANCE,
+        np.append(shift[:-1], np.zeros(outputs)),
+    )
     step, passes, _ = conjugate_gradients(
-        lambda v: rows.loss_gradient(loss, origin, v)[1] + penalty * v, precondition, gradient, tolerance, 500
+        lambda v: rows.loss_gradient(loss, origin, v)[1] + penalty * v,
+        precondition,
+        gradient,
+        tolerance,
+        500,
     )
     return (step - step.mean(axis=0) if outputs > 1 else step), passes + 2

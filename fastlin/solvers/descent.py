@@ -72,7 +72,7 @@ class Descent:
         if rate:
             return np.append(np.ones(self.design.columns), self.objective.fit_intercept)
         bend = LOSS_CURVATURE[self.objective.loss] * (self.size / self.scale) ** 2 + self.penalty
-        return np.divide(1.0, bend, out=np.zeros_like(bend), where=bend > 0)
+        return np.asarray(np.divide(1.0, bend, out=np.zeros_like(bend), where=bend > 0))
 
     def _prepare(self, start: Line, rate: float | None) -> None:
         outputs, columns = start.coef.shape
@@ -88,7 +88,10 @@ class Descent:
 
         self.state = state = np.zeros(codes.SCALARS)
         state[codes.RATE], state[codes.AUTOMATIC] = rate or 1.0, rate is None
-        state[codes.TOLERANCE], state[codes.MAX_STEPS] = self.schedule.tolerance, self.schedule.max_steps
+        state[codes.TOLERANCE], state[codes.MAX_STEPS] = (
+            self.schedule.tolerance,
+            self.schedule.max_steps,
+        )
         state[codes.EPSILON] = self.schedule.epsilon or -np.inf
         state[codes.TOTAL_WEIGHT] = self.total_weight
         state[codes.COST_UNIT] = self.target_size**2
@@ -160,7 +163,9 @@ class Descent:
 
     def cost(self, line: Line) -> float:
         loss = self.design.loss(self.objective.loss, self.shift, line.at(self.shift))
-        return loss / self.total_weight + 0.5 * float(np.sum((line.coef * self.scale[:-1]) ** 2 * self.penalty[:-1]))
+        return loss / self.total_weight + 0.5 * float(
+            np.sum((line.coef * self.scale[:-1]) ** 2 * self.penalty[:-1])
+        )
 
     def stable_rung(self) -> int:
         """The highest rung at most 1 / L, where L bounds the cost's curvature.
@@ -233,7 +238,9 @@ def descend(
     if to_optimum and steps < schedule.max_steps and not (schedule.epsilon and converged):
         return _checked(descent, history)
     line, warning = descent.line(), None
-    if objective.loss != codes.SQUARED and (direction := separating_direction(design, objective, line)):
+    if objective.loss != codes.SQUARED and (
+        direction := separating_direction(design, objective, line)
+    ):
         warning = separation_message(design, direction)
     if not (converged or warning) and (schedule.tolerance or schedule.epsilon):
         warning = _advice(descent, steps)

@@ -6,6 +6,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastlin.arrays import Floats
+from fastlin_ext import compiled
+
+MOST_SMALL = 48
 
 
 @dataclass(slots=True)
@@ -14,20 +17,25 @@ class Factor:
 
     upper: Floats
     size: Floats
-    rcond: float  # about 1 / the scaled matrix's condition; zero if it is not positive definite
+    rcond: float  # about the scaled matrix's least eigenvalue; zero if it is not positive definite
+    inverse: Floats | None = None  # of a small matrix, where one product beats two solves
 
     @staticmethod
     def of(matrix: Floats) -> "Factor":
-        """Overwrites `matrix`, which must be symmetric."""
+        """Overwrites `matrix`, which must be symmetric and C-contiguous."""
+        if len(matrix) <= MOST_SMALL:
+            size, inverse = np.empty(len(matrix)), np.empty(matrix.shape)
+            return Factor(
+                matrix.T, size, compiled.small_cholesky(matrix, len(size), size, inverse), inverse
+            )
         squares = matrix.diagonal()
-        if not (len(squares) and squares.min() > 0):
-            return Factor(matrix, squares, float(not len(squares)))
+        if not squares.min() > 0:
+            return Factor(matrix, squares, 0.0)
         size = np.sqrt(squares)
-        matrix /= size
-        matrix /= size[:, None]
-        norm = lapack.dlange("1", matrix.T)
+        matrix *= 1 / size
+        matrix *= 1 / size[:, None]
         upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
-        return Factor(upper, size, 0.0 if failed else max(0.0, lapack.dpocon(upper, norm)[0]))
+        return Factor(upper, size, 0.0 if failed else max(0.0, lapack.dpocon(upper, 1.0)[0]))
 
     def root(self) -> Floats:
         return np.asarray(np.triu(self.upper) * self.size)
@@ -39,6 +47,8 @@ class Factor:
         """rows @ inverse(matrix)"""
         if not len(self.size):
             return rows
+        if self.inverse is not None and self.rcond > 1e-5:
+            return np.dot(rows, self.inverse)  # type: ignore[no-any-return]
         solved: Floats = lapack.dpotrs(self.upper, (rows / self.size).T, overwrite_b=True)[0].T
         return solved / self.size
 

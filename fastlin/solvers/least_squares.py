@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design, gram_effort
+from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.conjugate import solve_iteratively
 from fastlin.solvers.normal import solve_normal, solve_rough
@@ -15,7 +15,7 @@ from fastlin.solvers.problem import Line, Objective, Solution
 from fastlin.solvers.wide import RowSpace, solve_dual
 
 LARGEST_MATRIX = 10_000  # a side of 10,000 takes 800 MB, and a factor needs a few of those
-LEAST_ROUGH_COLUMNS = 250
+LEAST_ROUGH_COLUMNS = 280
 TARGETS_AT_ONCE = 64
 MOST_STEPS = 10_000
 
@@ -26,11 +26,21 @@ def solve_least_squares(
     """`strengths`, if given, multiplies the penalty for each target."""
     most = max(design.columns, TARGETS_AT_ONCE)
     if design.targets > most:  # their products with each other would outgrow those with X
-        parts = [np.arange(k, min(k + most, design.targets)) for k in range(0, design.targets, most)]
-        return _joined(parts, [
-            solve_least_squares(design.take_targets(part), objective, strengths if strengths is None else strengths[part], positive)
-            for part in parts
-        ])
+        parts = [
+            np.arange(k, min(k + most, design.targets)) for k in range(0, design.targets, most)
+        ]
+        return _joined(
+            parts,
+            [
+                solve_least_squares(
+                    design.take_targets(part),
+                    objective,
+                    strengths if strengths is None else strengths[part],
+                    positive,
+                )
+                for part in parts
+            ],
+        )
     if strengths is None and not positive:
         return _choose(design, objective, np.arange(design.targets))
     groups = list(_groups(np.ones(design.targets) if strengths is None else strengths, positive))
@@ -68,7 +78,11 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     """The cheapest route that is accurate for this shape and these columns."""
     columns, intercept = design.columns, objective.fit_intercept
     if _is_tall(design):
-        if columns >= LEAST_ROUGH_COLUMNS * len(targets) and len(targets) == design.targets and design.rows > 2 * columns:
+        if (
+            columns >= LEAST_ROUGH_COLUMNS * len(targets)
+            and len(targets) == design.targets
+            and design.rows > 2 * columns
+        ):
             l2, scale = _penalty(design, objective)
             if solution := solve_rough(design, l2, scale, intercept):
                 return solution
@@ -89,7 +103,9 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     space = RowSpace.of(design, l2, scale, intercept)
     size = space.design.columns
     centred = Centred.of(space.design.moments(), size, intercept)
-    turned = solve_normal(space.design, centred, space.l2, np.ones(size), np.arange(len(targets)) + size)
+    turned = solve_normal(
+        space.design, centred, space.l2, np.ones(size), np.arange(len(targets)) + size
+    )
     route = "QR of the rows, as they are few and ill conditioned"
     return Solution(space.restore(turned.line), scale, route, root=turned.root)
 
@@ -97,8 +113,10 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
 def _iterate(design: Design, l2: Floats, scale: Floats, intercept: bool) -> Solution:
     parts, solutions = list(np.arange(design.targets)[:, None]), []
     for part in parts:
-        line, steps, done = solve_iteratively(design.take_targets(part), l2, scale, intercept, MOST_STEPS)
-        warning = f"Least squares had not converged after {steps} passes. Add a penalty, or set scaling='zscore'."
+        line, steps, done = solve_iteratively(
+            design.take_targets(part), l2, scale, intercept, MOST_STEPS
+        )
+        warning = f"The fit had not converged after {steps} passes. Add a penalty, or scale X."
         route = "conjugate gradients, as a Gram matrix would be too large"
         solutions.append(Solution(line, scale, route, steps, done, None if done else warning))
     return _joined(parts, solutions)
@@ -115,7 +133,11 @@ def _keep_positive(design: Design, objective: Objective, target: Array) -> Solut
             return solve_normal(design, centred, l2, scale, target + columns, support).line
         line = Line(np.zeros((1, columns)), alone.spread().mean[-1:] * intercept)
         if support.any():
-            part = _choose(alone.take_columns(support), replace(objective, l2=objective.l2[support]), np.arange(1)).line
+            part = _choose(
+                alone.take_columns(support),
+                replace(objective, l2=objective.l2[support]),
+                np.arange(1),
+            ).line
             line.coef[:, support], line.intercept = part.coef, part.intercept
         return line
 

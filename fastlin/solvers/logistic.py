@@ -20,12 +20,12 @@ LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian o
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
 
 
-def _sampling_gap(design: Design, outputs: int, passes: float = 0.4) -> int:
+def _sampling_gap(design: Design, outputs: int, passes: float = 0.3) -> int:
     """Enough rows for a useful Hessian, and as many more as `passes` passes pay for."""
     if design.rows * design.columns * outputs < LEAST_SAMPLED_VALUES:
         return 1
-    affordable = design.rows * passes / hessian_effort(design.columns, outputs)
-    return int(design.rows / max(affordable, 10 * (design.columns + 1) * math.sqrt(outputs), 1500))
+    affordable = design.rows * min(passes / hessian_effort(design.columns, outputs), passes / 5)
+    return int(design.rows / max(affordable, 12 * (design.columns + 1) * outputs, 1500))
 
 
 def _describe(design: Design, objective: Objective, totals: Floats, sample: Design) -> LogLoss:
@@ -61,21 +61,28 @@ def _fit_sample(problem: LogLoss, sampler: Sampler, constant: Floats) -> Floats:
     light = 0.003 * rows.total_weight() / rows.rows * problem.reach**2
     light[-1] = 0.0
     small = replace(
-        problem, design=rows, penalty=problem.penalty / sampler.inflation + light, totals=problem.totals / sampler.inflation, independent=True
+        problem,
+        design=rows,
+        penalty=problem.penalty / sampler.inflation + light,
+        totals=problem.totals / sampler.inflation,
+        independent=True,
     )
-    inner = Sampler(rows, small.totals, _sampling_gap(rows, len(constant), 1.0))
+    inner = Sampler(rows, small.totals, _sampling_gap(rows, len(constant), 0.5))
     start = small.at(_fit_sample(small, inner, constant))
     if not math.isfinite(start.cost):
         return constant
-    newton = Newton(small, inner, start, 0.05)
+    # Sampling blurs the cost by about the number of parameters, so there is no use in going closer.
+    newton = Newton(small, inner, start, 0.0, 20 * constant.size * small.totals.sum() / rows.rows)
     for _ in range(12):
         newton.advance()
-        if newton.converged or newton.stuck or newton.gain < small.totals.sum() / rows.rows * constant.size:
+        if newton.converged or newton.stuck:
             break
     return newton.point.parameters
 
 
-def _start(problem: LogLoss, sampler: Sampler, outputs: int, warm: Line | None) -> tuple[Point, float]:
+def _start(
+    problem: LogLoss, sampler: Sampler, outputs: int, warm: Line | None
+) -> tuple[Point, float]:
     constant, baseline = _constant_model(problem, outputs)
     if warm is None:
         guess = _fit_sample(problem, sampler, constant)
@@ -95,7 +102,9 @@ def _route(newton: Newton) -> str:
         return "Newton with conjugate gradients, as the Hessian is large"
     if steering.sampler.gap > 1:
         return "Newton with a sample's Hessian and exact gradients, as rows are many"
-    return "Newton with the exact Hessian, as " + ("it is cheap" if newton.problem.design.rows < 10_000 else "a sample's would not do")
+    return "Newton with the exact Hessian, as " + (
+        "it is cheap" if newton.problem.design.rows < 10_000 else "a sample's would not do"
+    )
 
 
 def _shortest(problem: LogLoss, basis: Basis | None, line: Line) -> Line:
@@ -106,7 +115,9 @@ def _shortest(problem: LogLoss, basis: Basis | None, line: Line) -> Line:
     return line if len(line.coef) == 1 else line.centred()
 
 
-def _iterate(newton: Newton, objective: Objective, baseline: float, limits: Limits) -> tuple[Solution, Line | None]:
+def _iterate(
+    newton: Newton, objective: Objective, baseline: float, limits: Limits
+) -> tuple[Solution, Line | None]:
     """The solution and, if the classes are separated, a direction that separates them."""
     problem, steering, steps, direction = newton.problem, newton.steering, 0, None
 
@@ -132,18 +143,24 @@ def _iterate(newton: Newton, objective: Objective, baseline: float, limits: Limi
 
 
 def _turn(problem: LogLoss, basis: Basis) -> tuple[Floats, Floats]:
-    """A matrix that makes the columns orthogonal and keeps the penalty diagonal; and that penalty."""
+    """A matrix that makes the columns orthogonal and the penalty diagonal; and that penalty."""
     turn = np.zeros((problem.design.columns, len(basis.factor.size)))
     turn[basis.kept] = basis.factor.inverse_root() * math.sqrt(problem.totals.sum())
     penalty, penalised = np.zeros(turn.shape[1]), problem.penalty[:-1] > 0
     if penalised.any():
-        _, values, rotation = np.linalg.svd(np.sqrt(problem.penalty[:-1][penalised, None]) * turn[penalised])
+        _, values, rotation = np.linalg.svd(
+            np.sqrt(problem.penalty[:-1][penalised, None]) * turn[penalised]
+        )
         turn, penalty[: len(values)] = turn @ rotation.T, values**2
     return turn, penalty
 
 
 def _solve(
-    design: Design, objective: Objective, limits: Limits, warm: Line | None, independent: bool = False
+    design: Design,
+    objective: Objective,
+    limits: Limits,
+    warm: Line | None,
+    independent: bool = False,
 ) -> tuple[Solution, Line | None]:
     assert design.y is not None
     totals = class_totals(design.y[:, 0], design.weights, max(objective.outputs, 2))
@@ -156,13 +173,17 @@ def _solve(
     problem.independent = independent
     start, baseline = _start(problem, sampler, objective.outputs, warm)
     try:
-        return _iterate(Newton(problem, sampler, start, limits.tolerance), objective, baseline, limits)
+        return _iterate(
+            Newton(problem, sampler, start, limits.tolerance), objective, baseline, limits
+        )
     except NearlyDependent as found:
         basis = found.basis
     turn, penalty = _turn(problem, basis)
     centre = design.moments().mean[:-1] * objective.fit_intercept
     turned = design.with_features(Turned(design.X, centre, turn))
-    solution, direction = _solve(turned, replace(objective, l2=penalty, scaling=None), limits, None, True)
+    solution, direction = _solve(
+        turned, replace(objective, l2=penalty, scaling=None), limits, None, True
+    )
 
     def restore(line: Line) -> Line:
         coef = line.coef @ turn.T
@@ -173,7 +194,9 @@ def _solve(
     return solution, direction and restore(direction)
 
 
-def solve_logistic(design: Design, objective: Objective, limits: Limits, warm: Line | None = None) -> Solution:
+def solve_logistic(
+    design: Design, objective: Objective, limits: Limits, warm: Line | None = None
+) -> Solution:
     solution, direction = _solve(design, objective, limits, warm)
     if direction:
         solution.converged, solution.warning = False, separation_message(design, direction)

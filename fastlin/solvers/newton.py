@@ -6,22 +6,27 @@ may come from a sample, or from an earlier point, and is renewed when steps stop
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.design import Design
 from fastlin.solvers.basis import LEAST_RCOND, Basis, Centred, find_basis
-from fastlin.solvers.curvature import Coordinates, Factored, hessian, hessian_effort, solve_by_products
+from fastlin.solvers.curvature import (
+    Coordinates,
+    Factored,
+    hessian,
+    hessian_effort,
+    solve_by_products,
+)
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.normal import LEAST_ROUGH_RCOND
 from fastlin.solvers.sampling import Sampler
+from fastlin_ext import compiled
 
 LARGEST_HESSIAN = 6000
 FIRST_HESSIAN_BUDGET = 40  # in passes; a dearer one waits until products have cost as much
 MOST_PROBES = 40
-FAST = 0.1  # steps that shrink by this factor need no better Hessian
 
 
 @dataclass(slots=True)
@@ -46,8 +51,10 @@ class LogLoss:
 
     def at(self, parameters: Floats) -> Point:
         loss, gradient = self.design.loss_gradient(self.loss, self.shift, parameters)
-        pull = self.penalty * parameters
-        return Point(parameters, loss + 0.5 * float(np.vdot(pull, parameters)), gradient + pull)
+        loss += compiled.add_penalty(
+            gradient, parameters, self.penalty, len(self.penalty), len(parameters)
+        )
+        return Point(parameters, loss, gradient)
 
 
 class NearlyDependent(Exception):
@@ -72,7 +79,9 @@ class Steering:
         self.cost_then = start.cost
 
     def _coordinates(self, moving: Array) -> Coordinates:
-        return Coordinates(moving, self.problem.penalty, self.outputs, int(self.problem.totals.argmax()))
+        return Coordinates(
+            moving, self.problem.penalty, self.outputs, int(self.problem.totals.argmax())
+        )
 
     def _price(self, gap: int) -> float:
         """Of a Hessian on one row in `gap`, and its factor, in passes."""
@@ -82,7 +91,7 @@ class Steering:
         # A pass is never cheaper than the Python around it.
         values = design.rows * design.columns * self.outputs
         forming = hessian_effort(design.columns, self.outputs) * values / gap
-        return (forming + size**3 / 60 + 20 * size**2) / (values + 50_000)
+        return (forming + size**3 / 60 + 20 * size**2 + 100_000) / (values + 80_000)
 
     def _factor(self, parameters: Floats, damping: float = 0.0) -> Factor:
         matrix = hessian(self.sampler.rows, self.problem.shift, parameters, rough=self.rough)
@@ -121,33 +130,42 @@ class Steering:
             self.sampled, summary = False, problem.design.summary()
             wider = summary.reach(problem.shift)[:-1] * (problem.reach[:-1] > 0)
             problem.reach = np.append(wider, problem.reach[-1])
-        self.factored, self.passes, self.cost_then = Factored(self.coordinates, factor), 0.0, point.cost
+        self.factored, self.passes, self.cost_then = (
+            Factored(self.coordinates, factor),
+            0.0,
+            point.cost,
+        )
 
-    def _improve(self, point: Point) -> None:
-        """Steps are shrinking slowly. Buy a better Hessian once they have cost as much as it."""
-        gap = self.sampler.gap
+    def _improve(self, point: Point, remaining: float) -> None:
+        """Buy a better Hessian if it costs less than the `remaining` passes that it would save."""
+        gap, factor = self.sampler.gap, 1
         # If the cost has hardly moved then neither has the Hessian, and the sample is to blame.
         if gap > 1 and point.cost > 0.9 * self.cost_then:
             factor = gap if self._price(1) < 8 else 4
-            if self.passes >= min(self._price(max(gap // factor, 1)), 30) - 1:
+        price = self._price(self.sampler.usable(gap // factor))
+        if remaining - 2 > price and self.passes >= min(price / 4, 8):
+            if factor > 1:
                 self.sampler.widen(factor)
-                self._renew(point)
-        elif self.passes >= min(self._price(gap), 25) / 2 - 1:
             self._renew(point)
 
-    def step(self, point: Point, shrinkage: float, accuracy: float) -> Floats:
-        """What to subtract from the parameters. `shrinkage` is the last step over the one before."""
+    def step(self, point: Point, remaining: float, accuracy: float) -> Floats:
+        """What to subtract from the parameters. At the present pace, `remaining` steps are left."""
         if self.factored is not None:
-            if shrinkage > FAST:
-                self._improve(point)
+            self._improve(point, remaining)
         elif self._price(self.sampler.gap) <= max(FIRST_HESSIAN_BUDGET, self.products):
             self._renew(point)
         if self.factored is not None:
             return self.factored.solve(point.gradient)
         problem = self.problem
         step, passes = solve_by_products(
-            problem.design, problem.shift, point.parameters, point.gradient, problem.penalty,
-            problem.scale, problem.reach > 0, accuracy,
+            problem.design,
+            problem.shift,
+            point.parameters,
+            point.gradient,
+            problem.penalty,
+            problem.scale,
+            problem.reach > 0,
+            accuracy,
         )
         self.products += passes
         return step
@@ -163,7 +181,8 @@ class Steering:
         return EPS * math.sqrt(point.cost / max(rcond, 1e-16))
 
 
-class Probe(NamedTuple):
+@dataclass(slots=True)
+class Probe:
     length: float
     point: Point
     slope: float
@@ -171,7 +190,11 @@ class Probe(NamedTuple):
 
 def _between(short: Probe, long: Probe) -> float:
     """A guess at the length with the lowest cost."""
-    width, rise, bend = long.length - short.length, long.point.cost - short.point.cost, long.slope - short.slope
+    width, rise, bend = (
+        long.length - short.length,
+        long.point.cost - short.point.cost,
+        long.slope - short.slope,
+    )
     if not 0 < bend < math.inf:
         return short.length + 0.01 * width
     # The two tangents meet at a kink, such as one far-out row makes; or halfway, on a parabola.
@@ -181,8 +204,10 @@ def _between(short: Probe, long: Probe) -> float:
     return short.length + share * width
 
 
-def line_search(problem: LogLoss, start: Point, step: Floats, gain: float, noise: float) -> tuple[Probe, int]:
-    """A lower and flatter point along -step, and the passes that it took. The first slope is -gain."""
+def line_search(
+    problem: LogLoss, start: Point, step: Floats, gain: float, noise: float
+) -> tuple[Probe, int]:
+    """A lower, flatter point along -step, and the passes that it took. The first slope is -gain."""
     slack = 1e-12 * start.cost + 10 * noise * math.sqrt(start.cost)
     short, long = Probe(0.0, start, -gain), None
     length = min(1.0, 8 * start.cost / gain)  # the cost cannot fall by more than itself
@@ -207,31 +232,53 @@ def line_search(problem: LogLoss, start: Point, step: Floats, gain: float, noise
 class Newton:
     """The iteration. `advance` takes one step."""
 
-    def __init__(self, problem: LogLoss, sampler: Sampler, start: Point, tolerance: float) -> None:
-        self.problem, self.point, self.tolerance = problem, start, tolerance
+    def __init__(
+        self,
+        problem: LogLoss,
+        sampler: Sampler,
+        start: Point,
+        tolerance: float,
+        enough: float = 0.0,
+    ) -> None:
+        """A step that promises to gain less than `enough` is the last."""
+        self.problem, self.point, self.enough = problem, start, enough
+        # With an exact Hessian, two more digits take at most one more step.
+        self.tolerance = tolerance * (1e-2 if sampler.gap == 1 else 1.0)
         self.steering = Steering(problem, sampler, start)
         self.converged = self.stuck = False
         self.gain = self.length = math.inf
         self.shrinkage, self.leftover = 0.0, 1.0
 
+    def _remaining(self) -> float:
+        if self.shrinkage >= 0.9:
+            return math.inf
+        return math.log(self.tolerance / self.length + 1e-16) / math.log(self.shrinkage + 1e-16)
+
     def advance(self) -> None:
         problem, point, steering = self.problem, self.point, self.steering
         accuracy = min(max(math.sqrt(self.length), 0.01), 0.3)
-        step = steering.step(point, self.shrinkage, accuracy)
-        gain, reach = float(np.vdot(step, point.gradient)), problem.reach
-        # How far the step moves a score, beside what its parameter contributes already.
-        length = float((np.abs(step) * reach / np.maximum(np.abs(point.parameters) * reach, 1.0)).max())
+        step = steering.step(point, self._remaining(), accuracy)
+        gain = float(np.vdot(step, point.gradient))
+        length = compiled.relative_length(
+            step, point.parameters, problem.reach, step.shape[1], len(step)
+        )
         rate = min(max(length / min(self.length, 1.0), self.leftover), 1.0)
-        exact = steering.sampler.gap == 1 and steering.factored is not None
         noise = steering.noise(point)
-        # With an exact Hessian, three more digits take at most one more step.
-        close = length * rate <= 1e-3 * self.tolerance if exact else length * max(rate, FAST) <= self.tolerance
-        if close or not gain > 0 or length < 1e-14 or (gain <= 100 * noise * noise and rate > 0.5):
-            self.point, self.converged = Point(point.parameters - step, point.cost, point.gradient), True
+        close = length * max(rate, 0.1 if steering.sampler.gap > 1 else 0.0) <= self.tolerance
+        if (
+            close
+            or not gain > self.enough
+            or length < 1e-14
+            or (gain <= 100 * noise * noise and rate > 0.5)
+        ):
+            self.point, self.converged = (
+                Point(point.parameters - step, point.cost, point.gradient),
+                True,
+            )
             return
         probe, passes = line_search(problem, point, step, gain, noise)
         self.point, self.stuck = probe.point, not probe.length
         steering.learn(point, self.point, passes)
         self.leftover = 1.0 if passes > 1 else abs(probe.slope) / gain
-        self.shrinkage = max(self.leftover, length / self.length)
+        self.shrinkage = max(self.leftover, math.sqrt(gain / self.gain))
         self.gain, self.length = gain, length

@@ -15,27 +15,20 @@ from fastlin.data.summaries import Moments
 from fastlin.solvers.basis import Basis, Centred, find_basis, tie_metric
 from fastlin.solvers.factor import Factor, plus_diagonal
 from fastlin.solvers.problem import Line, Solution
+from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
 
 ACCURACY = 2e-11  # of each coefficient, unless noise in y blurs it far more
 LEAST_ROUGH_RCOND = 1e-6
 
 
-def _allowance(centred: Centred, parameters: Floats, targets: Array) -> tuple[Floats, Floats]:
-    """For each target, the largest standardised coefficient, and the error that any may have."""
-    coef, columns = parameters[:, :-1], parameters.shape[1] - 1
-    squares = centred.scatter.diagonal()
-    size = np.sqrt(np.abs(squares[:columns]))
-    effects = np.abs(coef) * size
-    explained = (coef * centred.scatter[targets, :columns]).sum(axis=1)
-    noise = np.sqrt(np.maximum(squares[targets] - explained, 0.0))
-    least = np.maximum(effects.min(axis=1), noise)
-    if centred.fit_intercept:
-        means = centred.shift[:columns] * centred.varies / (size + ~centred.varies)
-        intercept = parameters[:, -1] + centred.shift[targets] - coef @ centred.shift[:columns]
-        clear = np.maximum(np.abs(intercept), noise / centred.weight**0.5)
-        least = np.minimum(least, clear / ((means @ means) ** 0.5 + 1e-300))
-    return effects.max(axis=1), ACCURACY * least
+def _scales(centred: Centred, parameters: Floats, targets: Array) -> Floats:
+    """For each target, the largest standardised coefficient and the least whose digits matter."""
+    out, columns = np.empty((len(targets), 2)), parameters.shape[1] - 1
+    moments = centred.scatter, len(centred.scatter), centred.shift, centred.weight
+    for k, target in enumerate(targets.tolist()):
+        compiled.least_squares_scales(*moments, columns, target, parameters[k], out[k])
+    return out
 
 
 def _refine(
@@ -48,8 +41,8 @@ def _refine(
 ) -> tuple[Floats, Floats]:
     """Newton's steps with a fixed factor. The last is returned apart, with all its digits."""
     size = np.sqrt(np.abs(centred.scatter.diagonal()[: len(l2)]))
-    before, allowed = _allowance(centred, parameters, targets)
-    allowed = np.maximum(0.1 * allowed, EPS * EPS * before)
+    before, least = _scales(centred, parameters, targets).T
+    allowed = np.maximum(0.1 * ACCURACY * least, EPS * EPS * before)
     for attempt in range(16):
         gradient = gradient_at(parameters)
         change = basis.solve(centred.projected(gradient) + l2 * parameters[:, :-1])
@@ -67,10 +60,20 @@ def _exact_intercepts(parameters: Floats, step: Floats, shift: Floats, y_shift: 
     """A small intercept is the difference of large numbers, so it is summed without rounding."""
     factors = [Fraction(-value) for value in shift.tolist()] + [Fraction(1)]
     rows = zip(parameters.tolist(), step.tolist(), y_shift.tolist(), strict=True)
-    return np.array([
-        float(sum(((Fraction(a) - Fraction(b)) * f for a, b, f in zip(point, last, factors, strict=True)), Fraction(centre)))
-        for point, last, centre in rows
-    ])
+    return np.array(
+        [
+            float(
+                sum(
+                    (
+                        (Fraction(a) - Fraction(b)) * f
+                        for a, b, f in zip(point, last, factors, strict=True)
+                    ),
+                    Fraction(centre),
+                )
+            )
+            for point, last, centre in rows
+        ]
+    )
 
 
 def _only(design: Design, centred: Centred, targets: Array) -> tuple[Design, Floats]:
@@ -93,14 +96,24 @@ def solve_normal(
     columns = design.columns
     basis = find_basis(design, centred, l2, allowed)
     route = "QR, as columns are nearly dependent" if basis.by_qr else "Cholesky"
-    parameters = centred.completed(basis.solve(centred.scatter[targets, :columns]), centred.offset[targets])
+    parameters = centred.completed(
+        basis.solve(centred.scatter[targets, :columns]), centred.offset[targets]
+    )
     design, shift = _only(design, centred, targets)
     line = Line.of(parameters, shift)
-    largest, allowance = _allowance(centred, parameters, targets)
-    if (EPS * largest > basis.factor.rcond * allowance).any():
+    error = 2 * EPS / basis.factor.rcond
+    if any(
+        error * most > ACCURACY * least
+        for most, least in _scales(centred, parameters, targets).tolist()
+    ):
         route += ", refined in double-double to keep its digits"
         parameters, step = _refine(
-            lambda point: design.precise_gradient(shift, point), centred, basis, l2, parameters, targets
+            lambda point: design.precise_gradient(shift, point),
+            centred,
+            basis,
+            l2,
+            parameters,
+            targets,
         )
         line.coef = (parameters - step)[:, :-1].copy()
         line.intercept = _exact_intercepts(parameters, step, shift[:columns], shift[columns:])
@@ -120,23 +133,42 @@ def solve_rough(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) 
     columns, shift = design.columns, design.typical_values()
     gram = design.gram(shift, rough=True)
     squares = gram.diagonal()
-    if not 1e-25 < squares[(gram[-1] != 0) | (squares != 0)].min(initial=np.inf) <= squares.max() < 1e30:
+    if (
+        not 1e-25
+        < squares[(gram[-1] != 0) | (squares != 0)].min(initial=np.inf)
+        <= squares.max()
+        < 1e30
+    ):
         return None
     moments = Moments(shift, gram)
     if moments.lost_digits():
         return None
     centred = Centred.of(moments, columns, fit_intercept)
     kept = np.flatnonzero(centred.varies)
-    if len(kept) < columns and design.take_columns(~centred.varies).summary().deviation[: columns - len(kept)].any():
+    if (
+        len(kept) < columns
+        and design.take_columns(~centred.varies).summary().deviation[: columns - len(kept)].any()
+    ):
         return None  # float32 flushed them to zero
-    matrix = centred.scatter[:columns, :columns] if len(kept) == columns else centred.scatter[np.ix_(kept, kept)]
+    matrix = (
+        centred.scatter[:columns, :columns]
+        if len(kept) == columns
+        else centred.scatter[np.ix_(kept, kept)]
+    )
     basis = Basis(kept, Factor.of(plus_diagonal(matrix, l2[kept])))
     if basis.factor.rcond < LEAST_ROUGH_RCOND:
         return None
     targets = np.arange(columns, len(shift))
-    start = centred.completed(basis.solve(centred.scatter[columns:, :columns]), centred.offset[columns:])
+    start = centred.completed(
+        basis.solve(centred.scatter[columns:, :columns]), centred.offset[columns:]
+    )
     parameters, step = _refine(
-        lambda point: design.loss_gradient(SQUARED, centred.shift, point)[1], centred, basis, l2, start, targets
+        lambda point: design.loss_gradient(SQUARED, centred.shift, point)[1],
+        centred,
+        basis,
+        l2,
+        start,
+        targets,
     )
     route = "Cholesky on float32 products, as there are many columns, refined in float64"
     line = Line.of(parameters - step, centred.shift)

@@ -26,7 +26,9 @@ def guess_support(centred: Centred, l2: Floats, target: int) -> Array:
         matrix = plus_diagonal(centred.scatter[np.ix_(used, used)], l2[used])
         size = np.sqrt(matrix.diagonal())
         # The small ridge makes the factor exist, and spreads the weight over columns that tie.
-        lower = np.linalg.cholesky(plus_diagonal(matrix / size / size[:, None], np.full(len(used), 1e-11)))
+        lower = np.linalg.cholesky(
+            plus_diagonal(matrix / size / size[:, None], np.full(len(used), 1e-11))
+        )
         right = centred.scatter[target, used] / size / np.sqrt(centred.scatter[target, target])
         goal = scipy.linalg.solve_triangular(lower, right, lower=True)
         support[used] = scipy.optimize.nnls(lower.T, goal, maxiter=30 * len(used))[0] > 0

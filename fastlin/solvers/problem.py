@@ -35,6 +35,13 @@ class Limits:
     report: Report | None = None
 
 
+def with_intercepts(coef: Floats, intercept: Floats) -> Floats:
+    """The layout of a pass's parameters."""
+    parameters = np.empty((len(coef), coef.shape[1] + 1))
+    parameters[:, :-1], parameters[:, -1] = coef, intercept
+    return parameters
+
+
 @dataclass(slots=True)
 class Line:
     """Coefficients in the user's units, with a row for each output."""
@@ -46,7 +53,7 @@ class Line:
         """The parameters of a pass that subtracts `shift` from X, and what follows it from y."""
         columns = self.coef.shape[1]
         score = self.intercept + self.coef @ shift[:columns] - shift[columns:]
-        return np.concatenate((self.coef, score[:, None]), axis=1)
+        return with_intercepts(self.coef, score)
 
     @staticmethod
     def of(parameters: Floats, shift: Floats) -> "Line":

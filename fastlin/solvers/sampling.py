@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fastlin.arrays import Floats
+from fastlin.arrays import Array, Floats
 from fastlin.data.design import Design
 from fastlin.data.labels import as_indices, class_totals
 
+RUN = 8
 LEAST_GAP = 3  # a denser sample saves less than it costs to draw
 
 
@@ -19,26 +20,30 @@ class Sampler:
     def widen(self, factor: int) -> None:
         self._draw(self.gap // factor)
 
+    @staticmethod
+    def usable(gap: int) -> int:
+        return gap if gap >= LEAST_GAP else 1
+
     def _draw(self, gap: int) -> None:
         design = self.design
         self.rows, self.gap, self.inflation = design, 1, 1.0
         if gap < LEAST_GAP:
             return
-        while gap > 3 and not (gap % 2 and gap % 3 and gap % 5 and gap % 7):
-            gap += 1  # rows often come in cycles of hours, days or months
-        chosen = design.X.spaced_rows(gap)
-        rows = design.take(chosen)
+        # Short runs are cheap to read. Their starts are random, as rows often come in cycles.
+        starts = np.arange(0, design.rows - RUN * gap + 1, RUN * gap)
+        starts += RUN * np.random.default_rng(0).integers(gap, size=len(starts))
+        chosen = (starts[:, None] + np.arange(RUN)).ravel()
         rare = self.totals < 0.1 * self.totals.mean()
         if rare.any():  # a rare class's few rows say as much as all the others
-            chosen, share = self._stratified(np.arange(design.rows)[chosen], rare)
-            rows = design.take(chosen).weighted_by(share)
+            chosen, share = self._stratified(chosen, rare)
+        rows = design.take(chosen).weighted_by(share) if rare.any() else design.take(chosen)
         assert rows.y is not None
         sampled = class_totals(rows.y[:, 0], rows.weights, len(self.totals))
         if sampled.all():
             self.rows, self.gap, self.inflation = rows, gap, self.totals.sum() / sampled.sum()
 
-    def _stratified(self, spaced: np.ndarray, rare: np.ndarray) -> tuple[np.ndarray, Floats]:
-        """The spaced rows of common classes and more of the rare ones, with how many each stands for."""
+    def _stratified(self, spaced: Array, rare: Array) -> tuple[Array, Floats]:
+        """The spaced rows of common classes, more of the rare ones, and how many each stands for."""
         assert self.design.y is not None
         labels = self.design.y[:, 0]
         parts = [spaced[~rare[as_indices(labels[spaced])]]]

@@ -49,7 +49,9 @@ def _uncertain(block: Design, probabilities: Floats, a: int, b: int) -> Array:
 def _lowered(block: Design, probabilities: Floats, a: int, b: int) -> Array:
     assert block.y is not None
     y, first, second = block.y[:, 0], probabilities[:, a], probabilities[:, b]
-    return np.asarray(((y == a) & (second > first * (1 + SLACK))) | ((y == b) & (first > second * (1 + SLACK))))
+    return np.asarray(
+        ((y == a) & (second > first * (1 + SLACK))) | ((y == b) & (first > second * (1 + SLACK)))
+    )
 
 
 def _flat_part(matrix: Floats, point: Floats, free: Array) -> Floats:
@@ -79,7 +81,9 @@ def _partial_separation(design: Design, objective: Objective, line: Line) -> Lin
         least, most = _margins(design, Line.of(part, shift))
         if most < 1 or least > -2 * SLACK:
             return Line.of(part, shift) if most >= 1 else None
-        matrix += hessian(design, shift, part / max(1.0, 0.002 * most), _lowered)  # hold those margins too
+        matrix += hessian(
+            design, shift, part / max(1.0, 0.002 * most), _lowered
+        )  # hold those margins too
     return None
 
 

@@ -25,7 +25,9 @@ def _centre(design: Design, fit_intercept: bool) -> tuple[Floats, Array]:
     summary = design.summary()
     if fit_intercept:
         return summary.mean, summary.deviation[: design.columns] > 0
-    return np.zeros(len(summary.shift)), ((summary.lowest < 0) | (summary.highest > 0))[: design.columns]
+    return np.zeros(len(summary.shift)), ((summary.lowest < 0) | (summary.highest > 0))[
+        : design.columns
+    ]
 
 
 def _row_products(design: Design, centre: Floats, reach: Floats, rough: bool) -> Floats:
@@ -35,7 +37,11 @@ def _row_products(design: Design, centre: Floats, reach: Floats, rough: bool) ->
     def panel(part: slice) -> Array:
         with np.errstate(all="ignore"):
             values = columns.X.values[part] - centre[part, None]
-            return np.multiply(values, reach[part, None], out=np.empty_like(values, np.float32) if rough else values)
+            return np.multiply(
+                values,
+                reach[part, None],
+                out=np.empty_like(values, np.float32) if rough else values,
+            )
 
     def task(block: slice) -> Floats:
         starts = range(block.start, block.stop, PANEL_COLUMNS)
@@ -65,9 +71,13 @@ def solve_dual(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -
         tiny = rough and products.diagonal().min() < 1e-25
         factor = Factor.of(products)
         if factor.rcond >= (LEAST_ROUGH_RCOND if rough else 1e-9) and not tiny:
-            line = _refine_dual(design, factor, shift, reach * reach, roots, fit_intercept, bool(l2.any()))
+            line = _refine_dual(
+                design, factor, shift, reach * reach, roots, fit_intercept, bool(l2.any())
+            )
             route = "Cholesky on the rows' products, as columns outnumber rows"
-            return Solution(line, scale, route, root=partial(_dual_root, factor, roots, fit_intercept))
+            return Solution(
+                line, scale, route, root=partial(_dual_root, factor, roots, fit_intercept)
+            )
     return None
 
 
@@ -76,7 +86,13 @@ def _dual_root(factor: Factor, roots: Floats, centred: bool) -> Floats:
 
 
 def _refine_dual(
-    design: Design, factor: Factor, shift: Floats, reach: Floats, roots: Floats, centred: bool, ridge: bool
+    design: Design,
+    factor: Factor,
+    shift: Floats,
+    reach: Floats,
+    roots: Floats,
+    centred: bool,
+    ridge: bool,
 ) -> Line:
     assert design.y is not None
     columns, outputs = design.columns, design.targets

@@ -64,11 +64,15 @@ def typical_values(X: Matrix, weights: Matrix, probes: Doubles) -> None:
         probes[at] = probes[at - found * columns] if found else 0.0
     for gap in range(3, 0, -2):
         for at in range(gap * columns):
-            probes[at] = middle(probes[at], probes[at + gap * columns], probes[at + 2 * gap * columns])
+            probes[at] = middle(
+                probes[at], probes[at + gap * columns], probes[at + 2 * gap * columns]
+            )
 
 
 @inline
-def record(out: Doubles, weight: Lanes, sums: Lanes, squares: Lanes, low: Lanes, high: Lanes) -> None:
+def record(
+    out: Doubles, weight: Lanes, sums: Lanes, squares: Lanes, low: Lanes, high: Lanes
+) -> None:
     """Add to five registers at `out`, one for each statistic."""
     store(out, WEIGHT * WIDTH, load(out, WEIGHT * WIDTH) + weight)
     store(out, SUM * WIDTH, load(out, SUM * WIDTH) + sums)
@@ -99,7 +103,13 @@ def summarise_plain(
 
 @kernel
 def summarise_weighted(
-    line: Doubles, weights: Doubles, count: int, shift: float, out: Doubles, ahead: Bytes, itemsize: int
+    line: Doubles,
+    weights: Doubles,
+    count: int,
+    shift: float,
+    out: Doubles,
+    ahead: Bytes,
+    itemsize: int,
 ) -> None:
     weight_sum = sums = squares = splat(0.0)
     lowest, highest = splat(INFINITY), splat(-INFINITY)
@@ -165,7 +175,13 @@ def summary_pass(X: Matrix, weights: Matrix, shift: Doubles, out: Doubles, work:
 
 @kernel
 def rescale_lines(
-    values: Floats, X: Matrix, out: Floats, result: Matrix, centre: Doubles, scale: Doubles, undo: bool
+    values: Floats,
+    X: Matrix,
+    out: Floats,
+    result: Matrix,
+    centre: Doubles,
+    scale: Doubles,
+    undo: bool,
 ) -> float:
     across = by_rows(result)
     lines, length = (X.rows, X.columns) if across else (X.columns, X.rows)

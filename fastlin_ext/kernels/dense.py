@@ -3,7 +3,15 @@
 from fastlin_ext.codes import SCORES
 from fastlin_ext.kernels.losses import block_loss, block_predictions, not_finite
 from fastlin_ext.kernels.products import column_gradient, column_scores, row_gradient, row_scores
-from fastlin_ext.kernels.tiles import aligned, fill, pack, pack_weights, padded, row_address, run_gap
+from fastlin_ext.kernels.tiles import (
+    aligned,
+    fill,
+    pack,
+    pack_weights,
+    padded,
+    row_address,
+    run_gap,
+)
 from fastlin_ext.primitives import (
     WIDTH,
     Doubles,
@@ -58,7 +66,14 @@ def next_count(X: Matrix, start: int, block: int) -> int:
 
 @kernel
 def block_scores(
-    X: Matrix, start: int, count: int, shift: Doubles, coef: Doubles, tile: Doubles, out: Doubles, sweeps: int
+    X: Matrix,
+    start: int,
+    count: int,
+    shift: Doubles,
+    coef: Doubles,
+    tile: Doubles,
+    out: Doubles,
+    sweeps: int,
 ) -> None:
     at, way, columns, size = start * X.row_step, route(X, count), X.columns, X.itemsize
     ahead, gap = row_address(X, start + count), run_gap(X, count)
@@ -70,9 +85,13 @@ def block_scores(
     elif way == ALONG_ROWS:
         row_scores(X.singles + at, X.row_step, count, columns, shift, coef, out, ahead, 4 // sweeps)
     elif size == 8:
-        column_scores(X.doubles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 8)
+        column_scores(
+            X.doubles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 8
+        )
     else:
-        column_scores(X.singles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 4)
+        column_scores(
+            X.singles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 4
+        )
     for i in range(count, padded(count)):
         out[i] = 0.0
 
@@ -136,7 +155,16 @@ def loss_pass(
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
             coef = parameters + k * (columns + 1)
-            block_scores(X, start, count, shift, coef, tile, scores + k * block, 2 if address(gradient) else 1)
+            block_scores(
+                X,
+                start,
+                count,
+                shift,
+                coef,
+                tile,
+                scores + k * block,
+                2 if address(gradient) else 1,
+            )
         value += not_finite(scores, block, outputs, count)  # an infinite score may have no loss
         if y.rows:
             pack(y, start, count, shift + columns, targets, block)
@@ -165,7 +193,14 @@ def loss_pass(
 
 @entry
 def prediction_pass(
-    kind: int, X: Matrix, shift: Doubles, coef: Doubles, bias: Doubles, outputs: int, out: Doubles, work: Doubles
+    kind: int,
+    X: Matrix,
+    shift: Doubles,
+    coef: Doubles,
+    bias: Doubles,
+    outputs: int,
+    out: Doubles,
+    work: Doubles,
 ) -> float:
     """Fill `out` with a row of predictions for each row. Returns NaN if a score is not finite."""
     columns, block = X.columns, block_rows(X)

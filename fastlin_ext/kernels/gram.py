@@ -1,6 +1,14 @@
 """Sums of products of columns, from which least squares needs no second look at the rows."""
 
-from fastlin_ext.kernels.tiles import aligned, pack, pack_weights, padded, row_address, run_gap, value_at
+from fastlin_ext.kernels.tiles import (
+    aligned,
+    pack,
+    pack_weights,
+    padded,
+    row_address,
+    run_gap,
+    value_at,
+)
 from fastlin_ext.primitives import (
     WIDTH,
     Bytes,
@@ -22,7 +30,14 @@ from fastlin_ext.primitives import (
 
 @kernel
 def gram_tile(
-    X: Matrix, y: Matrix, weights: Matrix, start: int, count: int, shift: Doubles, tile: Doubles, stride: int
+    X: Matrix,
+    y: Matrix,
+    weights: Matrix,
+    start: int,
+    count: int,
+    shift: Doubles,
+    tile: Doubles,
+    stride: int,
 ) -> None:
     """The lines of [X - shift, y - shift, 1], each row times the root of its weight."""
     lines = X.columns + y.columns
@@ -42,7 +57,14 @@ def gram_tile(
 
 @kernel
 def add_products(
-    left: Doubles, right: Doubles, stride: int, count: int, out: Doubles, size: int, ahead: Bytes, itemsize: int
+    left: Doubles,
+    right: Doubles,
+    stride: int,
+    count: int,
+    out: Doubles,
+    size: int,
+    ahead: Bytes,
+    itemsize: int,
 ) -> None:
     """out[:3, :4] += left[:3] @ right[:4].T: twelve sums and four values fill sixteen registers."""
     s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = s20 = s21 = s22 = s23 = splat(0.0)

@@ -4,7 +4,7 @@ A block has one padded line of `stride` scores for each output, still without th
 A loss returns its weighted sum, and leaves its weighted derivatives in place of the scores.
 """
 
-from fastlin_ext.codes import LOGISTIC, SOFTMAX, PROBABILITIES, SCORES, SQUARED
+from fastlin_ext.codes import LOGISTIC, PROBABILITIES, SCORES, SOFTMAX, SQUARED
 from fastlin_ext.kernels.elementary import decay, log1p
 from fastlin_ext.primitives import (
     WIDTH,
@@ -105,7 +105,13 @@ def softmax_loss(
 
 @kernel
 def score_variance(
-    scores: Doubles, stride: int, bias: Doubles, classes: int, y: Doubles, weights: Doubles, rows: int
+    scores: Doubles,
+    stride: int,
+    bias: Doubles,
+    classes: int,
+    y: Doubles,
+    weights: Doubles,
+    rows: int,
 ) -> float:
     """Half the variance of the scores under the probabilities y: the softmax loss's curvature."""
     loss = splat(0.0)

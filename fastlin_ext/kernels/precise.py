@@ -3,7 +3,15 @@
 Every sum is kept as a high part and the low part that rounding took from it.
 """
 
-from fastlin_ext.kernels.tiles import aligned, fill, pack, pack_weights, padded, row_address, run_gap
+from fastlin_ext.kernels.tiles import (
+    aligned,
+    fill,
+    pack,
+    pack_weights,
+    padded,
+    row_address,
+    run_gap,
+)
 from fastlin_ext.primitives import (
     WIDTH,
     Doubles,
@@ -102,7 +110,9 @@ def precise_pass(
     fill(tile + columns * stride, block, 1.0)
     store(base, 0, splat(y_shift))
     for j in range(columns + 1):
-        add_product(base, base + WIDTH, 0, splat(parameters[j]), splat(-shift[j] if j < columns else 1.0))
+        add_product(
+            base, base + WIDTH, 0, splat(parameters[j]), splat(-shift[j] if j < columns else 1.0)
+        )
 
     start = 0
     while start < X.rows:
@@ -125,7 +135,9 @@ def precise_pass(
         for i in range(0, count, WIDTH):
             upper, lower, weight = load(high, i), load(low, i), load(line, i)
             store(high, i, (upper + lower) * weight)
-            store(low, i, fma(sum_error(upper, lower), weight, product_error(upper + lower, weight)))
+            store(
+                low, i, fma(sum_error(upper, lower), weight, product_error(upper + lower, weight))
+            )
         for j in range(columns + 1):
             add_dot(tile + j * stride, high, low, count, sums + j * each)
         start += count

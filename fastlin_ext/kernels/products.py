@@ -47,7 +47,15 @@ def fetch(ahead: Bytes, values_read: int, pace: int) -> None:
 
 @kernel
 def row_scores(
-    values: Floats, step: int, rows: int, columns: int, shift: Doubles, coef: Doubles, out: Doubles, ahead: Bytes, pace: int
+    values: Floats,
+    step: int,
+    rows: int,
+    columns: int,
+    shift: Doubles,
+    coef: Doubles,
+    out: Doubles,
+    ahead: Bytes,
+    pace: int,
 ) -> None:
     """Needs WIDTH columns or more: the last register overlaps the one before it."""
     last = columns - WIDTH
@@ -106,7 +114,16 @@ def row_gradient(
 
 @kernel
 def column_scores(
-    values: Floats, step: int, rows: int, columns: int, shift: Doubles, coef: Doubles, out: Doubles, ahead: Bytes, ahead_step: int, itemsize: int
+    values: Floats,
+    step: int,
+    rows: int,
+    columns: int,
+    shift: Doubles,
+    coef: Doubles,
+    out: Doubles,
+    ahead: Bytes,
+    ahead_step: int,
+    itemsize: int,
 ) -> None:
     """Needs whole registers of rows."""
     for i in range(0, rows, WIDTH):

@@ -21,7 +21,6 @@ from .jit import inline as inline
 from .jit import kernel as kernel
 
 
-
 class Lanes(Protocol):
     """WIDTH doubles in one register. Arithmetic acts on each, rounded exactly as written."""
 

@@ -1,0 +1,102 @@
+"""Algebra on small matrices, where calling LAPACK or NumPy costs more than the arithmetic."""
+
+from fastlin_ext.kernels.products import dot
+from fastlin_ext.primitives import Doubles, entry, fabs, sqrt
+
+
+@entry
+def small_cholesky(matrix: Doubles, size: int, scale: Doubles, inverse: Doubles) -> float:
+    """Scale `matrix` to a unit diagonal and overwrite its lower triangle with its Cholesky factor.
+
+    Also fills `scale` and the matrix's `inverse`. Returns 1 / the scaled inverse's trace, which is
+    about its least eigenvalue; or zero if it is not positive definite.
+    """
+    for j in range(size):
+        if not matrix[j * size + j] > 0.0:
+            return 0.0
+        scale[j] = sqrt(matrix[j * size + j])
+    for j in range(size):
+        row = matrix + j * size
+        pivot = 1.0 - dot(row, row, j)
+        if not pivot > 0.0:
+            return 0.0
+        row[j] = sqrt(pivot)
+        shrink, unit = 1.0 / row[j], 1.0 / scale[j]
+        for k in range(j + 1, size):
+            below = matrix + k * size
+            below[j] = (below[j] * unit / scale[k] - dot(below, row, j)) * shrink
+    # The factor's inverse, transposed, goes in the upper triangle of `inverse`.
+    for k in range(size):
+        shrink = 1.0 / matrix[k * size + k]
+        inverse[k * size + k] = shrink
+        for j in range(k):
+            inverse[j * size + k] = -shrink * dot(
+                matrix + k * size + j, inverse + j * size + j, k - j
+            )
+    trace = 0.0
+    for j in range(size):
+        own = dot(inverse + j * size + j, inverse + j * size + j, size - j)
+        trace += own
+        for k in range(j + 1, size):
+            both = dot(inverse + j * size + k, inverse + k * size + k, size - k)
+            inverse[j * size + k] = inverse[k * size + j] = both / (scale[j] * scale[k])
+        inverse[j * size + j] = own / (scale[j] * scale[j])
+    return 1.0 / trace
+
+
+@entry
+def least_squares_scales(
+    scatter: Doubles,
+    size: int,
+    shift: Doubles,
+    weight: float,
+    columns: int,
+    target: int,
+    parameters: Doubles,
+    out: Doubles,
+) -> None:
+    """The largest standardised coefficient of a fit, and the smallest whose digits matter.
+
+    Those of a coefficient below the noise in y do not. The intercept counts too: it takes up every
+    coefficient's error, times how far that column lies from zero.
+    """
+    largest, smallest, distance = 0.0, 1e999, 0.0
+    for j in range(columns):
+        squares = scatter[j * size + j]
+        if squares > 0.0:
+            effect = fabs(parameters[j]) * sqrt(squares)
+            largest, smallest = max(largest, effect), min(smallest, effect)
+            distance += shift[j] * shift[j] / squares
+    row = scatter + target * size
+    noise = sqrt(max(row[target] - dot(parameters, row, columns), 0.0))
+    intercept = parameters[columns] + shift[target] - dot(parameters, shift, columns)
+    out[0], out[1] = largest, max(smallest, noise)
+    if distance > 0.0:
+        out[1] = min(out[1], max(fabs(intercept), noise / sqrt(weight)) / sqrt(distance))
+
+
+@entry
+def relative_length(
+    step: Doubles, parameters: Doubles, reach: Doubles, size: int, outputs: int
+) -> float:
+    """The most that one entry of `step` moves a score, beside what its parameter adds already."""
+    longest = 0.0
+    for k in range(outputs):
+        for j in range(size):
+            present = max(fabs(parameters[k * size + j]) * reach[j], 1.0)
+            longest = max(longest, fabs(step[k * size + j]) * reach[j] / present)
+    return longest
+
+
+@entry
+def add_penalty(
+    gradient: Doubles, parameters: Doubles, penalty: Doubles, size: int, outputs: int
+) -> float:
+    """Add the gradient of sum(penalty * parameters**2) / 2, and return that sum."""
+    value = 0.0
+    for k in range(outputs):
+        for j in range(size):
+            pull = penalty[j] * parameters[k * size + j]
+            gradient[k * size + j] += pull
+            value += pull * parameters[k * size + j]
+    return 0.5 * value
