@@ -6,6 +6,8 @@ from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.logistic import LogisticRegression
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.selection.learning_rate import LearningRateSearch, search_learning_rate
+from fastlin.storage import load, save
+from fastlin.summary.table import Summary
 
 __version__ = "0.1.0"
 
@@ -20,6 +22,9 @@ __all__ = [
     "MeanNormalizer",
     "Ridge",
     "StandardScaler",
+    "Summary",
     "backend",
+    "load",
+    "save",
     "search_learning_rate",
 ]

@@ -11,7 +11,7 @@ from typing import Any
 
 HERE = Path(__file__).parent
 C_TYPES = {"int": "Py_ssize_t", "float": "double", "bool": "Flag", "None": "void"}
-UNWRAP = {"Doubles": "as_doubles", "Matrix": "as_matrix"}
+UNWRAP = {"Doubles": "as_doubles", "Ints": "as_ints", "Longs": "as_longs", "Matrix": "as_matrix"}
 HEADER = """\
 # cython: language_level=3, infer_types=True, cdivision=True, auto_pickle=False, binding=False
 """
@@ -25,11 +25,6 @@ class ForCython(ast.NodeTransformer):
         """Cython turns `range` into a C loop only if its step is a literal."""
         is_constant = node.id.isupper() and len(node.id) > 1
         return ast.Constant(self.constants[node.id]) if is_constant else node
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        if ast.unparse(node.func) == "int":
-            node.func = ast.Name("<Py_ssize_t>")
-        return self.generic_visit(node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         node.annotation = ast.Name(c_type(node.annotation))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.storage import Storage
 from fastlin_ext import compiled
 from fastlin_ext.blas import sum_of_grams
 from fastlin_ext.codes import HIGHEST, SCORES
@@ -12,23 +13,26 @@ from fastlin_ext.threads import fold
 MOST_KERNEL_COLUMNS = 600
 MOST_ROUGH_KERNEL_COLUMNS = 200
 TILE_ROWS = 1024
+ROW_WORK = 6  # what a row costs besides its values
 
 
-class Dense:
+class Dense(Storage):
     """A two-dimensional, aligned array of native float64, float32 or bytes, of any strides."""
-
-    rows: int
-    columns: int
 
     def __init__(self, values: Array) -> None:
         self.values = values
         self.rows, self.columns = values.shape
 
+    def row_work(self) -> float:
+        return self.columns + ROW_WORK
+
+    def gram_effort(self) -> float:
+        return 1 + self.columns / 24
+
     def take(self, rows: slice | Array, threads: int = 1) -> "Dense":
-        """A view of a slice, or a copy in the same memory order of the rows with these numbers."""
         if isinstance(rows, slice):
             return Dense(self.values[rows])
-        numbers = rows.astype(np.float64)
+        numbers = np.ascontiguousarray(rows, np.int64)
         out = np.empty_like(self.values, shape=(len(rows), self.columns))
         parts = [slice(start, start + 4096) for start in range(0, len(rows) or 1, 4096)]
         fold(
@@ -54,7 +58,6 @@ class Dense:
         return table
 
     def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
-        """[X - shift, y - shift, 1] as a new array, each row times the root of its weight."""
         by_rows = abs(self.values.strides[0]) > abs(self.values.strides[1])
         out: Array = np.empty((self.rows, len(shift) + 1), dtype, order="C" if by_rows else "F")
         with np.errstate(all="ignore"):  # the sums will show it
@@ -66,10 +69,16 @@ class Dense:
                 out *= np.sqrt(weights).astype(dtype)[:, None]
         return out
 
+    def times(self, shift: Floats, matrix: Floats) -> Floats:
+        out = np.empty((self.rows, matrix.shape[1]))
+        for start in range(0, self.rows, TILE_ROWS):
+            rows = slice(start, start + TILE_ROWS)
+            np.matmul(self.values[rows] - shift[: self.columns], matrix, out=out[rows])
+        return out
+
     def gram(
         self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False
     ) -> Floats:
-        """The Gram matrix of `shifted`. If `rough`, wide matrices are multiplied in float32."""
         size = len(shift) + 1
         if size <= (MOST_ROUGH_KERNEL_COLUMNS if rough else MOST_KERNEL_COLUMNS):
             gram = np.empty((size, size))
@@ -90,7 +99,6 @@ class Dense:
     def precise_gradient(
         self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats
     ) -> Floats:
-        """The squared loss's gradient in twice the precision, as a high and a low part."""
         out = np.empty((len(parameters), 2, self.columns + 1))
         work = np.empty(compiled.precise_workspace(self.values))
         for k, point in enumerate(parameters):
@@ -106,25 +114,32 @@ class Dense:
         shift: Floats,
         parameters: Floats,
         gradient: Floats | None,
+        others: Floats | None = None,
     ) -> float:
         X, outputs = self.values, len(parameters)
         work = np.empty(compiled.pass_workspace(X, outputs))
         value: float = compiled.loss_pass(
-            loss, X, y, weights, shift, parameters, outputs, gradient, work
+            loss, X, y, weights, shift, parameters, outputs, gradient, work, others
         )
         return value
 
     def predict(
-        self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats, out: Floats
+        self,
+        kind: int,
+        shift: Floats | None,
+        coef: Floats,
+        intercept: Floats,
+        out: Floats,
+        others: Floats | None = None,
     ) -> float:
-        """Fill `out`. Returns zero, or NaN if a score is not finite."""
         X, outputs = self.values, len(intercept)
         work = np.empty(compiled.pass_workspace(X, outputs))
-        check: float = compiled.prediction_pass(kind, X, shift, coef, intercept, outputs, out, work)
+        check: float = compiled.prediction_pass(
+            kind, X, shift, coef, intercept, outputs, out, work, others
+        )
         return check
 
     def first_not_finite(self, nan_allowed: bool = False) -> tuple[int, int, float] | None:
-        """The row, column and value of the first NaN or infinity."""
         wrong = np.isinf(self.values) if nan_allowed else ~np.isfinite(self.values)
         if not wrong.any():
             return None

@@ -15,18 +15,20 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.dense import MOST_ROUGH_KERNEL_COLUMNS, Dense, prediction_width
+from fastlin.data.labels import class_totals
+from fastlin.data.storage import Storage
 from fastlin.data.summaries import (
+    ColumnSummary,
     Moments,
     Scaling,
     Spread,
-    Summary,
     by_deviation,
     by_max,
     by_range,
     merge_tables,
 )
 from fastlin_ext import compiled
-from fastlin_ext.codes import SCORES
+from fastlin_ext.codes import SCORES, SQUARED
 from fastlin_ext.threads import fold, thread_count
 
 Result = TypeVar("Result")
@@ -35,12 +37,6 @@ Measured = TypeVar("Measured", bound=Spread)
 # Work is counted in values read by a loss pass. This much takes about 100 microseconds, which is
 # the least that is worth waking a thread for.
 BLOCK_WORK = 200_000
-ROW_WORK = 6  # what a row costs besides its values
-
-
-def gram_effort(columns: int) -> float:
-    """What a Gram matrix costs, in loss passes."""
-    return 1 + columns / 24
 
 
 def _add_precisely(first: Floats, second: Floats) -> Floats:
@@ -56,7 +52,7 @@ class Design:
 
     def __init__(
         self,
-        X: Dense,
+        X: Storage,
         y: Array | None = None,
         weights: Floats | None = None,
         names: Sequence[str] | None = None,
@@ -64,7 +60,7 @@ class Design:
     ) -> None:
         self.X, self.y, self.weights, self.names, self.n_jobs = X, y, weights, names, n_jobs
         self.rows, self.columns = X.rows, X.columns
-        self._summary: Summary | None = None
+        self._summary: ColumnSummary | None = None
         self._moments: Moments | None = None
 
     @property
@@ -74,7 +70,7 @@ class Design:
     @property
     def rough_differs(self) -> bool:
         """Whether a rough Gram matrix has fewer digits than an ordinary one."""
-        return self.columns >= MOST_ROUGH_KERNEL_COLUMNS
+        return isinstance(self.X, Dense) and self.columns >= MOST_ROUGH_KERNEL_COLUMNS
 
     def take(self, rows: slice | Array) -> "Design":
         y = None if self.y is None else self.y[rows]
@@ -89,7 +85,7 @@ class Design:
         assert self.y is not None
         return self.with_targets(self.y[:, targets])
 
-    def with_features(self, X: Dense) -> "Design":
+    def with_features(self, X: Storage) -> "Design":
         return Design(X, self.y, self.weights, None, self.n_jobs)
 
     def with_targets(self, y: Array | None) -> "Design":
@@ -108,19 +104,35 @@ class Design:
     def total_weight(self) -> float:
         return float(self.rows if self.weights is None else self.weights.sum())
 
+    def weighted_rows(self) -> int:
+        """How many rows have any weight."""
+        return self.rows if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def class_totals(self, classes: int) -> Floats:
+        assert self.y is not None
+        return class_totals(self.y[:, 0], self.weights, classes)
+
     def label(self, column: int) -> str:
         """How a message names a column."""
         return f"column {column if self.names is None else repr(self.names[column])}"
 
     # Running a pass
 
-    def blocks(self, effort: float = 1.0, least_rows: int = 16) -> list[slice]:
-        """The blocks for a pass that costs `effort` loss passes. They depend on the shape alone."""
-        units = self.rows * (self.columns + ROW_WORK) * effort / BLOCK_WORK
-        if units < 2:
+    def work(self) -> float:
+        """What a loss pass costs."""
+        return self.rows * self.X.row_work()
+
+    def blocks(self, effort: float = 1.0, size: int = 0) -> list[slice]:
+        """The blocks for a pass that costs `effort` loss passes. They depend on the shape alone.
+
+        A result of `size` numbers is dear to merge, so it asks for fewer blocks.
+        """
+        work = self.work() * effort
+        units = work / BLOCK_WORK
+        if units < 2 or self.rows < 16:
             return [slice(0, self.rows)]
         # With more data, blocks grow to hide Python's overhead, and multiply to use more cores.
-        most = min(max(self.rows // least_rows, 2), self.rows // 8 or 1)
+        most = min(max(work / (40 * size + 1), 2), self.rows // 8)
         count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
         edges = [(self.rows * k // count) & -8 for k in range(count)]
         return [slice(start, stop) for start, stop in pairwise([*edges, self.rows])]
@@ -130,27 +142,22 @@ class Design:
         task: Callable[[slice], Result],
         merge: Callable[[Result, Result], Result],
         effort: float = 1.0,
-        least_rows: int = 16,
+        size: int = 0,
     ) -> Result:
-        blocks = self.blocks(effort, least_rows)
-        if len(blocks) == 1:
-            return task(blocks[0])
-        return fold(task, blocks, merge, thread_count(self.n_jobs))
+        blocks = self.blocks(effort, size)
+        return fold(task, blocks, merge, thread_count(self.n_jobs) if len(blocks) > 1 else 1)
 
     def reduce(
         self,
         task: Callable[["Design"], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
         effort: float = 1.0,
-        least_rows: int = 16,
+        size: int = 0,
     ) -> Result:
-        """One pass: `task` on each block of rows, and the results merged.
-
-        A task with a large result asks for blocks of `least_rows`, so that merging stays cheap.
-        """
-        if self.rows * (self.columns + ROW_WORK) * effort < 2 * BLOCK_WORK:
+        """One pass: `task` on each block of rows, and the results merged."""
+        if self.work() * effort < 2 * BLOCK_WORK:
             return task(self)
-        return self.over_blocks(lambda rows: task(self.take(rows)), merge, effort, least_rows)
+        return self.over_blocks(lambda rows: task(self.take(rows)), merge, effort, size)
 
     # Column statistics, of X and then y
 
@@ -173,7 +180,7 @@ class Design:
         return spread
 
     def table(self, shift: Floats) -> Floats:
-        """The table of a `Summary` about `shift`."""
+        """The table of a `ColumnSummary` about `shift`."""
 
         def task(block: Design) -> Floats:
             table = block.X.summary(block.weights, shift)
@@ -181,11 +188,13 @@ class Design:
                 return table
             return np.hstack((table, Dense(block.y).summary(block.weights, shift[block.columns :])))
 
-        return self.reduce(task, merge_tables, 1.5)
+        return self.reduce(task, merge_tables, 1.5, 3 * len(shift))
 
-    def summary(self) -> Summary:
+    def summary(self) -> ColumnSummary:
         if self._summary is None:
-            self._summary = self._about_the_means(lambda shift: Summary(shift, self.table(shift)))
+            self._summary = self._about_the_means(
+                lambda shift: ColumnSummary(shift, self.table(shift))
+            )
         return self._summary
 
     def gram(self, shift: Floats, rough: bool = False) -> Floats:
@@ -194,7 +203,7 @@ class Design:
         def task(block: Design) -> Floats:
             return block.X.gram(block.y, block.weights, shift, rough)
 
-        return self.reduce(task, effort=gram_effort(len(shift)), least_rows=4 * len(shift))
+        return self.reduce(task, effort=self.X.gram_effort(), size=4 * len(shift) ** 2)
 
     def triangle(self, shift: Floats) -> Floats:
         """R with R.T @ R = gram(shift), by QR: slower, but it does not square the condition."""
@@ -209,7 +218,7 @@ class Design:
             tiles = (part.X.shifted(part.y, part.weights, shift, np.float64) for part in parts)
             return functools.reduce(merge, tiles, np.zeros((size, size)))
 
-        return self.reduce(task, merge, 8 * gram_effort(size), tile)
+        return self.reduce(task, merge, 8 + size * size / self.X.row_work() / 3, size**3 // 20)
 
     def moments(self) -> Moments:
         def measure(shift: Floats) -> Moments:
@@ -250,15 +259,26 @@ class Design:
 
         return self.reduce(task, effort=len(parameters))
 
+    def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
+        """The same, for coefficients in the user's units."""
+        columns, shift = self.columns, self.typical_values()
+        shift[columns:] *= loss == SQUARED
+        score = intercept + coef @ shift[:columns] - shift[columns:]
+        total = self.loss(loss, shift, np.ascontiguousarray(np.column_stack((coef, score))))
+        if not math.isfinite(total):
+            self.require_finite()
+        return total
+
     def loss_gradient(self, loss: int, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
         """That sum and its gradient, in one read of X."""
 
         def task(block: Design) -> Floats:
             both = np.empty(parameters.size + 1)
-            both[-1] = block.X.loss(loss, block.y, block.weights, shift, parameters, both)
+            gradient = both[:-1].reshape(parameters.shape)
+            both[-1] = block.X.loss(loss, block.y, block.weights, shift, parameters, gradient)
             return both
 
-        both = self.reduce(task, effort=len(parameters))
+        both = self.reduce(task, effort=len(parameters), size=parameters.size)
         return float(both[-1]), both[:-1].reshape(parameters.shape)
 
     def precise_gradient(self, shift: Floats, parameters: Floats) -> Floats:
@@ -272,23 +292,23 @@ class Design:
 
     def compiled_rows(self, shift: Floats, outputs: int) -> tuple[Array | None, ...] | None:
         """What a compiled loop needs to run passes itself, if one thread does them anyway."""
-        if len(self.blocks(outputs)) > 1:
+        if not isinstance(self.X, Dense) or len(self.blocks(outputs)) > 1:
             return None
         work = np.empty(compiled.pass_workspace(self.X.values, outputs))
-        return self.X.values, self.y, self.weights, shift, work
+        return self.X.values, self.y, self.weights, shift, work, None
 
     def _predictions(
         self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats
     ) -> tuple[Floats, float]:
         X, outputs = self.X, len(intercept)
         out = np.empty((self.rows, prediction_width(kind, outputs)))
-        if self.rows * (self.columns + ROW_WORK) * outputs < 2 * BLOCK_WORK:
+        if self.work() * outputs < 2 * BLOCK_WORK:
             return out, X.predict(kind, shift, coef, intercept, out)
 
         def task(rows: slice) -> float:
             return X.take(rows).predict(kind, shift, coef, intercept, out[rows])
 
-        return out, self.over_blocks(task, operator.add, outputs)
+        return out, self.over_blocks(task, operator.add, outputs, coef.size // 4)
 
     def scores(self, shift: Floats, parameters: Floats, kind: int = SCORES) -> Floats:
         """Each row's scores, or probabilities, under the parameters of a pass."""
@@ -304,6 +324,7 @@ class Design:
 
     def rescaled(self, scaling: Scaling, undo: bool = False) -> Array:
         """(X - centre) / scale, or its inverse, with the dtype and memory order of X."""
+        assert isinstance(self.X, Dense)
         X = self.X.values
         out = np.empty_like(X)
 
@@ -330,8 +351,9 @@ class Design:
                     if name == "X":
                         place = f"{self.label(column)}, {place}"
                     what = "NaN (a missing value)" if math.isnan(value) else "infinity"
+                    cure = ", or set missing='mean'" * (name == "X" and math.isnan(value))
                     raise ValueError(
-                        f"{name} contains {what} at {place}. Drop that row or replace the value."
+                        f"{name} contains {what} at {place}. Drop that row, or replace the value{cure}."
                     )
 
     def require_range(self, spread: Spread) -> None:

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.intake import is_missing
+from fastlin.data.mistakes import two_spellings
 
 FEW_CLASSES = 8
 
 
 def _is_missing(label: Any) -> bool:
-    try:
-        return label is None or bool(label != label) or label in (np.inf, -np.inf)
-    except TypeError:  # pandas' NA has no truth value
-        return True
+    return is_missing(label) or label in (np.inf, -np.inf)
 
 
 def _require_labels(y: Array) -> None:
@@ -88,6 +87,16 @@ def find_classes(y: Array, weights: Floats | None) -> tuple[Array, Array]:
             "samples of at least 2 classes."
         )
     return classes, numbers
+
+
+def require_one_spelling(classes: Array) -> None:
+    """ "Yes" and "yes " are a slip, not two classes. "A" and "a" may well be two."""
+    words = [label for label in classes.tolist() if isinstance(label, str) and len(label) > 1]
+    if pair := two_spellings(words):
+        raise ValueError(
+            f"y has both {pair[0]!r} and {pair[1]!r}, which differ only in case or spaces. Spell "
+            "them alike or, if they are different classes, pass y as a categorical column."
+        )
 
 
 def known_classes(y: Array, classes: Array, weights: Floats | None) -> Array:

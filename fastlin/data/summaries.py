@@ -34,7 +34,7 @@ class Spread:
         return bool((self.offset * self.offset > 64.0 * self.variance).any())
 
 
-class Summary(Spread):
+class ColumnSummary(Spread):
     """The spread and the extremes of each column, over the values that are not NaN."""
 
     def __init__(self, shift: Floats, table: Floats) -> None:
@@ -54,13 +54,13 @@ class Summary(Spread):
         table[SQUARES] += gap * (self.sums + table[SUM])
         return table
 
-    def merged(self, other: "Summary") -> "Summary":
+    def merged(self, other: "ColumnSummary") -> "ColumnSummary":
         """The summary of both sets of rows."""
         both = self.weight + other.weight
         start = np.where(self.weight > 0, self.shift, other.shift)
         gap = np.where(other.weight > 0, other.shift - start, 0.0)
         shift = start + gap * np.divide(other.weight, both, out=np.zeros_like(both), where=both > 0)
-        return Summary(shift, merge_tables(self.about(shift), other.about(shift)))
+        return ColumnSummary(shift, merge_tables(self.about(shift), other.about(shift)))
 
 
 def merge_tables(first: Floats, second: Floats) -> Floats:
@@ -99,12 +99,12 @@ def usable(scale: Floats) -> Floats:
     return np.where(scale == 0, 1.0, scale)
 
 
-def by_max(summary: Summary) -> Scaling:
+def by_max(summary: ColumnSummary) -> Scaling:
     size = np.where(summary.weight > 0, np.maximum(-summary.lowest, summary.highest), np.nan)
     return Scaling(np.zeros_like(size), usable(size))
 
 
-def by_range(summary: Summary) -> Scaling:
+def by_range(summary: ColumnSummary) -> Scaling:
     span = np.where(summary.deviation > 0, summary.highest - summary.lowest, summary.deviation)
     return Scaling(summary.mean, usable(span))
 

@@ -6,18 +6,19 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.dense import Dense
+from fastlin.data.storage import Storage
 
 
 class Turned(Dense):
     """(X - centre) @ turn. A pass takes blocks, so only their values are ever computed."""
 
-    def __init__(self, X: Dense, centre: Floats, turn: Floats) -> None:
+    def __init__(self, X: Storage, centre: Floats, turn: Floats) -> None:
         self.X, self.centre, self.turn = X, centre, turn
         self.rows, self.columns = X.rows, turn.shape[1]
 
     @cached_property
     def values(self) -> Array:  # type: ignore[override]
-        return self.X.shifted(None, None, self.centre, np.float64)[:, :-1] @ self.turn
+        return self.X.times(self.centre, self.turn)
 
     def take(self, rows: slice | Array, threads: int = 1) -> "Turned":
         return Turned(self.X.take(rows, threads), self.centre, self.turn)

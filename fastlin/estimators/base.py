@@ -9,51 +9,85 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fastlin.data.design import Design
-from fastlin.data.intake import read_features
+from fastlin.data.features import Encoding, known_features, learn_features
+from fastlin.data.layout import Layout
 from fastlin.estimators.parameters import count, jobs
 from fastlin.solvers.problem import Report
+
+Fitted = dict[str, Any]
+"""Attributes that a fit has found so far. They are set together, once nothing can fail."""
+
+
+def coefficient_names(layout: Layout | None) -> list[str] | None:
+    """For messages, which give a plain array's columns by number."""
+    return layout.coefficient_names if layout and (layout.named or layout.categorical) else None
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
     n_features_in_: int
+    _layout: Layout | None = None
+    _private_state: tuple[str, ...] = ("_layout",)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
         self.__dict__.update(arguments)
         del self.__dict__["self"]
 
-    def _new_features(self, X: Any) -> Design:
-        matrix, names = read_features(X)
-        return Design(matrix, None, None, names, jobs(self.n_jobs))
+    def _new_features(
+        self, X: Any, sample_weight: Any, encoding: Encoding
+    ) -> tuple[Design, Fitted]:
+        n_jobs = jobs(self.n_jobs)
+        storage, layout, weights = learn_features(X, sample_weight, encoding, n_jobs)
+        fitted: Fitted = {
+            "_layout": layout,
+            "n_features_in_": len(layout.columns) if layout else storage.columns,
+        }
+        if layout and layout.named:
+            fitted["feature_names_in_"] = np.array(layout.names, dtype=object)
+        return Design(storage, None, weights, coefficient_names(layout), n_jobs), fitted
 
-    def _known_features(self, X: Any) -> Design:
-        """X, with the columns that this estimator was fitted on."""
-        fitted = self.__dict__
-        if "n_features_in_" not in fitted:
+    def _require_fitted(self) -> None:
+        if "n_features_in_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        matrix, names = read_features(X, fitted.get("feature_names_in_"))
-        if matrix.columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {matrix.columns} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return Design(matrix, None, None, names, jobs(self.n_jobs))
 
-    def _commit(self, design: Design, fitted: dict[str, Any]) -> None:
+    def _known_features(
+        self, X: Any, unseen_allowed: bool = False, for_fit: bool = False
+    ) -> Design:
+        """X, with the columns that this estimator was fitted on."""
+        self._require_fitted()
+        n_jobs, layout = jobs(self.n_jobs), self._layout
+        storage = known_features(
+            X, layout, self.n_features_in_, self, unseen_allowed, n_jobs, for_fit
+        )
+        return Design(storage, None, None, coefficient_names(layout), n_jobs)
+
+    def _commit(self, fitted: Fitted) -> None:
         """The last step of a fit, and the only one that changes the estimator."""
-        fitted["n_features_in_"] = design.columns
-        if design.names is None:
+        if "n_features_in_" in fitted:
             self.__dict__.pop("feature_names_in_", None)
-        else:
-            fitted["feature_names_in_"] = np.array(design.names, dtype=object)
         self.__dict__.update(fitted)
+
+    def _is_fitted_state(self, name: str) -> bool:
+        """Whether a model file holds this attribute. The names are part of its format."""
+        return name in self._private_state or (name.endswith("_") and not name.startswith("_"))
+
+    def _require_consistent(self) -> None:
+        """Raise unless the fitted attributes, which came from a file, describe one estimator."""
+        count("n_features_in_", self.n_features_in_)
+        if self._layout and not self._layout.is_consistent(self.n_features_in_):
+            raise ValueError("its columns do not match n_features_in_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 @contextmanager
 def progress(verbose: Any, title: str, most_steps: int) -> Iterator[Report | None]:
     """A progress bar on standard error, if `verbose` is set."""
-    if verbose is False or not count("verbose", int(verbose) if verbose is True else verbose, 0):
+    if verbose is not True and (verbose is False or not count("verbose", verbose, 0)):
         yield None
         return
     from tqdm import tqdm  # slow to import

@@ -7,8 +7,9 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.estimators import parameters
-from fastlin.estimators.base import progress
-from fastlin.estimators.model import Classifier, Fitted, LinearModel, Regressor
+from fastlin.estimators.base import Fitted, progress
+from fastlin.estimators.model import Classifier, LinearModel, Regressor
+from fastlin.estimators.reference import documented
 from fastlin.solvers.descent import Schedule, descend
 from fastlin.solvers.problem import Line, Objective
 from fastlin_ext.threads import serial_blas
@@ -21,8 +22,6 @@ _REFERENCE = """
         raises an error that names a stable rate. "auto" picks a rate and a momentum at each step.
     l2 : float
         The penalty is l2 / (2m) times the sum of the squared scaled weights.
-    scaling : "zscore", "mean", "max" or None
-        How columns are scaled for the steps and the penalty. `coef_` is in the units of X.
     max_iter : int
         The most steps to take.
     tol : float
@@ -30,16 +29,9 @@ _REFERENCE = """
         the columns and of y. Zero takes all `max_iter` steps.
     epsilon : float or None
         Also stop when a step lowers the cost by less than this. It depends on the units of y.
-    penalty_factor : array of shape (n_features,) or None
-        Multiplies each feature's penalty. Zero leaves a feature free.
-    fit_intercept : bool
-        If false, the intercept is zero, and scaling divides but does not centre.
-    warm_start : bool
-        Start from the previous fit.
-    verbose : bool
-        Show a progress bar.
-    n_jobs : int or None
-        The number of threads. None uses every core that the process may use.{}
+    {penalty_factor}
+    {iterative}
+    {model}
 
     Attributes
     ----------
@@ -50,9 +42,6 @@ _REFERENCE = """
     converged_ : bool
         Whether `tol` or `epsilon` stopped the fit.
     """
-_CLASS_WEIGHT = """
-    class_weight : dict, "balanced" or None
-        Multiplies the weight of each class's rows. "balanced" gives all classes the same total."""
 
 
 class GradientDescent(LinearModel):
@@ -81,6 +70,9 @@ class GradientDescent(LinearModel):
         warm_start: bool = False,
         verbose: bool = False,
         n_jobs: int | None = None,
+        ordinal: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
     ) -> None:
         self._keep(locals())
 
@@ -134,22 +126,27 @@ class GradientDescent(LinearModel):
         ):
             solution, fitted["cost_history_"] = descend(design, objective, schedule, start, report)
         fitted["n_iter_"], fitted["converged_"] = solution.steps, solution.converged
-        self._finish(design, objective, solution, fitted)
+        self._finish(objective, solution, fitted)
         return self
 
 
+@documented
 class GDRegressor(Regressor, GradientDescent):
-    __doc__ = """Linear regression by batch gradient descent.
+    __doc__ = (
+        """Linear regression by batch gradient descent.
 
     Minimises J = 1/(2m) sum((w.x + b - y)**2) + l2/(2m) sum(w**2) over m rows.
-    """ + _REFERENCE.format("")
+    """
+        + _REFERENCE
+    )
 
 
+@documented
 class GDClassifier(Classifier, GradientDescent):
     __doc__ = """Logistic regression by batch gradient descent; softmax for more than two classes.
 
     Minimises J = -1/m sum(log p(y | x)) + l2/(2m) sum(w**2) over m rows.
-    """ + _REFERENCE.format(_CLASS_WEIGHT)
+    """ + _REFERENCE.replace("{model}", "{class_weight}\n    {model}")
 
     def __init__(
         self,
@@ -166,5 +163,8 @@ class GDClassifier(Classifier, GradientDescent):
         verbose: bool = False,
         n_jobs: int | None = None,
         class_weight: Any = None,
+        ordinal: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
     ) -> None:
         self._keep(locals())

@@ -7,7 +7,9 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.estimators import parameters
-from fastlin.estimators.model import Fitted, Regressor
+from fastlin.estimators.base import Fitted
+from fastlin.estimators.model import Regressor
+from fastlin.estimators.reference import documented
 from fastlin.solvers.least_squares import solve_least_squares
 from fastlin.solvers.problem import Root, Solution
 from fastlin_ext.threads import serial_blas
@@ -42,7 +44,7 @@ class LeastSquares(Regressor):
         if each is not None:
             objective.l2 = np.outer(each, objective.l2)
         fitted["solver_"] = solution.route
-        self._finish(design, objective, solution, fitted)
+        self._finish(objective, solution, fitted)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -51,22 +53,28 @@ class LeastSquares(Regressor):
         return tags
 
 
-class _Spectrum:
-    """Singular values cost more than the fit, so they wait until they are read or pickled."""
+class Spectrum:
+    """Singular values cost more than the fit, so they wait until they are read or saved."""
 
-    def __init__(self, root: Root, count: int) -> None:
-        self.root, self.count = root, count
+    def __init__(
+        self, known: tuple[int, Floats] | None = None, root: Root | None = None, count: int = 0
+    ) -> None:
+        self.known, self.root, self.count = known, root, count
 
     def measured(self) -> tuple[int, Floats]:
-        if "known" not in self.__dict__:
-            values = np.linalg.svd(self.root(), compute_uv=False)
+        """The rank, and `count` singular values."""
+        if root := self.root:
+            values = np.linalg.svd(root(), compute_uv=False)
             self.known = len(values), np.append(values, np.zeros(self.count))[: self.count]
+            self.root = None
+        assert self.known is not None
         return self.known
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"known": self.measured()}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spectrum, (self.measured(),)
 
 
+@documented
 class LinearRegression(LeastSquares):
     """Ordinary least squares: minimises the sum of (w.x + b - y)**2.
 
@@ -75,13 +83,8 @@ class LinearRegression(LeastSquares):
 
     Parameters
     ----------
-    fit_intercept : bool
-    positive : bool
-        Allow no negative coefficient.
-    scaling : None, "zscore", "mean" or "max"
-        Matters only where solutions tie. `coef_` is always in the units of X.
-    n_jobs : int or None
-        The number of threads. None uses every core that the process may use.
+    {positive}
+    {model}
     copy_X, tol, penalty_factor
         Needless: X is never changed, the fit is exact, and there is no penalty.
 
@@ -96,6 +99,7 @@ class LinearRegression(LeastSquares):
     """
 
     _keeps_one_column = True
+    _private_state = (*LeastSquares._private_state, "_spectrum")
 
     def __init__(
         self,
@@ -107,17 +111,20 @@ class LinearRegression(LeastSquares):
         positive: bool = False,
         scaling: str | None = None,
         penalty_factor: Any = None,
+        ordinal: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
     ) -> None:
         self._keep(locals())
 
     def _extras(self, design: Design, solution: Solution) -> Fitted:
         return {
             "_spectrum": solution.root
-            and _Spectrum(solution.root, min(design.rows, design.columns))
+            and Spectrum(None, solution.root, min(design.rows, design.columns))
         }
 
     def _measured(self) -> tuple[int, Floats]:
-        spectrum: _Spectrum | None = self.__dict__.get("_spectrum")
+        spectrum: Spectrum | None = self.__dict__.get("_spectrum")
         if spectrum is None:
             raise AttributeError("rank_ and singular_ exist after a fit that factors all of X.")
         return spectrum.measured()
@@ -131,21 +138,16 @@ class LinearRegression(LeastSquares):
         return self._measured()[1]
 
 
+@documented
 class Ridge(LeastSquares):
     """Minimises the sum of (w.x + b - y)**2, plus alpha * sum(w**2).
 
     Parameters
     ----------
     alpha : float, or one for each target
-    fit_intercept : bool
-    positive : bool
-        Allow no negative coefficient.
-    scaling : None, "zscore", "mean" or "max"
-        Penalise the weights of the scaled columns. `coef_` is always in the units of X.
-    penalty_factor : array of shape (n_features,) or None
-        Multiplies each feature's penalty. Zero leaves a feature free.
-    n_jobs : int or None
-        The number of threads. None uses every core that the process may use.
+    {positive}
+    {penalty_factor}
+    {model}
     copy_X, max_iter, tol, solver, random_state
         Needless: X is never changed, and the fit is exact.
 
@@ -176,6 +178,9 @@ class Ridge(LeastSquares):
         scaling: str | None = None,
         penalty_factor: Any = None,
         n_jobs: int | None = None,
+        ordinal: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
     ) -> None:
         self._keep(locals())
 

@@ -9,6 +9,7 @@ from fastlin.arrays import Array
 from fastlin.estimators import parameters
 from fastlin.estimators.base import progress
 from fastlin.estimators.model import Classifier
+from fastlin.estimators.reference import documented
 from fastlin.solvers.logistic import solve_logistic
 from fastlin.solvers.problem import Limits
 from fastlin_ext.threads import serial_blas
@@ -16,6 +17,7 @@ from fastlin_ext.threads import serial_blas
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
+@documented
 class LogisticRegression(Classifier):
     """Minimises C times the sum of the log losses, plus sum(w**2) / 2.
 
@@ -28,23 +30,14 @@ class LogisticRegression(Classifier):
         are then separated, a ConvergenceWarning names the columns that separate them.
     penalty : "l2" or None
         None is another way to say C=np.inf.
-    class_weight : dict, "balanced" or None
-        Multiplies the weight of each class's rows. "balanced" gives all classes the same total.
-    fit_intercept : bool
-    scaling : None, "zscore", "mean" or "max"
-        Penalise the weights of the scaled columns. `coef_` is always in the units of X.
-    penalty_factor : array of shape (n_features,) or None
-        Multiplies each feature's penalty. Zero leaves a feature free.
+    {class_weight}
+    {penalty_factor}
     tol : float
         Stop when the error left in any coefficient would move a score by less than about this.
     max_iter : int
         The most Newton steps to take.
-    warm_start : bool
-        Start from the previous fit.
-    verbose : bool or int
-        Show a progress bar.
-    n_jobs : int or None
-        The number of threads. None uses every core that the process may use.
+    {iterative}
+    {model}
     solver, dual, intercept_scaling, random_state
         Needless: fastlin picks its own route to the optimum.
 
@@ -88,6 +81,9 @@ class LogisticRegression(Classifier):
         n_jobs: int | None = None,
         scaling: str | None = None,
         penalty_factor: Any = None,
+        ordinal: Any = None,
+        unseen: str = "error",
+        missing: str = "error",
     ) -> None:
         self._keep(locals())
 
@@ -119,5 +115,5 @@ class LogisticRegression(Classifier):
             )
         fitted["n_iter_"] = np.array([solution.steps], np.int32)
         fitted["converged_"], fitted["solver_"] = solution.converged, solution.route
-        self._finish(design, objective, solution, fitted)
+        self._finish(objective, solution, fitted)
         return self

@@ -1,13 +1,15 @@
 """Checks of constructor arguments. Each returns the value in the form that solvers take."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.data.frames import plain
+from fastlin.data.layout import Layout
 
 SCALINGS = (None, "max", "mean", "zscore")
 
@@ -60,11 +62,38 @@ def finite_array(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> 
     return array.reshape(shape)
 
 
-def penalty_factors(value: Any, columns: int) -> Floats:
+def penalty_factors(value: Any, layout: Layout | None, coefficients: int) -> Floats:
+    """One for each coefficient, from one for each column of X or a dict by name."""
     if value is None:
-        return np.ones(columns)
+        return np.ones(coefficients)
+    columns = len(layout.columns) if layout else coefficients
+    if hasattr(value, "keys") and (
+        isinstance(value, Mapping)
+        or (layout and layout.named and isinstance(next(iter(value.keys())), str))
+    ):
+        names = layout.names if layout and layout.named else []
+        if unknown := [name for name in dict(value) if name not in names]:
+            raise ValueError(
+                f"penalty_factor names {unknown}, but the named columns of X are {names}."
+            )
+        value = [value.get(name, 1.0) for name in names] or [1.0] * columns
     wanted = f"one finite number of at least 0 for each of the {columns} columns"
     factors = finite_array("penalty_factor", value, (columns,), wanted)
     if (factors < 0).any():
         refuse("penalty_factor", wanted, value)
-    return factors
+    return factors[layout.owners] if layout else factors
+
+
+def orders(value: Any) -> dict[str, list[Any]]:
+    """The `ordinal` parameter."""
+    if value is None:
+        return {}
+    wanted = "a dict from column names to lists of different levels, lowest first"
+    if not isinstance(value, Mapping) or any(
+        isinstance(order, str | set) or not np.iterable(order) for order in value.values()
+    ):
+        refuse("ordinal", wanted, value)
+    found = {str(name): [plain(level) for level in order] for name, order in value.items()}
+    if any(not order or len(set(order)) < len(order) for order in found.values()):
+        refuse("ordinal", wanted, value)
+    return found

@@ -3,72 +3,100 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.design import Design
+from fastlin.data.features import Encoding
 from fastlin.data.intake import read_weights
-from fastlin.data.summaries import Scaling, Summary, by_deviation, by_max, by_range
+from fastlin.data.scipy_input import checked_csr
+from fastlin.data.summaries import ColumnSummary, Scaling, by_deviation, by_max, by_range
 from fastlin.estimators import parameters
-from fastlin.estimators.base import Estimator
+from fastlin.estimators.base import Estimator, Fitted
+from fastlin.estimators.reference import documented
+from fastlin_ext.codes import HIGHEST
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore[misc]
     """NaN is left out of the statistics and kept in the output. Input is never changed."""
 
+    mean_: Floats | None
     scale_: Floats | None
     n_samples_seen_: Any
-    _summary: Summary
+    _summary: ColumnSummary
+    _private_state = (*Estimator._private_state, "_summary")
 
-    def _attributes(self, summary: Summary) -> dict[str, Any]:
+    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _centre(self) -> Floats | None:
-        return None
+    def _centres(self) -> bool:
+        return False
 
-    def _learn(self, design: Design, summary: Summary) -> Self:
+    def _require_dense_to_centre(self, X: Any) -> None:
+        if self._centres() and issparse(X):
+            raise ValueError(
+                "Cannot center sparse matrices, as that would fill them. Use MaxAbsScaler, "
+                "StandardScaler(with_mean=False), or a model's own scaling= parameter."
+            )
+
+    def _learn(self, design: Design, summary: ColumnSummary, fitted: Fitted) -> Self:
         seen = summary.weight if design.weights is not None else _as_counts(summary.weight)
         same = (seen == seen[0]).all()
-        fitted = {"_summary": summary, "n_samples_seen_": seen[0] if same else seen}
-        self._commit(design, fitted | self._attributes(summary))
+        fitted |= {"_summary": summary, "n_samples_seen_": seen[0] if same else seen}
+        self._commit(fitted | self._attributes(summary))
         return self
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn each column's statistics. A row of weight k counts as k copies of it."""
-        design = self._new_features(X)
-        design.weights = read_weights(sample_weight, design.rows)
-        return self._learn(design, design.summary())
+        self._require_dense_to_centre(X)
+        design, fitted = self._new_features(X, sample_weight, Encoding(numbers_only=True))
+        return self._learn(design, design.summary(), fitted)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already seen. The result equals one `fit` on all of them."""
         if not hasattr(self, "_summary"):
             return self.fit(X, y, sample_weight)
-        design = self._known_features(X)
+        self._require_dense_to_centre(X)
+        design = self._known_features(X, for_fit=True)
         design.weights = read_weights(sample_weight, design.rows, all_zero_allowed=True)
         summary = self._summary.merged(design.summary())
         design.require_range(summary)
-        design.names = getattr(self, "feature_names_in_", None)
-        return self._learn(design, summary)
+        return self._learn(design, summary, {})
 
-    def _rescale(self, X: Any, undo: bool) -> Array:
-        design = self._known_features(X)
-
+    def _scaling(self) -> Scaling:
         def full(values: Floats | None, default: float) -> Floats:
-            return np.full(design.columns, default if values is None else values, np.float64)
+            return np.full(self.n_features_in_, default if values is None else values, np.float64)
 
-        return design.rescaled(Scaling(full(self._centre(), 0.0), full(self.scale_, 1.0)), undo)
+        return Scaling(full(self.mean_ if self._centres() else None, 0.0), full(self.scale_, 1.0))
 
-    def transform(self, X: Any, copy: bool | None = None) -> Array:
+    def _require_consistent(self) -> None:
+        super()._require_consistent()
+        if self._summary.table.shape != (HIGHEST + 1, *self._scaling().scale.shape):
+            raise ValueError("its statistics do not match n_features_in_")
+
+    def _rescale(self, X: Any, undo: bool) -> Any:
+        self._require_dense_to_centre(X)
+        design = self._known_features(X)
+        if not issparse(X):
+            return design.rescaled(self._scaling(), undo)
+        design.require_finite(nan_allowed=True)
+        matrix = checked_csr(X).astype(X.dtype if X.dtype == np.float32 else np.float64)
+        scales = self._scaling().scale[matrix.indices]
+        (np.multiply if undo else np.divide)(matrix.data, scales, out=matrix.data)
+        return matrix.tocsc() if X.format == "csc" else matrix
+
+    def transform(self, X: Any, copy: bool | None = None) -> Any:
         """Scale X into a new array: float32 for float32 input, and float64 otherwise."""
         return self._rescale(X, undo=False)
 
-    def inverse_transform(self, X: Any, copy: bool | None = None) -> Array:
+    def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return scaled values to their original units."""
         return self._rescale(X, undo=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan, tags.input_tags.sparse = True, not self._centres()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -77,10 +105,11 @@ def _as_counts(weight: Floats) -> Array:
     return weight.astype(np.int64) if (weight == np.floor(weight)).all() else weight
 
 
-def _extreme(summary: Summary, values: Floats) -> Floats:
+def _extreme(summary: ColumnSummary, values: Floats) -> Floats:
     return np.where(summary.weight > 0, values, np.nan)
 
 
+@documented
 class MaxAbsScaler(Scaler):
     """x / max|x|, which lies in [-1, 1] for the rows that were fitted.
 
@@ -90,8 +119,7 @@ class MaxAbsScaler(Scaler):
         Needless: the input is never changed.
     clip : bool
         Keep the transformed values of new rows within [-1, 1] too.
-    n_jobs : int or None
-        The number of threads. None uses every core that the process may use.
+    {n_jobs}
 
     Attributes
     ----------
@@ -103,24 +131,27 @@ class MaxAbsScaler(Scaler):
     def __init__(self, *, copy: bool = True, clip: bool = False, n_jobs: int | None = None) -> None:
         self._keep(locals())
 
-    def _attributes(self, summary: Summary) -> dict[str, Any]:
+    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
         parameters.flag("clip", self.clip)
         largest = _extreme(summary, np.maximum(-summary.lowest, summary.highest))
         return {"max_abs_": largest, "scale_": by_max(summary).scale}
 
-    def transform(self, X: Any, copy: bool | None = None) -> Array:
+    def transform(self, X: Any, copy: bool | None = None) -> Any:
         """Scale X into a new array: float32 for float32 input, and float64 otherwise."""
         scaled = self._rescale(X, undo=False)
-        return np.clip(scaled, -1, 1, out=scaled) if self.clip else scaled
+        if self.clip:
+            values = scaled.data if issparse(scaled) else scaled
+            np.clip(values, -1, 1, out=values)
+        return scaled
 
 
+@documented
 class MeanNormalizer(Scaler):
     """(x - mean) / (max - min). A constant column becomes zeros.
 
     Parameters
     ----------
-    n_jobs : int or None
-        The number of threads. None uses every core that the process may use.
+    {n_jobs}
 
     Attributes
     ----------
@@ -129,12 +160,10 @@ class MeanNormalizer(Scaler):
     n_samples_seen_ : number, or an array if columns differ in their NaNs
     """
 
-    mean_: Floats
-
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self._keep(locals())
 
-    def _attributes(self, summary: Summary) -> dict[str, Any]:
+    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
         return {
             "mean_": summary.mean,
             "data_min_": _extreme(summary, summary.lowest),
@@ -142,10 +171,11 @@ class MeanNormalizer(Scaler):
             "scale_": by_range(summary).scale,
         }
 
-    def _centre(self) -> Floats:
-        return self.mean_
+    def _centres(self) -> bool:
+        return True
 
 
+@documented
 class StandardScaler(Scaler):
     """The z-score, (x - mean) / standard deviation. A constant column becomes zeros.
 
@@ -155,8 +185,7 @@ class StandardScaler(Scaler):
         Needless: the input is never changed.
     with_mean, with_std : bool
         Whether to subtract the mean, and whether to divide by the deviation.
-    n_jobs : int or None
-        The number of threads. None uses every core that the process may use.
+    {n_jobs}
 
     Attributes
     ----------
@@ -164,8 +193,6 @@ class StandardScaler(Scaler):
         The variance divides by m. `scale_` is its root, or 1 for a constant column.
     n_samples_seen_ : number, or an array if columns differ in their NaNs
     """
-
-    mean_: Floats | None
 
     def __init__(
         self,
@@ -177,7 +204,7 @@ class StandardScaler(Scaler):
     ) -> None:
         self._keep(locals())
 
-    def _attributes(self, summary: Summary) -> dict[str, Any]:
+    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
         with_mean = parameters.flag("with_mean", self.with_mean)
         with_std = parameters.flag("with_std", self.with_std)
         return {
@@ -186,5 +213,5 @@ class StandardScaler(Scaler):
             "scale_": by_deviation(summary).scale if with_std else None,
         }
 
-    def _centre(self) -> Floats | None:
-        return self.mean_ if self.with_mean else None
+    def _centres(self) -> bool:
+        return bool(self.with_mean)

@@ -11,6 +11,9 @@ from fastlin_ext.codes import SQUARED
 
 Product = Callable[[Floats], Floats]
 
+MOST_STEPS = 10_000
+MOST_TIES = 100
+
 
 def conjugate_gradients(
     times: Product, precondition: Product, right: Floats, tolerance: float, most_steps: int
@@ -35,16 +38,9 @@ def conjugate_gradients(
     return solution, steps, length <= goal
 
 
-def diagonal_preconditioner(
-    squares: Floats, offset: Floats, weight: float, l2: Floats, scale: Floats
-) -> Product:
-    """Centre the columns and even out their `squares`. A `weight` of zero holds the intercept.
-
-    Unpenalised columns share one step on their scaled weights, so that ties end up shortest.
-    """
-    free = l2 == 0
-    bend = np.where(free, (squares / scale**2)[free].max(initial=0.0) * scale**2, squares + l2)
-    inverse = np.divide(1.0, bend, out=np.zeros(len(bend)), where=squares > 0)
+def diagonal_preconditioner(bend: Floats, offset: Floats, weight: float) -> Product:
+    """Centre the columns and even out their curvatures. A zero holds a parameter still."""
+    inverse = np.divide(1.0, bend, out=np.zeros(len(bend)), where=bend > 0)
     per_weight = 1.0 / weight if weight else 0.0
 
     def precondition(gradient: Floats) -> Floats:
@@ -56,25 +52,55 @@ def diagonal_preconditioner(
     return precondition
 
 
-def solve_iteratively(
-    design: Design, l2: Floats, scale: Floats, fit_intercept: bool, most_steps: int
-) -> tuple[Line, int, bool]:
-    """Least squares for one target. Returns the line, the steps and whether it converged."""
-    spread, weight = design.summary(), design.total_weight()
-    shift = spread.mean if fit_intercept else np.zeros(design.columns + 1)
-    squares = weight * (spread.deviation**2 + (spread.mean - shift) ** 2)[:-1]
-    precondition = diagonal_preconditioner(
-        squares, np.zeros(len(l2)), weight * fit_intercept, l2, scale
-    )
-    rows, penalty = design.with_targets(None), np.append(l2, 0.0)
-    loss, gradient = design.loss_gradient(SQUARED, shift, np.zeros((1, design.columns + 1)))
-    if not np.isfinite(loss):
-        design.require_finite()
-    parameters, steps, converged = conjugate_gradients(
-        lambda v: rows.loss_gradient(SQUARED, shift, v)[1] + penalty * v,
-        precondition,
-        -gradient,
-        1e-13,
-        most_steps,
-    )
-    return Line.of(parameters, shift), steps, converged
+class Iterative:
+    """Least squares by passes alone."""
+
+    def __init__(self, design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> None:
+        spread, weight = design.summary(), design.total_weight()
+        self.design, self.rows, self.steps = design, design.with_targets(None), 0
+        self.shift = spread.mean * fit_intercept
+        self.penalty, self.metric = np.append(l2, 0.0), np.append(scale * scale, 0.0)
+        squares = weight * (spread.deviation**2 + (spread.mean - self.shift) ** 2)[:-1]
+        bend, free = squares + l2, l2 == 0
+        # Ties abound if free columns outnumber rows. One step size for all then ends shortest.
+        self.ends_shortest = not free.any() or np.count_nonzero(free & (squares > 0)) >= design.rows
+        if self.ends_shortest:
+            bend[free] = (squares / scale**2)[free].max(initial=0.0) * scale[free] ** 2
+        self.precondition = diagonal_preconditioner(
+            bend * (squares > 0), np.zeros(len(l2)), weight * fit_intercept
+        )
+        self.bend, self.converged = np.append(bend, weight), True
+
+    def _times(self, point: Floats) -> Floats:
+        return self.rows.loss_gradient(SQUARED, self.shift, point)[1] + self.penalty * point
+
+    def _solve(self, right: Floats) -> Floats:
+        point, steps, converged = conjugate_gradients(
+            self._times, self.precondition, right, 1e-13, MOST_STEPS
+        )
+        self.steps, self.converged = self.steps + steps, self.converged and converged
+        return point
+
+    def _tie_near(self, gradient: Floats) -> Floats:
+        """The part of a step along `gradient` that changes no score."""
+        step = self.precondition(gradient)
+        tie = step - self._solve(self._times(step))
+        return tie * (np.vdot(tie, self.bend * tie) > 1e-16 * np.vdot(step, self.bend * step))
+
+    def shortest(self, point: Floats) -> Floats:
+        """Of the points that tie with this one, the shortest. Takes about a solve for each tie."""
+        if self.ends_shortest:
+            return point
+        tie, _, converged = conjugate_gradients(
+            lambda v: self.metric * v, self._tie_near, self.metric * point, 1e-7, MOST_TIES
+        )
+        self.converged &= converged
+        return point - tie
+
+    def fit(self) -> Line:
+        """For one target."""
+        zeros = np.zeros((1, len(self.penalty)))
+        loss, gradient = self.design.loss_gradient(SQUARED, self.shift, zeros)
+        if not np.isfinite(loss):
+            self.design.require_finite()
+        return Line.of(self.shortest(self._solve(-gradient)), self.shift)

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design, gram_effort
+from fastlin.data.design import Design
 from fastlin.solvers.conjugate import conjugate_gradients, diagonal_preconditioner
 from fastlin.solvers.factor import Factor
 from fastlin_ext.codes import PROBABILITIES, SCORE_VARIANCE, SQUARED, SQUARES, SUM
@@ -52,16 +52,14 @@ def hessian(
             whole[b, :, b] += pair
         return whole.reshape(outputs * size, -1)
 
-    return design.reduce(
-        task,
-        effort=outputs * hessian_effort(size, outputs),
-        least_rows=max(8 * size, 100_000 // size),
-    )
+    # Each pair of classes costs some Python too, which counts as a larger result.
+    result = (4 * size * size + 5000) * outputs * outputs
+    return design.reduce(task, effort=outputs * hessian_effort(design, outputs), size=result)
 
 
-def hessian_effort(columns: int, outputs: int) -> float:
+def hessian_effort(design: Design, outputs: int) -> float:
     """What a Hessian costs, in loss passes over the same rows."""
-    return 1 + gram_effort(columns) * max(outputs - 1, 2) / 2
+    return 1 + design.X.gram_effort() * max(outputs - 1, 2) / 2
 
 
 class Coordinates:
@@ -130,7 +128,6 @@ def solve_by_products(
     parameters: Floats,
     gradient: Floats,
     penalty: Floats,
-    scale: Floats,
     moving: Array,
     tolerance: float,
 ) -> tuple[Floats, int]:
@@ -147,11 +144,8 @@ def solve_by_products(
     table = bent.table(shift[: design.columns])
     weight = bent.total_weight() * moving[-1]
     offset = table[SUM] / weight if weight else np.zeros(design.columns)
-    squares = (
-        np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300)
-        * moving[:-1]
-    )
-    precondition = diagonal_preconditioner(squares, offset, weight, penalty[:-1], scale)
+    squares = np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300)
+    precondition = diagonal_preconditioner((squares + penalty[:-1]) * moving[:-1], offset, weight)
     loss, origin = (
         SQUARED if outputs == 1 else SCORE_VARIANCE,
         np.append(shift[:-1], np.zeros(outputs)),

@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred
-from fastlin.solvers.conjugate import solve_iteratively
+from fastlin.solvers.conjugate import Iterative
 from fastlin.solvers.normal import solve_normal, solve_rough
 from fastlin.solvers.positive import guess_support, guess_wide_support, solve_positive
 from fastlin.solvers.problem import Line, Objective, Solution
 from fastlin.solvers.wide import RowSpace, solve_dual
 
 LARGEST_MATRIX = 10_000  # a side of 10,000 takes 800 MB, and a factor needs a few of those
+LARGEST_SPARSE_MATRIX = 2500  # passes over sparse rows are cheap, so iterating wins sooner
 LEAST_ROUGH_COLUMNS = 280
 TARGETS_AT_ONCE = 64
-MOST_STEPS = 10_000
 
 
 def solve_least_squares(
@@ -65,6 +66,9 @@ def _joined(parts: list[Array], solutions: list[Solution]) -> Solution:
 
 
 def _is_tall(design: Design) -> bool:
+    """Whether to go by the Gram matrix of the columns."""
+    if not isinstance(design.X, Dense):
+        return design.columns <= LARGEST_SPARSE_MATRIX
     return design.columns <= min(design.rows - 1, LARGEST_MATRIX)
 
 
@@ -79,7 +83,8 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     columns, intercept = design.columns, objective.fit_intercept
     if _is_tall(design):
         if (
-            columns >= LEAST_ROUGH_COLUMNS * len(targets)
+            design.rough_differs
+            and columns >= LEAST_ROUGH_COLUMNS * len(targets)
             and len(targets) == design.targets
             and design.rows > 2 * columns
         ):
@@ -93,7 +98,7 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     if len(targets) < design.targets:
         design = design.take_targets(targets)
     l2, scale = _penalty(design, objective)
-    if min(design.rows, columns) > LARGEST_MATRIX:
+    if min(design.rows, columns) > LARGEST_MATRIX or not isinstance(design.X, Dense):
         return _iterate(design, l2, scale, intercept)
     if design.weights is not None and not design.weights.all():
         design.require_finite()
@@ -113,9 +118,8 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
 def _iterate(design: Design, l2: Floats, scale: Floats, intercept: bool) -> Solution:
     parts, solutions = list(np.arange(design.targets)[:, None]), []
     for part in parts:
-        line, steps, done = solve_iteratively(
-            design.take_targets(part), l2, scale, intercept, MOST_STEPS
-        )
+        solver = Iterative(design.take_targets(part), l2, scale, intercept)
+        line, steps, done = solver.fit(), solver.steps, solver.converged
         warning = f"The fit had not converged after {steps} passes. Add a penalty, or scale X."
         route = "conjugate gradients, as a Gram matrix would be too large"
         solutions.append(Solution(line, scale, route, steps, done, None if done else warning))
@@ -134,7 +138,7 @@ def _keep_positive(design: Design, objective: Objective, target: Array) -> Solut
         line = Line(np.zeros((1, columns)), alone.spread().mean[-1:] * intercept)
         if support.any():
             part = _choose(
-                alone.take_columns(support),
+                alone.take_columns(np.flatnonzero(support)),
                 replace(objective, l2=objective.l2[support]),
                 np.arange(1),
             ).line

@@ -7,9 +7,9 @@ import numpy as np
 
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
-from fastlin.data.labels import class_totals
 from fastlin.data.turned import Turned
 from fastlin.solvers.basis import Basis, tie_metric
+from fastlin.solvers.conjugate import Iterative
 from fastlin.solvers.curvature import hessian_effort
 from fastlin.solvers.newton import LogLoss, NearlyDependent, Newton, Point
 from fastlin.solvers.problem import Limits, Line, Objective, Solution
@@ -22,10 +22,11 @@ FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a po
 
 def _sampling_gap(design: Design, outputs: int, passes: float = 0.3) -> int:
     """Enough rows for a useful Hessian, and as many more as `passes` passes pay for."""
-    if design.rows * design.columns * outputs < LEAST_SAMPLED_VALUES:
+    if design.work() * outputs < LEAST_SAMPLED_VALUES:
         return 1
-    affordable = design.rows * min(passes / hessian_effort(design.columns, outputs), passes / 5)
-    return int(design.rows / max(affordable, 12 * (design.columns + 1) * outputs, 1500))
+    affordable = design.rows * min(passes / hessian_effort(design, outputs), passes / 5)
+    gap = int(design.rows / max(affordable, 12 * (design.columns + 1) * outputs, 1500))
+    return gap and min(gap, design.X.widest_gap())
 
 
 def _describe(design: Design, objective: Objective, totals: Floats, sample: Design) -> LogLoss:
@@ -136,6 +137,12 @@ def _iterate(
     if not (direction or smooth):
         direction = separating_direction(problem.design, objective, line())
     solution = Solution(line(), problem.scale, _route(newton), steps, newton.converged)
+    if steering.products and not (direction or objective.l2.all() or steering.basis):
+        ties = Iterative(
+            problem.design, problem.penalty[:-1], problem.scale, objective.fit_intercept
+        )
+        points = solution.line.at(ties.shift)
+        solution.line = Line.of(np.vstack([ties.shortest(row[None]) for row in points]), ties.shift)
     if not newton.converged:
         cure = "Add a penalty, or raise tol" if newton.stuck else "Raise max_iter"
         solution.warning = f"The fit had not converged after {steps} steps. {cure}."
@@ -162,8 +169,7 @@ def _solve(
     warm: Line | None,
     independent: bool = False,
 ) -> tuple[Solution, Line | None]:
-    assert design.y is not None
-    totals = class_totals(design.y[:, 0], design.weights, max(objective.outputs, 2))
+    totals = design.class_totals(max(objective.outputs, 2))
     sampler = Sampler(design, totals, _sampling_gap(design, objective.outputs))
     try:
         problem = _describe(design, objective, totals, sampler.rows)

@@ -89,8 +89,8 @@ class Steering:
         if size > LARGEST_HESSIAN:
             return math.inf
         # A pass is never cheaper than the Python around it.
-        values = design.rows * design.columns * self.outputs
-        forming = hessian_effort(design.columns, self.outputs) * values / gap
+        values = design.work() * self.outputs
+        forming = hessian_effort(design, self.outputs) * values / gap
         return (forming + size**3 / 60 + 20 * size**2 + 100_000) / (values + 80_000)
 
     def _factor(self, parameters: Floats, damping: float = 0.0) -> Factor:
@@ -163,7 +163,6 @@ class Steering:
             point.parameters,
             point.gradient,
             problem.penalty,
-            problem.scale,
             problem.reach > 0,
             accuracy,
         )

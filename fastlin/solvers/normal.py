@@ -147,7 +147,10 @@ def solve_rough(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) 
     kept = np.flatnonzero(centred.varies)
     if (
         len(kept) < columns
-        and design.take_columns(~centred.varies).summary().deviation[: columns - len(kept)].any()
+        and design.take_columns(np.flatnonzero(~centred.varies))
+        .summary()
+        .deviation[: columns - len(kept)]
+        .any()
     ):
         return None  # float32 flushed them to zero
     matrix = (

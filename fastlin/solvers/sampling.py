@@ -4,7 +4,7 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.design import Design
-from fastlin.data.labels import as_indices, class_totals
+from fastlin.data.labels import as_indices
 
 RUN = 8
 LEAST_GAP = 3  # a denser sample saves less than it costs to draw
@@ -37,13 +37,12 @@ class Sampler:
         if rare.any():  # a rare class's few rows say as much as all the others
             chosen, share = self._stratified(chosen, rare)
         rows = design.take(chosen).weighted_by(share) if rare.any() else design.take(chosen)
-        assert rows.y is not None
-        sampled = class_totals(rows.y[:, 0], rows.weights, len(self.totals))
+        sampled = rows.class_totals(len(self.totals))
         if sampled.all():
             self.rows, self.gap, self.inflation = rows, gap, self.totals.sum() / sampled.sum()
 
     def _stratified(self, spaced: Array, rare: Array) -> tuple[Array, Floats]:
-        """The spaced rows of common classes, more of the rare ones, and how many each stands for."""
+        """The spaced rows of common classes, more of rare ones, and how many each stands for."""
         assert self.design.y is not None
         labels = self.design.y[:, 0]
         parts = [spaced[~rare[as_indices(labels[spaced])]]]

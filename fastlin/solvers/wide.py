@@ -32,11 +32,13 @@ def _centre(design: Design, fit_intercept: bool) -> tuple[Floats, Array]:
 
 def _row_products(design: Design, centre: Floats, reach: Floats, rough: bool) -> Floats:
     """Z @ Z.T for Z = (X - centre) * reach, by panels of columns so that X is not copied."""
-    columns = Design(Dense(design.X.values.T), n_jobs=design.n_jobs)
+    assert isinstance(design.X, Dense)
+    transposed = design.X.values.T
+    columns = Design(Dense(transposed), n_jobs=design.n_jobs)
 
     def panel(part: slice) -> Array:
         with np.errstate(all="ignore"):
-            values = columns.X.values[part] - centre[part, None]
+            values = transposed[part] - centre[part, None]
             return np.multiply(
                 values,
                 reach[part, None],
@@ -47,7 +49,7 @@ def _row_products(design: Design, centre: Floats, reach: Floats, rough: bool) ->
         starts = range(block.start, block.stop, PANEL_COLUMNS)
         return sum_of_grams(panel(slice(j, min(j + PANEL_COLUMNS, block.stop))) for j in starts)
 
-    return columns.over_blocks(task, operator.iadd, 1 + design.rows / 24, 4 * design.rows)
+    return columns.over_blocks(task, operator.iadd, columns.X.gram_effort(), 4 * design.rows**2)
 
 
 def solve_dual(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:

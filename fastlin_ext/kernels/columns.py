@@ -129,7 +129,7 @@ def summarise_weighted(
 
 @inline
 def summary_rows(X: Matrix) -> int:
-    return min(min(max(16384 // X.columns, 32), 128) & -16, padded(X.rows))
+    return min(min(max(16384 // max(X.columns, 1), 32), 128) & -16, padded(X.rows))
 
 
 @entry

@@ -42,9 +42,9 @@ def route(X: Matrix, count: int) -> int:
 def block_rows(X: Matrix) -> int:
     """Rows stay in the first-level cache. Columns need long runs, so settle for the second."""
     if route(X, 8) == ALONG_COLUMNS:
-        rows = min(max(131072 // X.columns, 1024) // X.itemsize, 512)
+        rows = min(max(131072 // max(X.columns, 1), 1024) // X.itemsize, 512)
     else:
-        rows = min(max(8192 // (X.columns * X.itemsize), 8), 256)
+        rows = min(max(8192 // max(X.columns * X.itemsize, 1), 8), 256)
     return min(rows & -8, padded(X.rows))
 
 
@@ -117,6 +117,15 @@ def block_gradient(
         column_gradient(X.singles + at, step, count, columns, shift, errors, out, ahead, gap, 4)
 
 
+@inline
+def add_others(
+    others: Doubles, start: int, count: int, outputs: int, scores: Doubles, block: int
+) -> None:
+    for k in range(outputs if address(others) else 0):
+        for i in range(count):
+            scores[k * block + i] += others[(start + i) * outputs + k]
+
+
 @entry
 def loss_pass(
     loss: int,
@@ -128,11 +137,13 @@ def loss_pass(
     outputs: int,
     gradient: Doubles,
     work: Doubles,
+    others: Doubles,
 ) -> float:
     """The weighted sum of the losses and, unless `gradient` is None, its gradient.
 
     `shift` is subtracted from the columns of X, then of y. With no y the targets are zero.
     `parameters` and `gradient` have a row for each output: the coefficients, then the intercept.
+    `others`, if given, has what other columns add to each score, and gets the loss's derivatives.
     """
     columns, block, width = X.columns, block_rows(X), padded(X.columns)
     scores = aligned(work)
@@ -165,6 +176,7 @@ def loss_pass(
                 scores + k * block,
                 2 if address(gradient) else 1,
             )
+        add_others(others, start, count, outputs, scores, block)
         value += not_finite(scores, block, outputs, count)  # an infinite score may have no loss
         if y.rows:
             pack(y, start, count, shift + columns, targets, block)
@@ -177,6 +189,8 @@ def loss_pass(
             errors, error_sum = scores + k * block, splat(0.0)
             for i in range(count, padded(count)):
                 errors[i] = 0.0
+            for i in range(count if address(others) else 0):
+                others[(start + i) * outputs + k] = errors[i]
             block_gradient(X, start, count, shift, errors, tile, sums + k * width)
             for i in range(0, count, WIDTH):
                 error_sum += load(errors, i)
@@ -201,6 +215,7 @@ def prediction_pass(
     outputs: int,
     out: Doubles,
     work: Doubles,
+    others: Doubles,
 ) -> float:
     """Fill `out` with a row of predictions for each row. Returns NaN if a score is not finite."""
     columns, block = X.columns, block_rows(X)
@@ -217,6 +232,7 @@ def prediction_pass(
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
             block_scores(X, start, count, centre, coef + k * columns, tile, scores + k * block, 1)
+        add_others(others, start, count, outputs, scores, block)
         check += block_predictions(kind, scores, block, bias, outputs, count, out + start * per_row)
         start += count
     return check

@@ -189,12 +189,13 @@ def descend_on_rows(
     weights: Matrix,
     shift: Doubles,
     work: Doubles,
+    others: Doubles,
 ) -> int:
     """Up to `budget` evaluations, each a pass over X. Returns how many costs were recorded."""
     size, recorded = outputs * (X.columns + 1), 0
     raw, gradient = vectors + RAW_TRIAL * size, vectors + RAW_GRADIENT * size
     for _ in range(budget):
-        value = loss_pass(loss, X, y, weights, shift, raw, outputs, gradient, work)
+        value = loss_pass(loss, X, y, weights, shift, raw, outputs, gradient, work, others)
         recorded += advance(state, vectors, X.columns, outputs, value, history + recorded)
         if state[STATUS] != RUNNING:
             break

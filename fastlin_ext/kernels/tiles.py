@@ -4,6 +4,7 @@ from fastlin_ext.primitives import (
     WIDTH,
     Bytes,
     Doubles,
+    Longs,
     Matrix,
     Numbers,
     address,
@@ -115,26 +116,26 @@ def value_at(X: Matrix, row: int, column: int) -> float:
 
 
 @kernel
-def copy_rows_from(values: Numbers, X: Matrix, rows: Doubles, copies: Numbers, out: Matrix) -> None:
+def copy_rows_from(values: Numbers, X: Matrix, rows: Longs, copies: Numbers, out: Matrix) -> None:
     down, across, last = X.row_step, X.column_step, out.rows - 1
     if by_rows(X):
         for i in range(out.rows):
-            ahead = row_address(X, int(rows[min(i + 8, last)]))
+            ahead = row_address(X, rows[min(i + 8, last)])
             for at in range(0, X.columns * X.itemsize, 64):
                 prefetch(ahead, at)
-            source, target = values + int(rows[i]) * down, copies + i * out.row_step
+            source, target = values + rows[i] * down, copies + i * out.row_step
             for j in range(X.columns):
                 target[j * out.column_step] = source[j * across]
     else:
         for j in range(X.columns):
             source, target = values + j * across, copies + j * out.column_step
             for i in range(out.rows):
-                prefetch(X.bytes, (j * across + int(rows[min(i + 128, last)]) * down) * X.itemsize)
-                target[i * out.row_step] = source[int(rows[i]) * down]
+                prefetch(X.bytes, (j * across + rows[min(i + 128, last)] * down) * X.itemsize)
+                target[i * out.row_step] = source[rows[i] * down]
 
 
 @entry
-def copy_rows(X: Matrix, rows: Doubles, out: Matrix) -> None:
+def copy_rows(X: Matrix, rows: Longs, out: Matrix) -> None:
     """out = X[rows], with the rows that come next fetched ahead."""
     if X.itemsize == 8:
         copy_rows_from(X.doubles, X, rows, out.doubles, out)

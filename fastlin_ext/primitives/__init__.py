@@ -56,6 +56,17 @@ class Bytes(Numbers, Protocol):
     """A pointer to uint8."""
 
 
+class Ints(Protocol):
+    """A pointer to int32."""
+
+    def __getitem__(self, at: int) -> int: ...
+    def __setitem__(self, at: int, value: int) -> None: ...
+
+
+class Longs(Ints, Protocol):
+    """A pointer to int64."""
+
+
 class Matrix(Protocol):
     """A strided array of one or two dimensions; `itemsize` tells which pointer to read."""
 

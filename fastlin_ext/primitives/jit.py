@@ -102,7 +102,11 @@ def _unbox_matrix(kind: Any, array: Any, c: Any) -> Any:
             matrix.row_step = b.sdiv(b.load(field(_STRIDES)), matrix.itemsize)
             matrix.column_step = b.sdiv(b.load(b.gep(field(_STRIDES), [last])), matrix.itemsize)
             c.pyapi.release_buffer(opaque)  # the caller keeps the array alive
-    value = matrix._getvalue() if kind == MATRIX else matrix.doubles
+    value = (
+        matrix._getvalue()
+        if kind == MATRIX
+        else b.bitcast(matrix.bytes, c.context.get_value_type(kind))
+    )
     return extending.NativeValue(value, is_error=c.pyapi.c_api_error())
 
 
@@ -113,6 +117,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_n
 _ARGUMENTS = {
     "Matrix": MATRIX,
     "Doubles": DOUBLES,
+    "Ints": PointerType(types.int32),
+    "Longs": PointerType(types.int64),
     "int": types.int64,
     "float": types.float64,
     "bool": types.boolean,

@@ -1,11 +1,14 @@
 # The kernels' types and machine operations as Cython sees them; __init__.py describes each.
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs, isfinite, sqrt
+from libc.stdint cimport int32_t, int64_t
 
 ctypedef bint Flag
 ctypedef double* Doubles
 ctypedef float* Singles
 ctypedef unsigned char* Bytes
+ctypedef int32_t* Ints
+ctypedef int64_t* Longs
 
 ctypedef fused Floats:
     Doubles
@@ -76,17 +79,29 @@ cdef inline size_t address(Doubles values) noexcept nogil:
     return <size_t>values
 
 
-cdef Doubles as_doubles(object array) except? NULL:
+cdef void* contiguous(object array, Py_ssize_t wanted) except? NULL:
     cdef Py_buffer view
     if array is None:
         return NULL
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
-    cdef Doubles values = <Doubles>view.buf
+    cdef void* values = view.buf
     cdef Py_ssize_t itemsize = view.itemsize
     PyBuffer_Release(&view)  # the caller keeps the array alive
-    if itemsize != sizeof(double):
-        raise TypeError("this kernel argument must be a float64 array")
+    if itemsize != wanted:
+        raise TypeError("a kernel was given an array of the wrong type")
     return values
+
+
+cdef Doubles as_doubles(object array) except? NULL:
+    return <Doubles>contiguous(array, 8)
+
+
+cdef Ints as_ints(object array) except? NULL:
+    return <Ints>contiguous(array, 4)
+
+
+cdef Longs as_longs(object array) except? NULL:
+    return <Longs>contiguous(array, 8)
 
 
 cdef Matrix as_matrix(object array) except *:

@@ -1,0 +1,295 @@
+"""How the columns of X become coefficients: learnt from training rows, and applied to any."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data import mistakes
+from fastlin.data.columns import MISSING, MISSING_LABEL, UNSEEN, Column, is_blank
+from fastlin.data.dense import Dense
+from fastlin.data.design import Design
+from fastlin.data.frames import Frame, Kind
+from fastlin.data.sparse import Sparse
+from fastlin.data.storage import Storage
+from fastlin_ext.threads import fold, thread_count
+
+FEW_ROWS = 8
+Coded = dict[int, tuple[Array, list[Any], bool]]
+"""What `Frame.codes` returned, by place in the layout."""
+
+
+@dataclass
+class Layout:
+    """The coefficients follow the columns' order. Indicators of missing numbers come last."""
+
+    columns: list[Column]
+    named: bool
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def coefficient_names(self) -> list[str]:
+        names = [name for column in self.columns for name in column.coefficient_names()]
+        return names + [
+            f"{column.name}={MISSING_LABEL}" for column in self.columns if column.flagged
+        ]
+
+    @cached_property
+    def owners(self) -> Array:
+        """For each coefficient, the column that it comes from."""
+        widths = [len(c.levels or []) if c.categorical else 1 for c in self.columns]
+        flagged = np.flatnonzero([column.flagged for column in self.columns])
+        return np.concatenate((np.repeat(np.arange(len(widths)), widths), flagged))
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        return [k for k, column in enumerate(self.columns) if not column.categorical]
+
+    @cached_property
+    def categorical(self) -> dict[int, int]:
+        """The first coefficient of each categorical column."""
+        firsts = np.unique(self.owners, return_index=True)[1].tolist()
+        return {k: firsts[k] for k, column in enumerate(self.columns) if column.categorical}
+
+    @cached_property
+    def _dense_places(self) -> Array:
+        return np.flatnonzero(~np.isin(self.owners, list(self.categorical)))
+
+    def is_consistent(self, count: int) -> bool:
+        def sound(column: Column) -> bool:
+            levels = column.levels
+            distinct = levels is None or 0 < len(levels) == len(set(levels)) == len(column.shares)
+            return distinct and isinstance(column.name, str) and isinstance(column.flagged, bool)
+
+        filled = {isinstance(self.columns[k].mean, float) for k in self.numeric}
+        flags = any(
+            column.flagged and (column.categorical or column.mean is None)
+            for column in self.columns
+        )
+        return (
+            len(self.columns) == count
+            and all(map(sound, self.columns))
+            and len(filled) < 2
+            and not flags
+        )
+
+    def levels(self) -> list[slice]:
+        """The coefficients of each categorical column."""
+        return [
+            slice(first, first + len(self.columns[k].shares))
+            for k, first in self.categorical.items()
+        ]
+
+    def with_average_levels(self, coef: Floats) -> Floats:
+        """`coef`, and one more for each categorical column: that of a level never seen."""
+        shares = [self.columns[k].shares for k in self.categorical]
+        averages = [
+            coef[:, part] @ share for part, share in zip(self.levels(), shares, strict=True)
+        ]
+        return np.ascontiguousarray(np.column_stack([coef, *averages]))
+
+    def places_in(self, frame: Frame) -> Sequence[int]:
+        """Where a table has each of our columns."""
+        if not (self.named and frame.named):
+            return range(len(frame.names))
+        frame.require_unique(self.names)
+        try:
+            return [frame.place[name] for name in self.names]
+        except KeyError as absent:
+            lacking = [name for name in self.names if name not in frame.place]
+            why = mistakes.why_no_column(frame, absent.args[0])
+            raise ValueError(
+                f"X lacks columns that the model was fitted on: {lacking}. {why}"
+            ) from None
+
+    def encode(
+        self, frame: Frame, places: Sequence[int], unseen_allowed: bool, n_jobs: int | None
+    ) -> Storage:
+        if frame.rows <= FEW_ROWS and (known := self._encode_cells(frame.cells(), places)):
+            return known
+        for k in self.numeric:
+            if not self.columns[k].ordinal:
+                mistakes.require_numbers(frame, places[k], "numbers are needed")
+        wanted = {
+            k: places[k] for k, column in enumerate(self.columns) if column.levels is not None
+        }
+        return self.assemble(
+            *self.read(frame, places, read_codes(frame, wanted, n_jobs), unseen_allowed)
+        )
+
+    def _encode_cells(self, rows: list[Any], places: Sequence[int]) -> Storage | None:
+        """The quick way, for plain numbers and levels as they were spelt in training."""
+        try:
+            numbers = [[self._number(k, row[places[k]]) for k in self.numeric] for row in rows]
+            indices = [
+                first + self.columns[k].places[row[places[k]]]
+                for row in rows
+                for k, first in self.categorical.items()
+            ]
+        except (KeyError, TypeError):
+            return None
+        return self.assemble(np.array(numbers, np.float64), np.array(indices, np.int32), False)
+
+    def _number(self, k: int, cell: Any) -> float:
+        if self.columns[k].ordinal:
+            return self.columns[k].places[cell]
+        if type(cell) not in (float, int, bool):
+            raise TypeError
+        return float(cell)
+
+    def read(
+        self, frame: Frame, places: Sequence[int], coded: Coded, unseen_allowed: bool | Array
+    ) -> tuple[Array, Array, bool]:
+        """The numbers, each row's coefficients, and whether any of those is an unseen level's."""
+        plain = [k for k in self.numeric if k not in coded]
+        numbers = frame.numbers([places[k] for k in plain])
+        if len(plain) < len(self.numeric):
+            given, numbers = numbers, np.empty((frame.rows, len(self.numeric)), order="F")
+            numbers[:, np.isin(self.numeric, plain)] = given
+        indices, any_unseen = np.empty((frame.rows, len(self.categorical)), np.int32), False
+        for k, (codes, values, _) in coded.items():
+            column = self.columns[k]
+            found = column.renumbered(codes, values, unseen_allowed)
+            unseen = found == UNSEEN
+            if column.ordinal:
+                average = np.dot(column.shares, np.arange(len(column.shares)))
+                numbers[:, self.numeric.index(k)] = np.where(
+                    found == MISSING, np.nan, np.where(unseen, average, found)
+                )
+                continue
+            place = list(self.categorical).index(k)
+            if unseen_allowed is True and unseen.any():
+                found[unseen], any_unseen = len(self.owners) + place - self.categorical[k], True
+            elif unseen_allowed is not False:  # these rows weigh nothing
+                found[unseen] = 0
+            np.add(found, self.categorical[k], out=indices[:, place])
+        return numbers, indices.ravel(), any_unseen
+
+    def assemble(self, numbers: Array, indices: Array, any_unseen: bool) -> Storage:
+        dense, each = Dense(self.filled(numbers)), len(self.categorical)
+        if not each:
+            return dense
+        starts = np.arange(0, len(indices) + 1, each, dtype=np.int64)
+        return Sparse(
+            starts, indices, None, len(self.owners) + each * any_unseen, dense, self._dense_places
+        )
+
+    def filled(self, numbers: Array) -> Array:
+        """With missing numbers replaced and flagged, if that was asked for."""
+        if not self.numeric or self.columns[self.numeric[0]].mean is None:
+            return numbers
+        columns, gaps = [self.columns[k] for k in self.numeric], np.isnan(numbers)
+        flagged = [column.flagged for column in columns]
+        if not (any(flagged) or gaps.any()):
+            return numbers
+        return np.hstack(
+            (
+                np.where(gaps, np.array([column.mean for column in columns]), numbers),
+                gaps[:, flagged],
+            )
+        )
+
+    def learn_means(self, numbers: Array, weights: Floats | None, n_jobs: int | None) -> None:
+        if not self.numeric:
+            return
+        summary = Design(
+            Dense(numbers), None, weights, [self.names[k] for k in self.numeric], n_jobs
+        ).summary()
+        gaps = np.isnan(numbers) if weights is None else np.isnan(numbers) & (weights > 0)[:, None]
+        for k, mean, flagged in zip(
+            self.numeric, summary.mean.tolist(), gaps.any(axis=0).tolist(), strict=True
+        ):
+            if mean != mean:
+                raise ValueError(f"Column {self.names[k]!r} is empty, so it has no mean. Drop it.")
+            self.columns[k].mean, self.columns[k].flagged = mean, flagged
+        for cached in "coefficient_names", "owners", "_dense_places":
+            self.__dict__.pop(cached, None)
+
+
+def read_codes(frame: Frame, wanted: Mapping[int, int], n_jobs: int | None) -> Coded:
+    threads = thread_count(n_jobs) if frame.rows > 20_000 else 1
+    if not wanted:
+        return {}
+    return fold(lambda k: {k: frame.codes(wanted[k])}, list(wanted), lambda a, b: a | b, threads)
+
+
+def _totals(codes: Array, values: list[Any], weights: Floats | None) -> Array:
+    """The weight of each value, and last that of the missing ones."""
+    totals = np.bincount(codes.astype(np.intp) + 1, weights, len(values) + 1)
+    return np.roll(totals, -1)
+
+
+def _learn_levels(
+    name: str, coded: tuple[Array, list[Any], bool], weights: Floats | None, text: bool, whole: bool
+) -> Column:
+    codes, values, in_order = coded
+    totals = _totals(codes, values, weights)
+    found: dict[Any, float] = {}
+    for value, total in zip([*values, None], totals.tolist(), strict=True):
+        if total:
+            level = None if is_blank(value) else value
+            found[level] = found.get(level, 0) + total
+    levels = [level for level in found if level is not None]
+    if text and levels:
+        counts = totals if weights is None else _totals(codes, values, 1.0 * (weights > 0))
+        rows = dict(zip(values, counts.tolist(), strict=False))
+        mistakes.require_categories(
+            name, levels, np.array([rows[level] for level in levels]), whole
+        )
+    if not in_order:
+        levels.sort(key=lambda level: (isinstance(level, str), level))
+    levels += [None] * (None in found)
+    whole_weight = float(totals.sum())
+    return Column(name, levels, [found[level] / whole_weight for level in levels])
+
+
+def _learn_ordinal(
+    name: str, order: list[Any], coded: tuple[Array, list[Any], bool], weights: Floats | None
+) -> Column:
+    column = Column(name, order, ordinal=True)
+    places = column.renumbered(coded[0], coded[1], False if weights is None else weights == 0)
+    totals = np.bincount(places - MISSING, weights, len(order) - MISSING)[-MISSING:]
+    column.shares = (totals / (totals.sum() or 1)).tolist()
+    return column
+
+
+def learn_table(
+    frame: Frame,
+    weights: Floats | None,
+    ordinal: Mapping[str, list[Any]],
+    fill: bool,
+    n_jobs: int | None,
+    whole: bool = True,
+) -> tuple[Layout, Storage]:
+    """The layout of a training table, and its rows. `whole` is false for a fold or a chunk."""
+    frame.require_unique(frame.names)
+    mistakes.require_named(frame)
+    for name in ordinal:
+        if name not in frame.place:
+            raise ValueError(
+                f"`ordinal` names {name!r}, which X lacks. {mistakes.why_no_column(frame, name)}"
+            )
+    kinds = [frame.kind(j) for j in range(len(frame.names))]
+    wanted = {
+        j: j for j, name in enumerate(frame.names) if kinds[j] is not Kind.NUMBER or name in ordinal
+    }
+    coded, columns = read_codes(frame, wanted, n_jobs), [Column(name) for name in frame.names]
+    for j in coded:
+        name = frame.names[j]
+        if name in ordinal:
+            columns[j] = _learn_ordinal(name, ordinal[name], coded[j], weights)
+        else:
+            columns[j] = _learn_levels(name, coded[j], weights, kinds[j] is Kind.TEXT, whole)
+    layout = Layout(columns, frame.named)
+    numbers, indices, _ = layout.read(
+        frame, range(len(columns)), coded, False if weights is None else weights == 0
+    )
+    if fill:
+        layout.learn_means(numbers, weights, n_jobs)
+    return layout, layout.assemble(numbers, indices, False)

@@ -1,0 +1,220 @@
+"""Sparse rows beside a few dense columns: a SciPy matrix, or a table's levels and numbers.
+
+Subtracting a shift would fill the sparse part, so it is applied to that part's sums. That loses
+no digits, because a column that is mostly zero has its mean within a few deviations of zero.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.dense import Dense
+from fastlin.data.storage import Storage
+from fastlin_ext import compiled
+from fastlin_ext.codes import HIGHEST, SCORES, SQUARED, SQUARES, SUM
+
+ENTRY_WORK = 3  # an entry costs as much as this many dense values
+
+
+class Sparse(Storage):
+    """Row i has `values` (or ones) in the columns indices[starts[i] : starts[i + 1]], each once.
+
+    The columns at `places` have no entries there: they are those of `dense`.
+    """
+
+    def __init__(
+        self,
+        starts: Array,
+        indices: Array,
+        values: Floats | None,
+        columns: int,
+        dense: Dense,
+        places: Array,
+    ) -> None:
+        self.starts, self.indices, self.values = starts, indices, values
+        self.dense, self.places = dense, places
+        self.rows, self.columns = len(starts) - 1, columns
+        self.entries = int(starts[-1] - starts[0])
+        self._arrays = starts, self.rows, indices, values
+
+    @staticmethod
+    def of(matrix: Any, dense: Dense | None = None, places: Array | None = None) -> "Sparse":
+        """From a CSR matrix whose indices have been checked."""
+        return Sparse(
+            np.ascontiguousarray(matrix.indptr, np.int64),
+            np.ascontiguousarray(matrix.indices, np.int32),
+            np.ascontiguousarray(matrix.data, np.float64),
+            matrix.shape[1],
+            dense or Dense(np.empty((matrix.shape[0], 0))),
+            np.empty(0, np.intp) if places is None else places,
+        )
+
+    def matrix(self) -> Any:
+        """The sparse part, for SciPy."""
+        part = slice(self.starts[0], self.starts[-1])
+        values = np.ones(self.entries) if self.values is None else self.values[part]
+        arrays = values, self.indices[part], self.starts - self.starts[0]
+        return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
+
+    def _split(self, shift: Floats) -> tuple[Floats, Floats]:
+        """The shift of the dense columns and of y; and that of the sparse part."""
+        own = shift[: self.columns].copy()
+        own[self.places] = 0.0
+        return np.concatenate((shift[self.places], shift[self.columns :])), own
+
+    def row_work(self) -> float:
+        return self.dense.row_work() + ENTRY_WORK * self.entries / max(self.rows, 1)
+
+    def gram_effort(self) -> float:
+        each = self.entries / max(self.rows, 1)
+        pairs = each * (each + self.dense.columns + 6)
+        return (self.dense.gram_effort() * self.dense.row_work() + pairs) / self.row_work()
+
+    def widest_gap(self) -> int:
+        if self.columns * 30 > self.entries / 3:
+            return 1
+        counts = np.zeros(self.columns)
+        compiled.sparse_gradient(*self._arrays[:3], None, np.ones(self.rows), 1, counts)
+        return int(counts.min(where=counts > 0, initial=self.rows) / 30)
+
+    def take(self, rows: slice | Array, threads: int = 1) -> "Sparse":
+        dense = self.dense.take(rows, threads)
+        if isinstance(rows, slice):
+            first, stop, _ = rows.indices(self.rows)
+            return Sparse(
+                self.starts[first : stop + 1],
+                self.indices,
+                self.values,
+                self.columns,
+                dense,
+                self.places,
+            )
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate(([0], np.cumsum(lengths)))
+        at = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
+        values = None if self.values is None else self.values[at]
+        return Sparse(starts, self.indices[at], values, self.columns, dense, self.places)
+
+    def take_columns(self, columns: Array) -> "Sparse":
+        kept = np.flatnonzero(np.isin(self.places, columns))
+        places = np.searchsorted(columns, self.places[kept])
+        return Sparse.of(self.matrix()[:, columns], self.dense.take_columns(kept), places)
+
+    def typical_values(self, weights: Floats | None) -> Floats:
+        typical = np.zeros(self.columns)
+        if self.values is None:  # a level that most rows have is typically one
+            probes = self.take(np.arange(9) * self.rows // 9) if self.rows else self
+            typical[np.bincount(probes.indices[: probes.entries], minlength=self.columns) > 4] = 1.0
+        typical[self.places] = self.dense.typical_values(weights)
+        return typical
+
+    def _own_summary(self, weights: Floats | None, shift: Floats) -> Floats:
+        table, work = np.empty((HIGHEST + 1, self.columns)), np.empty(6 * self.columns)
+        compiled.sparse_summary(*self._arrays, weights, shift, self.columns, table, work)
+        return table
+
+    def summary(self, weights: Floats | None, shift: Floats) -> Floats:
+        table = self._own_summary(weights, shift)
+        table[:, self.places] = self.dense.summary(weights, shift[self.places])
+        return table
+
+    def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
+        values = self.matrix().toarray()
+        values[:, self.places] = self.dense.values
+        return Dense(values).shifted(y, weights, shift, dtype)
+
+    def times(self, shift: Floats, matrix: Floats) -> Floats:
+        out = np.empty((self.rows, matrix.shape[1]))
+        self.predict(SCORES, shift, matrix.T, np.zeros(matrix.shape[1]), out)
+        return out
+
+    def gram(
+        self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False
+    ) -> Floats:
+        size, columns = len(shift) + 1, self.columns
+        dense_shift, own = self._split(shift)
+        others = np.concatenate((self.places, np.arange(columns, size)))
+        gram = np.zeros((size, size))
+        compiled.sparse_pairs(*self._arrays, weights, size, gram)
+        gram += gram.T
+
+        lines = np.ascontiguousarray(self.dense.shifted(y, None, dense_shift, np.float64))
+        cross = np.zeros((columns, len(others)))
+        with np.errstate(all="ignore"):  # the sums will show it
+            if weights is not None:
+                lines *= weights[:, None]
+            compiled.sparse_gradient(*self._arrays, lines, len(others), cross)
+            inner, table = self.dense.gram(y, weights, dense_shift), self._own_summary(weights, own)
+            moved = np.flatnonzero(own)
+            change = np.outer(own[moved], table[SUM] + 0.5 * inner[-1, -1] * own)
+            gram[moved, :columns] -= change
+            gram[:columns, moved] -= change.T
+            cross -= np.outer(own, inner[-1])
+            cross[:, -1] = table[SUM] + 0.0 * cross[:, -1]
+        np.fill_diagonal(gram[:columns], table[SQUARES] + 0.0 * cross[:, -1])
+        gram[:columns, others], gram[others, :columns] = cross, cross.T
+        gram[np.ix_(others, others)] = inner
+        return gram
+
+    def _scores(self, coef: Floats) -> Floats:
+        scores = np.empty((self.rows, len(coef)))
+        together = len(coef) > 1 and self.entries > self.columns  # then a transposed copy pays
+        compiled.sparse_scores(*self._arrays, coef.T.copy() if together else coef.T, scores)
+        return scores
+
+    def loss(
+        self,
+        loss: int,
+        y: Array | None,
+        weights: Floats | None,
+        shift: Floats,
+        parameters: Floats,
+        gradient: Floats | None,
+    ) -> float:
+        dense_shift, own = self._split(shift)
+        coef, errors = parameters[:, :-1], self._scores(parameters[:, :-1])
+        part = parameters.take(np.append(self.places, self.columns), axis=1)
+        part[:, -1] -= coef @ own
+        slopes = None if gradient is None else np.empty(part.shape)
+        value = self.dense.loss(loss, y, weights, dense_shift, part, slopes, errors)
+        if gradient is not None and slopes is not None:
+            sums = np.zeros((self.columns, len(coef)))
+            compiled.sparse_gradient(*self._arrays, errors, len(coef), sums)
+            gradient[:, :-1], gradient[:, -1] = sums.T, slopes[:, -1]
+            if np.isfinite(value) and own.any():
+                gradient[:, :-1] -= slopes[:, -1:] * own
+            gradient[:, self.places] = slopes[:, :-1]
+        return value
+
+    def precise_gradient(
+        self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats
+    ) -> Floats:
+        """In float64, which refines a fit to the accuracy of QR."""
+        parts = np.zeros((2, *parameters.shape))
+        self.loss(SQUARED, y, weights, shift, parameters, parts[0])
+        return parts
+
+    def predict(
+        self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats, out: Floats
+    ) -> float:
+        if shift is not None:
+            shift, own = self._split(shift)
+            intercept = intercept - coef @ own
+        part = np.ascontiguousarray(coef[:, self.places])
+        return self.dense.predict(kind, shift, part, intercept, out, self._scores(coef))
+
+    def first_not_finite(self, nan_allowed: bool = False) -> tuple[int, int, float] | None:
+        if found := self.dense.first_not_finite(nan_allowed):
+            return found[0], int(self.places[found[1]]), found[2]
+        if self.values is not None:
+            entries = Dense(self.values[self.starts[0] : self.starts[-1], None])
+            if found := entries.first_not_finite(nan_allowed):
+                at = found[0] + self.starts[0]
+                return (
+                    int(np.searchsorted(self.starts, at, "right")) - 1,
+                    int(self.indices[at]),
+                    found[2],
+                )
+        return None

@@ -1,0 +1,173 @@
+"""Standard errors: the inverse Hessian, or the sandwich of White (1980) and MacKinnon (1985).
+
+The covariance is kept as a product of roots in whitened coordinates, so that it loses no more
+digits than the columns' own conditioning does.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.dense import TILE_ROWS
+from fastlin.data.design import Design
+from fastlin.data.labels import as_indices
+from fastlin.data.turned import Turned
+from fastlin.solvers.basis import Centred, find_basis
+from fastlin.solvers.curvature import hessian
+from fastlin.solvers.factor import Factor
+from fastlin.solvers.problem import Line, with_intercepts
+from fastlin_ext.codes import PROBABILITIES, SQUARED
+
+
+@dataclass
+class Information:
+    """What the rows say about one linear or logistic model. With many classes, the first is zero."""
+
+    design: Design  # in working columns, which are independent and well conditioned
+    loss: int
+    shift: Floats
+    parameters: Floats
+    root: Floats  # of the inverse Hessian: a block of rows for each class but the first
+    to_user: Floats  # from one class's working parameters to its coefficients and intercept
+    ties: list[Array]  # the groups of columns that cannot be told apart
+    unclear: Array  # for each coefficient and the intercept, whether a tie leaves it open
+    total_loss: float
+    gain: float  # twice what the loss would fall by, on the way to its unpenalised optimum
+
+    @staticmethod
+    def of(
+        design: Design, loss: int, line: Line, fit_intercept: bool, allowed: Array
+    ) -> "Information":
+        """`line` must be zero outside the `allowed` columns."""
+        columns, features = design.columns, design.moments()
+        centred = Centred.of(features, columns, fit_intercept)
+        basis = find_basis(design, centred, np.zeros(columns), allowed)
+        shift = centred.shift.copy()
+        shift[columns:] *= loss == SQUARED
+        means, parameters = (centred.shift + centred.offset)[:columns], line.at(shift)
+        free = np.zeros(columns + 1, bool)
+        free[:-1][basis.kept], free[-1] = True, fit_intercept
+        turn = np.eye(columns)
+        if basis.factor.rcond < 1e-6:
+            turn = np.zeros((columns, len(basis.factor.size)))
+            turn[basis.kept] = basis.factor.inverse_root()
+            design = design.derived(lambda block: block.with_features(Turned(block.X, shift, turn)))
+            parameters = with_intercepts(
+                line.coef @ basis.root(np.ones(columns)).T, parameters[:, -1]
+            )
+            free = np.append(np.ones(turn.shape[1], bool), fit_intercept)
+            working = np.append(np.zeros(turn.shape[1]), shift[columns:])
+        else:
+            working = shift
+        to_user = np.zeros((columns + 1, len(free)))
+        to_user[:-1, :-1], to_user[-1, :-1], to_user[-1, -1] = turn, -shift[:columns] @ turn, 1.0
+
+        if loss != SQUARED:
+            matrix = hessian(design, working, parameters)
+        elif working is shift:
+            kept = np.r_[:columns, -1]
+            matrix = features.about(shift)[np.ix_(kept, kept)]
+        else:
+            matrix = design.with_targets(None).gram(working[:-1])
+        moving = np.append(
+            np.zeros(len(free) * (len(parameters) > 1), bool),
+            np.tile(free, max(len(parameters) - 1, 1)),
+        )
+        factor = Factor.of(matrix[np.ix_(moving, moving)])
+        root = np.full((len(moving), np.count_nonzero(moving)), 0.0 if factor.rcond else np.nan)
+        if factor.rcond:
+            root[moving] = factor.inverse_root()
+        total, gradient = design.loss_gradient(loss, working, parameters)
+        gain = float(np.sum((gradient.ravel() @ root) ** 2))
+
+        ties = np.eye(columns)[allowed & ~centred.varies]
+        ties = ties if basis.ties is None else np.vstack((ties, basis.ties))
+        unclear = np.append(
+            ties.any(axis=0), (np.abs(ties @ means) > 1e-9 * (np.abs(ties) @ np.abs(means))).any()
+        )
+        groups = [np.flatnonzero(tie) for tie in ties]
+        root = root.reshape(len(parameters), len(free), -1)[len(parameters) > 1 :]
+        return Information(
+            design, loss, working, parameters, root, to_user, groups, unclear, total, gain
+        )
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[2])
+
+    def _residuals(self, block: Design) -> tuple[Floats, Floats]:
+        """Each row's derivative of the loss by its scores; and the probabilities, or ones."""
+        assert block.y is not None
+        if self.loss == SQUARED:
+            residuals = block.scores(self.shift, self.parameters) - (block.y - self.shift[-1])
+            return residuals, np.ones((block.rows, 1))
+        chances = block.scores(self.shift, self.parameters, PROBABILITIES)[:, 1:]
+        return chances - (as_indices(block.y) == np.arange(1, chances.shape[1] + 1)), chances
+
+    def _whitened(self, block: Design) -> Floats:
+        """For each row and score, its gradient by the whitened parameters."""
+        coef = self.root[:, :-1].transpose(1, 0, 2).reshape(block.columns, -1)
+        return (
+            block.X.times(self.shift, coef).reshape(block.rows, len(self.root), -1)
+            + self.root[:, -1]
+        )
+
+    def meat(self, sampled: bool, jackknife: bool) -> Floats:
+        """The sum of the rows' squared gradients, in whitened coordinates.
+
+        Weights are counts of rows unless `sampled`. `jackknife` inflates each residual by its leverage.
+        """
+        single = len(self.root) == 1
+
+        def part(block: Design) -> Floats:
+            residuals, chances = self._residuals(block)
+            weights = np.ones(block.rows) if block.weights is None else block.weights
+            rows = self._whitened(block) if jackknife or not single else None
+            if jackknife and rows is not None:
+                own = (
+                    np.einsum("ika,ila->ikl", rows, rows)
+                    * (weights if sampled else weights > 0)[:, None, None]
+                )
+                if self.loss != SQUARED:
+                    own = chances[:, :, None] * (
+                        own - np.einsum("ik,ikl->il", chances, own)[:, None]
+                    )
+                residuals = _inflated(residuals, own)
+            residuals = residuals * (weights if sampled else np.sqrt(weights))[:, None]
+            if single:
+                gram = block.X.gram(None, np.square(residuals[:, 0]), self.shift[: block.columns])
+                return np.asarray(gram + 0.0 * residuals.sum())
+            gradients = np.einsum("ik,ika->ia", residuals, rows)
+            return np.asarray(gradients.T @ gradients)
+
+        def task(block: Design) -> Floats:
+            step = 4 * TILE_ROWS if jackknife or not single else block.rows
+            return np.sum(
+                [part(block.take(slice(at, at + step))) for at in range(0, block.rows, step)],
+                axis=0,
+            )
+
+        total = self.design.reduce(
+            task, effort=2 * self.design.X.gram_effort(), size=4 * self.rank**2
+        )
+        return np.asarray(self.root[0].T @ total @ self.root[0]) if single else total
+
+    def errors(self, meat: Floats | None) -> Floats:
+        """Of each score's coefficients and intercept. With no `meat`, from the Hessian alone."""
+        rows = self.to_user @ self.root
+        variances = np.sum(rows * (rows if meat is None else rows @ meat), axis=2)
+        return np.where(self.unclear, np.nan, np.sqrt(np.maximum(variances, 0.0)))
+
+
+def _inflated(residuals: Floats, leverages: Floats) -> Floats:
+    """What each residual would be had its row been left out. NaN if that row alone fixes a score."""
+    rest = np.eye(residuals.shape[1]) - leverages
+    alone = (rest[:, 0, 0] if rest.shape[1] == 1 else np.linalg.det(rest)) < 1e-10
+    rest[alone] = np.eye(residuals.shape[1])
+    solved = (
+        residuals / rest[:, 0]
+        if rest.shape[1] == 1
+        else np.linalg.solve(rest, residuals[:, :, None])[:, :, 0]
+    )
+    return np.where(alone[:, None], np.nan, solved)

@@ -1,0 +1,1 @@
+"""The coefficient table: `table` shows it, and `inference` fills it in."""

@@ -1,0 +1,161 @@
+"""The coefficient table, in a terminal, in a notebook and as a data frame."""
+
+import html
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fastlin.arrays import Floats
+
+MOST_SHOWN = 200
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary:
+    """What `model.summary(X, y)` returns. Each array has an entry for each of `terms`.
+
+    An entry that would mislead is NaN, and `notes` says why.
+
+    Attributes
+    ----------
+    terms : list of str
+        "intercept", then the coefficients. A baseline level has no row.
+    outputs : list or None
+        Each row's class or target, if there are several.
+    estimate, std_error, statistic, p_value, lower, upper : arrays
+        `statistic` is t for classical least squares and z otherwise.
+    odds_ratio, odds_lower, odds_upper : arrays, or None for a regressor
+    n, r_squared, log_likelihood, aic : numbers; arrays for several targets
+        For a classifier, `r_squared` is McFadden's.
+    baselines : dict
+        The level that each categorical column's others are compared with.
+    notes : list of str
+    """
+
+    title: str
+    terms: list[str]
+    outputs: list[Any] | None
+    estimate: Floats
+    std_error: Floats
+    statistic: Floats
+    p_value: Floats
+    lower: Floats
+    upper: Floats
+    statistic_name: str
+    level: float
+    logistic: bool
+    n: float
+    r_squared: Any
+    log_likelihood: Any
+    aic: Any
+    baselines: dict[str, Any]
+    notes: list[str]
+
+    def _odds(self, values: Floats) -> Floats | None:
+        with np.errstate(over="ignore"):
+            return np.exp(values) if self.logistic else None
+
+    @property
+    def odds_ratio(self) -> Floats | None:
+        return self._odds(self.estimate)
+
+    @property
+    def odds_lower(self) -> Floats | None:
+        return self._odds(self.lower)
+
+    @property
+    def odds_upper(self) -> Floats | None:
+        return self._odds(self.upper)
+
+    def _labels(self) -> dict[str, list[Any]]:
+        output = "class" if self.logistic else "target"
+        return ({} if self.outputs is None else {output: self.outputs}) | {"term": self.terms}
+
+    def _numbers(self) -> dict[str, Floats]:
+        names = ["estimate", "std_error", "statistic", "p_value", "lower", "upper"]
+        names += ["odds_ratio", "odds_lower", "odds_upper"] * self.logistic
+        return {name: getattr(self, name) for name in names}
+
+    def to_frame(self, backend: Any = "pandas") -> Any:
+        """A "pandas", "polars" or "pyarrow" table. In pandas, the terms are the index."""
+        frame = nw.from_dict(self._labels() | self._numbers(), backend=backend)
+        if frame.implementation.is_pandas():
+            frame = nw.maybe_set_index(frame, list(self._labels()))
+        return frame.to_native()
+
+    def _cells(self) -> list[list[str]]:
+        """The header, and then the rows. Columns with nothing to show are left out."""
+        tail = 50 * (1 - self.level)
+        headers = {
+            "std_error": "std error",
+            "statistic": self.statistic_name,
+            "p_value": "p",
+            "lower": f"[{tail:.4g}%",
+            "upper": f"{100 - tail:.4g}%]",
+            "odds_ratio": "odds ratio",
+        }
+        headers |= {"odds_lower": headers["lower"], "odds_upper": headers["upper"]}
+        columns = [
+            [name, *map(_printable, values[:MOST_SHOWN])] for name, values in self._labels().items()
+        ]
+        for name, values in self._numbers().items():
+            if not np.isnan(values).all():
+                digits = 6 if name == "estimate" else 3 if name in ("statistic", "p_value") else 4
+                columns.append(
+                    [headers.get(name, name), *(_number(v, digits) for v in values[:MOST_SHOWN])]
+                )
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def _footer(self) -> list[str]:
+        fit = {
+            "McFadden's R²" if self.logistic else "R²": self.r_squared,
+            "log-likelihood": self.log_likelihood,
+            "AIC": self.aic,
+        }
+        figures = [
+            f"{name} = {', '.join(_number(value, 6) for value in np.atleast_1d(values))}"
+            for name, values in fit.items()
+            if not np.isnan(values).all()
+        ]
+        lines = ["   ".join([f"n = {self.n:.10g}", *figures]), *self.notes]
+        if len(self.terms) > MOST_SHOWN:
+            lines.insert(0, f"... and {len(self.terms) - MOST_SHOWN} more rows; see to_frame().")
+        return [_printable(line) for line in lines]
+
+    def __repr__(self) -> str:
+        cells, labels = self._cells(), len(self._labels())
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        rows = [
+            "  ".join(
+                cell.ljust(w) if k < labels else cell.rjust(w)
+                for k, (cell, w) in enumerate(zip(row, widths, strict=True))
+            )
+            for row in cells
+        ]
+        rule = "-" * len(rows[0])
+        return "\n".join([_printable(self.title), rows[0], rule, *rows[1:], rule, *self._footer()])
+
+    def _repr_html_(self) -> str:
+        header, *body = self._cells()
+
+        def row(cells: list[str], tag: str) -> str:
+            return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+        # These classes keep notebooks from reading a name with dollar signs as mathematics.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<table><caption>{html.escape(self.title)}</caption><thead>{row(header, 'th')}</thead>"
+            f"<tbody>{''.join(row(cells, 'td') for cells in body)}</tbody></table>"
+            f"{''.join(f'<p>{html.escape(line)}</p>' for line in self._footer())}</div>"
+        )
+
+
+def _printable(value: Any) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def _number(value: float, digits: int) -> str:
+    return "" if math.isnan(value) else f"{value:.{digits}g}"
