@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -118,7 +119,7 @@ class _Fold(Generic[Item, Result]):
         self.errors: list[BaseException] = []
 
     def work(self, busy: threading.Lock) -> None:
-        with busy:
+        with busy, np.errstate(all="ignore"):  # a sum that is not finite is reported by its reader
             try:
                 for index, item in self.unclaimed:
                     self.collect(index, self.task(item))

@@ -174,6 +174,9 @@ class Design:
             if not spread.lost_digits():
                 break
             spread = measure(np.where(np.isfinite(spread.offset), spread.mean, 0.0))
+        if self.weights is not None:
+            typical = Dense(self.weights[:, None]).typical_values(self.weights)[0]
+            spread.evenness = min(1.0, typical * self.rows / (np.max(spread.weight) or 1.0))
         # Squares overflow past 1e154 and underflow below 1e-154; products of them do so sooner.
         if not 1e-250 < spread.squares.min() <= spread.squares.max() < 1e250:
             self.require_range(spread)
@@ -355,6 +358,13 @@ class Design:
                     raise ValueError(
                         f"{name} contains {what} at {place}. Drop that row, or replace the value{cure}."
                     )
+
+    def require_finite_targets(self) -> None:
+        """For routes whose sums would not show a bad y."""
+        if not self.reduce(
+            lambda block: block.y is None or bool(np.isfinite(block.y).all()), operator.and_
+        ):
+            self.require_finite()
 
     def require_range(self, spread: Spread) -> None:
         too_large = ~(spread.squares < 1e250)

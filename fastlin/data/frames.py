@@ -37,8 +37,7 @@ class Frame:
         self.native = native.to_native() if isinstance(native, nw.DataFrame) else native
         self.pandas = nw.dependencies.is_pandas_dataframe(self.native)
         self.labels: list[Any] = list(
-            (getattr(type(self.native), "column_names", None)
-            and self.native.column_names)
+            (getattr(type(self.native), "column_names", None) and self.native.column_names)
             or self.native.columns
         )
         self.named = any(isinstance(label, str | tuple) for label in self.labels)

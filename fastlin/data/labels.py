@@ -133,9 +133,11 @@ def class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     if unknown and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
     multipliers = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
-    if not ((multipliers >= 1e-20) & (multipliers <= 1e20)).all():
+    if (
+        not (((multipliers >= 1e-20) | (multipliers == 0)) & (multipliers <= 1e20)).all()
+        or not multipliers.any()
+    ):
         raise ValueError(
-            f"Each class_weight must lie between 1e-20 and 1e20, not {class_weight}. "
-            "To leave a class out, drop its rows."
+            f"Each class_weight must be 0 or lie between 1e-20 and 1e20, and not all 0: {class_weight}."
         )
     return multipliers

@@ -1,6 +1,7 @@
 """What a pass learns about columns. Sums are taken about a shift near the mean, to keep digits."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
 
 class Spread:
     """Each column's weighted mean and variance."""
+
+    weight: Any
+    evenness = 1.0  # the weight of typical rows over all the weight: tiny if a few rows are pinned
 
     def __init__(
         self, shift: Floats, weight: Floats | float, sums: Floats, squares: Floats
@@ -26,7 +30,7 @@ class Spread:
     def deviation(self) -> Floats:
         """The standard deviation, or zero where values differ by no more than their rounding."""
         deviation = np.sqrt(np.maximum(self.variance, 0.0))
-        deviation[deviation <= 2 * EPS * np.abs(self.shift)] = 0.0
+        deviation[deviation <= 2 * EPS * self.evenness**0.5 * np.abs(self.shift)] = 0.0
         return deviation
 
     def lost_digits(self) -> bool:

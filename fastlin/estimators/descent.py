@@ -11,8 +11,7 @@ from fastlin.estimators.base import Fitted, progress
 from fastlin.estimators.model import Classifier, LinearModel, Regressor
 from fastlin.estimators.reference import documented
 from fastlin.solvers.descent import Schedule, descend
-from fastlin.solvers.problem import Line, Objective
-from fastlin_ext.threads import serial_blas
+from fastlin.solvers.problem import Line, Objective, solving
 
 _REFERENCE = """
     Parameters
@@ -121,7 +120,7 @@ class GradientDescent(LinearModel):
         if objective.outputs > 1:
             start = start.centred()
         with (
-            serial_blas(),
+            solving(),
             progress(self.verbose, type(self).__name__, schedule.max_steps) as report,
         ):
             solution, fitted["cost_history_"] = descend(design, objective, schedule, start, report)

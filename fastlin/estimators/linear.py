@@ -11,8 +11,7 @@ from fastlin.estimators.base import Fitted
 from fastlin.estimators.model import Regressor
 from fastlin.estimators.reference import documented
 from fastlin.solvers.least_squares import solve_least_squares
-from fastlin.solvers.problem import Root, Solution
-from fastlin_ext.threads import serial_blas
+from fastlin.solvers.problem import Root, Solution, solving
 
 RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
@@ -38,7 +37,7 @@ class LeastSquares(Regressor):
         strengths = self._strengths(design.targets)
         each = strengths if len(strengths) > 1 else None
         objective = self._objective(design, fitted, strengths[0] if each is None else 1.0)
-        with serial_blas(design.rows * design.columns**2):
+        with solving(design.rows * design.columns**2):
             solution = solve_least_squares(design, objective, each, positive)
             fitted |= self._extras(design, solution)
         if each is not None:

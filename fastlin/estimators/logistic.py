@@ -11,8 +11,7 @@ from fastlin.estimators.base import progress
 from fastlin.estimators.model import Classifier
 from fastlin.estimators.reference import documented
 from fastlin.solvers.logistic import solve_logistic
-from fastlin.solvers.problem import Limits
-from fastlin_ext.threads import serial_blas
+from fastlin.solvers.problem import Limits, solving
 
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
@@ -109,7 +108,7 @@ class LogisticRegression(Classifier):
         objective = self._objective(design, fitted, strength)
         warm = self._warm_line(design, objective, fitted)
         work = design.rows * (design.columns * objective.outputs) ** 2
-        with serial_blas(work), progress(self.verbose, type(self).__name__, most_steps) as report:
+        with solving(work), progress(self.verbose, type(self).__name__, most_steps) as report:
             solution = solve_logistic(
                 design, objective, Limits(tolerance, most_steps, report), warm
             )

@@ -1,5 +1,6 @@
 """What linear models share: intake, predictions and the cost."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -16,11 +17,10 @@ from fastlin.data.frames import is_declared, require_same_order
 from fastlin.data.intake import read_column, read_targets, read_weights
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Estimator, Fitted
-from fastlin.solvers.problem import Line, Objective, Solution, with_intercepts
+from fastlin.solvers.problem import Line, Objective, Solution, solving, with_intercepts
 from fastlin.summary.inference import Request, summarise
 from fastlin.summary.table import Summary
 from fastlin_ext import codes
-from fastlin_ext.threads import serial_blas
 
 
 class LinearModel(Estimator):
@@ -109,6 +109,8 @@ class LinearModel(Estimator):
         return Line(line.coef, line.intercept * objective.fit_intercept)
 
     def _finish(self, objective: Objective, solution: Solution, fitted: Fitted) -> None:
+        if not math.isfinite(solution.line.coef.sum() + solution.line.intercept.sum()):
+            raise ValueError("The coefficients overflow. Change the units of X or y.")
         if solution.warning:
             warnings.warn(solution.warning, ConvergenceWarning, stacklevel=3)
         fitted["coef_"], fitted["intercept_"] = self._shaped(solution.line, fitted)
@@ -226,7 +228,7 @@ class LinearModel(Estimator):
             getattr(self, "converged_", True),
             self._obstacle(),
         )
-        with serial_blas():
+        with solving():
             return summarise(design, line, request)
 
     def __sklearn_tags__(self) -> Any:
@@ -274,12 +276,21 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         classes, numbers = labels.find_classes(read_column(y, design.rows), design.weights)
         if classes.dtype.kind in "OU" and not is_declared(y):
             labels.require_one_spelling(classes)
-        multipliers = None
-        if self.class_weight is not None:
-            if not isinstance(self.class_weight, Mapping) and self.class_weight != "balanced":
-                parameters.refuse("class_weight", "None, 'balanced' or a dict", self.class_weight)
+        multipliers, asked = None, self.class_weight
+        if asked is not None:
+            if not isinstance(asked, Mapping) and not (
+                isinstance(asked, str) and asked == "balanced"
+            ):
+                parameters.refuse("class_weight", "None, 'balanced' or a dict", asked)
             totals = labels.class_totals(numbers, design.weights, len(classes))
-            multipliers = labels.class_weights(self.class_weight, classes, totals)
+            multipliers = labels.class_weights(asked, classes, totals)
+            if not multipliers.all():  # a class with no weight is no class
+                design = design.weighted_by(multipliers[labels.as_indices(numbers)] > 0)
+                kept, numbers = labels.find_classes(numbers, design.weights)
+                classes, multipliers = (
+                    classes[labels.as_indices(kept)],
+                    multipliers[labels.as_indices(kept)],
+                )
         fitted |= {"classes_": classes, "_class_weights": multipliers}
         return _labelled(design, numbers, multipliers)
 

@@ -9,9 +9,8 @@ from fastlin.arrays import Array, Floats
 from fastlin.estimators import parameters
 from fastlin.estimators.descent import GradientDescent
 from fastlin.solvers.descent import Descent, ladder_rung
-from fastlin.solvers.problem import Line
+from fastlin.solvers.problem import Line, solving
 from fastlin_ext import codes
-from fastlin_ext.threads import serial_blas
 
 RUNGS_BELOW = 6  # three decades under the rate that is sure to be stable
 RUNGS_ABOVE = 12
@@ -78,7 +77,7 @@ def search_learning_rate(
     design, objective, _ = model._problem(X, y, sample_weight)
     start = Line(np.zeros((objective.outputs, design.columns)), np.zeros(objective.outputs))
     rates, histories, statuses = [], [], []
-    with serial_blas():
+    with solving():
         descent = Descent(design, objective, replace(schedule, rate=1.0, max_steps=steps))
         stable = descent.stable_rung()
         for rung in range(stable - RUNGS_BELOW, stable + RUNGS_ABOVE):

@@ -33,6 +33,7 @@ class Centred:
     weight: float
     varies: Array  # for each column of X
     fit_intercept: bool
+    evenness: float
 
     @staticmethod
     def of(moments: Moments, columns: int, fit_intercept: bool) -> "Centred":
@@ -43,7 +44,15 @@ class Centred:
             shift = offset = np.zeros(len(moments.shift))
             scatter = moments.about(shift)[:-1, :-1].copy()
             varies = scatter.diagonal() > 0
-        return Centred(scatter, shift, offset, moments.weight, varies[:columns], fit_intercept)
+        return Centred(
+            scatter,
+            shift,
+            offset,
+            moments.weight,
+            varies[:columns],
+            fit_intercept,
+            moments.evenness,
+        )
 
     def completed(self, coef: Floats, mean_score: Floats | float = 0.0) -> Floats:
         """The parameters of a pass whose scores are `mean_score` at the centre."""
@@ -117,7 +126,9 @@ def least_length(matrix: Floats, goals: Floats) -> Floats:
 def _magnitudes(centred: Centred, columns: int) -> Floats:
     """Each column's length before centring, which is what its rounding errors scale with."""
     means = (centred.shift + centred.offset)[:columns]
-    return np.sqrt(centred.scatter.diagonal()[:columns] + centred.weight * means * means)
+    return np.sqrt(
+        centred.scatter.diagonal()[:columns] + centred.evenness * centred.weight * means * means
+    )
 
 
 def _rounding(centred: Centred, ties: Floats) -> Floats:

@@ -16,14 +16,19 @@ MOST_TIES = 100
 
 
 def conjugate_gradients(
-    times: Product, precondition: Product, right: Floats, tolerance: float, most_steps: int
+    times: Product,
+    precondition: Product,
+    right: Floats,
+    tolerance: float,
+    most_steps: int,
+    least_steps: int = 0,
 ) -> tuple[Floats, int, bool]:
     """Solve times(x) = right. Returns x, the steps, and whether the residual met `tolerance`."""
     solution, residual = np.zeros(right.shape), right.copy()
     direction = precondition(residual)
     length = float(np.vdot(residual, direction))
     goal, steps = tolerance * tolerance * length, 0
-    while length > goal and steps < most_steps:
+    while length > goal * (1e-12 if steps < least_steps else 1.0) and steps < most_steps:
         image = times(direction)
         bend = float(np.vdot(direction, image))
         if not bend > 0:

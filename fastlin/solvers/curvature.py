@@ -130,6 +130,7 @@ def solve_by_products(
     penalty: Floats,
     moving: Array,
     tolerance: float,
+    least_passes: int,
 ) -> tuple[Floats, int]:
     """Newton's step by conjugate gradients, for a Hessian too large to form; and the passes."""
     probabilities, outputs = design.scores(shift, parameters, PROBABILITIES), len(parameters)
@@ -156,5 +157,6 @@ def solve_by_products(
         gradient,
         tolerance,
         500,
+        least_passes - 2,
     )
     return (step - step.mean(axis=0) if outputs > 1 else step), passes + 2

@@ -203,7 +203,11 @@ def _checked(descent: Descent, history: Floats) -> tuple[Solution, Floats]:
     line = descent.line()
     solution = _exact(descent.design, descent.objective, line)
     gap = np.abs(solution.line.coef - line.coef) * descent.size[:-1] / descent.target_size
-    if descent.status == codes.CONVERGED and gap.max() <= 1000 * descent.schedule.tolerance:
+    if (
+        descent.status == codes.CONVERGED
+        and solution.converged
+        and gap.max() <= 1000 * descent.schedule.tolerance
+    ):
         solution.line = line
     else:
         history = np.append(history, min(descent.cost(solution.line), history[-1]))

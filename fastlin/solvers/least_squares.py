@@ -97,6 +97,7 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
 
     if len(targets) < design.targets:
         design = design.take_targets(targets)
+    design.require_finite_targets()
     l2, scale = _penalty(design, objective)
     if min(design.rows, columns) > LARGEST_MATRIX or not isinstance(design.X, Dense):
         return _iterate(design, l2, scale, intercept)
@@ -147,7 +148,10 @@ def _keep_positive(design: Design, objective: Objective, target: Array) -> Solut
 
     if centred:
         support = guess_support(centred, l2, int(target[0]) + columns)
+    elif columns <= LARGEST_SPARSE_MATRIX:
+        support = guess_support(Centred.of(alone.moments(), columns, intercept), l2, columns)
     else:
+        alone.require_finite_targets()
         support = guess_wide_support(alone, l2, intercept)
     line, done = solve_positive(alone, fit_on, support, intercept)
     warning = "The search for the positive coefficients did not settle. Add a penalty."

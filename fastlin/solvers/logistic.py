@@ -14,7 +14,7 @@ from fastlin.solvers.curvature import hessian_effort
 from fastlin.solvers.newton import LogLoss, NearlyDependent, Newton, Point
 from fastlin.solvers.problem import Limits, Line, Objective, Solution
 from fastlin.solvers.sampling import Sampler
-from fastlin.solvers.separation import separating_direction, separation_message
+from fastlin.solvers.separation import margins, separating_direction, separation_message
 
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
@@ -103,9 +103,8 @@ def _route(newton: Newton) -> str:
         return "Newton with conjugate gradients, as the Hessian is large"
     if steering.sampler.gap > 1:
         return "Newton with a sample's Hessian and exact gradients, as rows are many"
-    return "Newton with the exact Hessian, as " + (
-        "it is cheap" if newton.problem.design.rows < 10_000 else "a sample's would not do"
-    )
+    reason = "a sample's would not do" if steering.widened else "that is cheap enough"
+    return f"Newton with the exact Hessian, as {reason}"
 
 
 def _shortest(problem: LogLoss, basis: Basis | None, line: Line) -> Line:
@@ -200,10 +199,20 @@ def _solve(
     return solution, direction and restore(direction)
 
 
+def _widest_margin(design: Design, objective: Objective, solution: Solution) -> Line:
+    """Where the steps stopped is an accident of rounding. A vanishing penalty gives one answer."""
+    faint = 1e-12 * design.total_weight() * (design.scaling("zscore").scale / solution.scale) ** 2
+    penalised = replace(objective, l2=objective.l2 + faint)
+    line = _solve(design, penalised, Limits(1e-9, 200), solution.line)[0].line
+    return line if margins(design, line)[0] > 0 else solution.line
+
+
 def solve_logistic(
     design: Design, objective: Objective, limits: Limits, warm: Line | None = None
 ) -> Solution:
     solution, direction = _solve(design, objective, limits, warm)
     if direction:
+        if direction.coef.size <= 1000 and margins(design, solution.line)[0] > 0:
+            solution.line = _widest_margin(design, objective, solution)
         solution.converged, solution.warning = False, separation_message(design, direction)
     return solution

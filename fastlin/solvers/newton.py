@@ -73,9 +73,9 @@ class Steering:
         self.coordinates = self._coordinates(problem.reach > 0)
         self.factored: Factored | None = None
         self.rough, self.sampled = True, sampler.gap > 1
-        self.damped = False
+        self.damped = self.widened = False
         self.passes = 0.0  # since the last Hessian
-        self.products = 0
+        self.products = self.least_products = 0
         self.cost_then = start.cost
 
     def _coordinates(self, moving: Array) -> Coordinates:
@@ -127,7 +127,7 @@ class Steering:
             if factor.rcond < 1e-17:
                 factor = self._factor(parameters, damping)
         if self.sampled and self.sampler.gap == 1:  # the sample may have missed a far-out value
-            self.sampled, summary = False, problem.design.summary()
+            self.sampled, self.widened, summary = False, True, problem.design.summary()
             wider = summary.reach(problem.shift)[:-1] * (problem.reach[:-1] > 0)
             problem.reach = np.append(wider, problem.reach[-1])
         self.factored, self.passes, self.cost_then = (
@@ -165,7 +165,10 @@ class Steering:
             problem.penalty,
             problem.reach > 0,
             accuracy,
+            self.least_products,
         )
+        # A few steps remove only the steepest directions, and would pass for a short Newton step.
+        self.least_products = max(self.least_products, passes // 2)
         self.products += passes
         return step
 

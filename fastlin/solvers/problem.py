@@ -1,12 +1,15 @@
 """What a solver is asked, and what it answers."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin_ext.threads import serial_blas
 
 Report: TypeAlias = Callable[[int, float], None]
 """Told the steps taken and the cost, now and then."""
@@ -76,3 +79,10 @@ class Solution:
     converged: bool = True
     warning: str | None = None  # why it did not converge, and what to do
     root: Root | None = None
+
+
+@contextmanager
+def solving(work: float = math.inf) -> Iterator[None]:
+    """What a solver runs in. It looks for overflow and NaN itself, so NumPy need not warn."""
+    with serial_blas(work), np.errstate(all="ignore"):
+        yield

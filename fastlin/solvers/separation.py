@@ -20,21 +20,21 @@ SLACK = 1e-6  # a margin that falls by less has not fallen
 MOST_PARAMETERS = 3000  # past this, only complete separation is looked for
 
 
-def _margins(design: Design, line: Line) -> tuple[float, float]:
+def margins(design: Design, line: Line) -> tuple[float, float]:
     """The least and the most by which a row's own score exceeds that of another class."""
 
     def task(block: Design) -> tuple[float, float]:
         assert block.y is not None
-        margins = block.predict(SCORES, line.coef, line.intercept)
+        gaps = block.predict(SCORES, line.coef, line.intercept)
         if len(line.intercept) == 1:
-            margins *= 2.0 * block.y - 1.0
+            gaps *= 2.0 * block.y - 1.0
         else:
             own = as_indices(block.y)
-            margins = np.take_along_axis(margins, own, axis=1) - margins
-            np.put_along_axis(margins, own, np.nan, axis=1)
+            gaps = np.take_along_axis(gaps, own, axis=1) - gaps
+            np.put_along_axis(gaps, own, np.nan, axis=1)
         if block.weights is not None:
-            margins = margins[block.weights > 0]
-        flat = margins.ravel()
+            gaps = gaps[block.weights > 0]
+        flat = gaps.ravel()
         return np.fmin.reduce(flat, initial=np.inf), np.fmax.reduce(flat, initial=-np.inf)
 
     return design.reduce(task, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
@@ -78,7 +78,7 @@ def _partial_separation(design: Design, objective: Objective, line: Line) -> Lin
     matrix = hessian(design, shift, point, _uncertain)
     for _ in range(10):
         part = _flat_part(matrix, point, free)
-        least, most = _margins(design, Line.of(part, shift))
+        least, most = margins(design, Line.of(part, shift))
         if most < 1 or least > -2 * SLACK:
             return Line.of(part, shift) if most >= 1 else None
         matrix += hessian(
@@ -91,7 +91,7 @@ def separating_direction(design: Design, objective: Objective, line: Line) -> Li
     """A direction along which the cost falls for ever, if `line` has gone far along one."""
     if objective.l2.all():
         return None
-    least, most = _margins(design, line)
+    least, most = margins(design, line)
     if least > 0 and not objective.l2.any():
         return line
     if most < -np.log(CERTAIN) or line.coef.size > MOST_PARAMETERS:

@@ -76,6 +76,8 @@ def solve_dual(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -
             line = _refine_dual(
                 design, factor, shift, reach * reach, roots, fit_intercept, bool(l2.any())
             )
+            if line is None:
+                continue
             route = "Cholesky on the rows' products, as columns outnumber rows"
             return Solution(
                 line, scale, route, root=partial(_dual_root, factor, roots, fit_intercept)
@@ -95,7 +97,7 @@ def _refine_dual(
     roots: Floats,
     centred: bool,
     ridge: bool,
-) -> Line:
+) -> Line | None:
     assert design.y is not None
     columns, outputs = design.columns, design.targets
     unweighted = Design(design.X, n_jobs=design.n_jobs)
@@ -112,10 +114,15 @@ def _refine_dual(
         pull = unweighted.with_targets((change * roots).T).loss_gradient(SQUARED, origin, zeros)[1]
         parameters[:, :-1] -= pull[:, :-1] * reach
         errors = targets - design.scores(origin, parameters).T
-        length = np.abs(change).max(axis=1)
-        if (length * length <= 0.01 * ACCURACY * before * np.abs(dual).max(axis=1)).all():
+        length = np.abs(pull[:, :-1] * np.sqrt(reach)).max(axis=1)
+        size = np.abs(parameters[:, :-1] / np.sqrt(reach + (reach == 0))).max(axis=1)
+        if (
+            length * (length / np.maximum(before, length + 1e-300)) <= 0.01 * ACCURACY * size
+        ).all():
             break
         before = length
+    else:
+        return None
     parameters[:, -1] = errors @ (roots * roots) / (roots @ roots) * centred
     return Line.of(parameters, shift)
 

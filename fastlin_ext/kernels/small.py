@@ -79,12 +79,15 @@ def least_squares_scales(
 def relative_length(
     step: Doubles, parameters: Doubles, reach: Doubles, size: int, outputs: int
 ) -> float:
-    """The most that one entry of `step` moves a score, beside what its parameter adds already."""
+    """The most that a column's `step` moves a margin, beside what that column adds already."""
     longest = 0.0
     for k in range(outputs):
-        for j in range(size):
-            present = max(fabs(parameters[k * size + j]) * reach[j], 1.0)
-            longest = max(longest, fabs(step[k * size + j]) * reach[j] / present)
+        for other in range(k if outputs > 1 else 1):
+            rival = 1.0 if outputs > 1 else 0.0
+            for j in range(size):
+                present = parameters[k * size + j] - rival * parameters[other * size + j]
+                change = step[k * size + j] - rival * step[other * size + j]
+                longest = max(longest, fabs(change) * reach[j] / max(fabs(present) * reach[j], 1.0))
     return longest
 
 
