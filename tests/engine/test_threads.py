@@ -1,0 +1,118 @@
+"""Thread limits, repeatability, concurrent fits, fork and Ctrl-C."""
+
+import operator
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fastlin
+from fastlin_ext import threads
+from tests.helpers import ESTIMATORS, MODELS, output_of, parameters, problem, problem_for
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+@pytest.mark.once
+def test_limits_are_obeyed_unless_n_jobs_overrides_them(monkeypatch):
+    allowed = fastlin.backend().threads
+    assert 1 <= allowed <= joblib.cpu_count()
+    assert threads.thread_count(-1) == allowed
+    assert threads.thread_count(-2) == max(allowed - 1, 1)
+    with threadpool_limits(1):
+        assert fastlin.backend().threads == 1
+        assert threads.thread_count(2) == 2
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert fastlin.backend().threads == 1
+
+
+@pytest.mark.once
+def test_fold_runs_items_together_and_merges_them_in_order():
+    second_began = threading.Event()
+
+    def task(item):
+        if item == 0:
+            assert second_began.wait(60)
+        if item == 2:
+            second_began.set()
+        return [item]
+
+    assert threads.fold(task, range(20), operator.add, 2) == list(range(20))
+
+
+@pytest.mark.once
+def test_fold_passes_on_an_error_and_still_works():
+    with pytest.raises(ZeroDivisionError):
+        threads.fold(lambda item: 1 / (item - 7), range(20), operator.add, 2)
+    assert threads.fold(abs, range(20), operator.add, 2) == 190
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_threads_change_no_bit(estimator):
+    X, y = problem_for(estimator, 50_000, 12)
+    weights = np.random.default_rng(0).uniform(size=len(X))
+    one, two = (estimator(n_jobs=n).fit(X, y, sample_weight=weights) for n in (1, 2))
+    if estimator in MODELS:
+        assert_array_equal(parameters(one), parameters(two))
+        assert one.cost(X, y) == two.cost(X, y)
+    else:
+        assert_array_equal(one.transform(X), two.transform(X))
+
+
+def test_concurrent_fits_match_lone_ones_and_restore_blas():
+    X, y = problem(40_000, 12, classes=2)
+    before = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+
+    def fit(estimator):
+        return parameters(estimator(n_jobs=2).fit(X, y))
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(fit, MODELS * 2))
+    assert_array_equal(together, list(map(fit, MODELS)) * 2)
+    after = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+    assert before.items() <= after.items()
+
+
+@posix
+@pytest.mark.once
+def test_fit_after_fork():
+    code = """
+        import os, signal, numpy as np, fastlin
+
+        X = np.random.default_rng(0).normal(size=(100_000, 10))
+        fit = lambda: fastlin.Ridge(n_jobs=2).fit(X, X[:, 0]).coef_.tolist()
+        expected = fit()
+        if not os.fork():
+            signal.alarm(60)
+            os._exit(0 if fit() == expected else 1)
+        print(os.wait()[1], fit() == expected)
+    """
+    assert output_of(code) == "0 True"
+
+
+@posix
+@pytest.mark.once
+def test_ctrl_c_stops_every_route_and_keeps_the_earlier_fit():
+    code = """
+        import os, signal, threading, numpy as np, fastlin
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.alarm(300)
+        rng = np.random.default_rng(0)
+        cases = (fastlin.GDRegressor, 500), (fastlin.GDClassifier, 500)
+        for estimator, rows in *cases, (fastlin.GDClassifier, 60_000):
+            X, y = rng.normal(size=(rows, 30)), rng.integers(2, size=rows)
+            model = estimator(1e-9, max_iter=3, tol=0, n_jobs=2).fit(X, y)
+            before = model.coef_.copy()
+            try:
+                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+                model.set_params(max_iter=10**9).fit(X, y)
+            except KeyboardInterrupt:
+                print(model.n_iter_, np.array_equal(model.coef_, before))
+    """
+    assert output_of(code).splitlines() == ["3 True"] * 3
