@@ -106,10 +106,14 @@ def logistic(X, classes=2, weights=None, y=None):
         peers["newton-cholesky"] = tightening(
             linear_model.LogisticRegression, solver="newton-cholesky"
         )
-    if intelex:
+    if intelex and isinstance(X, np.ndarray):
         peers["intelex"] = tightening(intelex.LogisticRegression, max_iter=1000)
     for solver in "newton-cg", "lbfgs":
         peers[solver] = tightening(linear_model.LogisticRegression, solver=solver, max_iter=1000)
+    if classes == 2 and not isinstance(X, np.ndarray):  # a large constant frees its intercept
+        peers["liblinear"] = tightening(
+            linear_model.LogisticRegression, solver="liblinear", intercept_scaling=10
+        )
     if glum and classes == 2 and columns < 1000:
         alpha = 1 / (rows if weights is None else weights.sum())
         peers["glum"] = tightening(

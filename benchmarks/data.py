@@ -1,6 +1,7 @@
 """Made-up data with the habits of real data: correlated, skewed and 0/1 columns."""
 
 import numpy as np
+import scipy.sparse
 from scipy.special import softmax
 
 
@@ -20,8 +21,19 @@ def features(rows, columns, dtype=np.float64, order="C", raw=False, seed=0):
     return np.asarray(X, order=order)
 
 
+def documents(rows, words, length, seed=0):
+    """Word counts with Zipf's frequencies, as a CSR matrix."""
+    chance = 1 / (np.arange(words) + 10.0)
+    drawn = np.random.default_rng(seed).choice(words, rows * length, p=chance / chance.sum())
+    places = np.repeat(np.arange(rows, dtype=np.int32), length), drawn.astype(np.int32)
+    return scipy.sparse.csr_matrix((np.ones(len(drawn)), places), shape=(rows, words))
+
+
 def scores(X, outputs=1, seed=1):
     """Planted linear scores with a spread of about 1.5."""
+    if scipy.sparse.issparse(X):
+        planted = X @ np.random.default_rng(seed).standard_normal((X.shape[1], outputs))
+        return 1.5 * (planted - planted.mean(axis=0)) / planted.std(axis=0)
     sample = X[:5000].astype(np.float64)
     coef = np.random.default_rng(seed).standard_normal((X.shape[1], outputs))
     coef *= (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks import data, work
+from benchmarks import data, tables, work
 from benchmarks.contests import agreement, least_squares, logistic, probabilities
 
 
@@ -44,4 +44,12 @@ JOBS = {
     "multinomial": (on(120_000, 50, logistic, 8), 4),
     "predict_proba, one row": (on(5_000, 30, probabilities, 1), 10),
     "predict_proba, many": (on(1_000_000, 30, probabilities), 2.5),
+    "table, logistic": (tables.flights, 8),
+    "table, one row": (tables.one_row, 30),
+    "sparse text, logistic": (
+        lambda size: logistic(data.documents(int(70_000 * size), 40_000, 50)),
+        3,
+    ),
+    "summary, least squares": (on(1_000_000, 30, tables.coefficient_table, False), 10),
+    "summary, logistic": (on(1_000_000, 30, tables.coefficient_table, True), 10),
 }

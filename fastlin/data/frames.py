@@ -16,8 +16,11 @@ import numpy as np
 
 from fastlin.arrays import Array
 
-is_table = nw.dependencies.is_into_dataframe
 NUMBER_TYPES = Real, Decimal, np.bool_
+
+
+def is_table(X: Any) -> bool:
+    return nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_into_dataframe(X)
 
 
 class Kind(Enum):
@@ -36,10 +39,11 @@ class Frame:
     def __init__(self, native: Any) -> None:
         self.native = native.to_native() if isinstance(native, nw.DataFrame) else native
         self.pandas = nw.dependencies.is_pandas_dataframe(self.native)
-        self.labels: list[Any] = list(
-            (getattr(type(self.native), "column_names", None) and self.native.column_names)
-            or self.native.columns
-        )
+        if self.pandas:
+            self.labels: list[Any] = self.native.columns.tolist()
+        else:
+            arrow = nw.dependencies.is_pyarrow_table(self.native)
+            self.labels = list(self.native.column_names if arrow else self.native.columns)
         self.named = any(isinstance(label, str | tuple) for label in self.labels)
         self.names = (
             [str(label) for label in self.labels]

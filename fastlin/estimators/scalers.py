@@ -51,7 +51,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         """Learn each column's statistics. A row of weight k counts as k copies of it."""
         self._require_dense_to_centre(X)
         design, fitted = self._new_features(X, sample_weight, Encoding(numbers_only=True))
-        return self._learn(design, design.summary(), fitted)
+        with np.errstate(all="ignore"):  # the summary checks its own range
+            return self._learn(design, design.summary(), fitted)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already seen. The result equals one `fit` on all of them."""
@@ -60,7 +61,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         self._require_dense_to_centre(X)
         design = self._known_features(X, for_fit=True)
         design.weights = read_weights(sample_weight, design.rows, all_zero_allowed=True)
-        summary = self._summary.merged(design.summary())
+        with np.errstate(all="ignore"):
+            summary = self._summary.merged(design.summary())
         design.require_range(summary)
         return self._learn(design, summary, {})
 

@@ -23,7 +23,7 @@ LEAST_ROUGH_RCOND = 1e-6
 
 
 def _scales(centred: Centred, parameters: Floats, targets: Array) -> Floats:
-    """For each target, the largest standardised coefficient and the least whose digits matter."""
+    """For each target, what errors grow with, and the least coefficient whose digits matter."""
     out, columns = np.empty((len(targets), 2)), parameters.shape[1] - 1
     moments = centred.scatter, len(centred.scatter), centred.shift, centred.weight
     for k, target in enumerate(targets.tolist()):

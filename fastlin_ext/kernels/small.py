@@ -55,7 +55,7 @@ def least_squares_scales(
     parameters: Doubles,
     out: Doubles,
 ) -> None:
-    """The largest standardised coefficient of a fit, and the smallest whose digits matter.
+    """What a fit's errors grow with, and the least standardised coefficient whose digits matter.
 
     Those of a coefficient below the noise in y do not. The intercept counts too: it takes up every
     coefficient's error, times how far that column lies from zero.
@@ -70,7 +70,7 @@ def least_squares_scales(
     row = scatter + target * size
     noise = sqrt(max(row[target] - dot(parameters, row, columns), 0.0))
     intercept = parameters[columns] + shift[target] - dot(parameters, shift, columns)
-    out[0], out[1] = largest, max(smallest, noise)
+    out[0], out[1] = max(largest, noise), max(smallest, noise)
     if distance > 0.0:
         out[1] = min(out[1], max(fabs(intercept), noise / sqrt(weight)) / sqrt(distance))
 
