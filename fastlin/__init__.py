@@ -1,11 +1,18 @@
 """Linear and logistic regression: right on raw data by default, and fast on a CPU."""
 
+from fastlin import metrics
 from fastlin.engine import Backend, backend
 from fastlin.estimators.descent import GDClassifier, GDRegressor
+from fastlin.estimators.lasso import ElasticNet, Lasso
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.logistic import LogisticRegression
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
+from fastlin.selection.lasso_cv import ElasticNetCV, LassoCV
 from fastlin.selection.learning_rate import LearningRateSearch, search_learning_rate
+from fastlin.selection.logistic_cv import LogisticRegressionCV
+from fastlin.selection.ridge_cv import RidgeCV
+from fastlin.selection.splitters import Bootstrap, HoldOut
+from fastlin.selection.validation import cross_validate, learning_curve, validation_curve
 from fastlin.storage import load, save
 from fastlin.summary.table import Summary
 
@@ -13,18 +20,30 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Backend",
+    "Bootstrap",
+    "ElasticNet",
+    "ElasticNetCV",
     "GDClassifier",
     "GDRegressor",
+    "HoldOut",
+    "Lasso",
+    "LassoCV",
     "LearningRateSearch",
     "LinearRegression",
     "LogisticRegression",
+    "LogisticRegressionCV",
     "MaxAbsScaler",
     "MeanNormalizer",
     "Ridge",
+    "RidgeCV",
     "StandardScaler",
     "Summary",
     "backend",
+    "cross_validate",
+    "learning_curve",
     "load",
+    "metrics",
     "save",
     "search_learning_rate",
+    "validation_curve",
 ]

@@ -85,8 +85,8 @@ class Design:
         assert self.y is not None
         return self.with_targets(self.y[:, targets])
 
-    def with_features(self, X: Storage) -> "Design":
-        return Design(X, self.y, self.weights, None, self.n_jobs)
+    def with_features(self, X: Storage, names: Sequence[str] | None = None) -> "Design":
+        return Design(X, self.y, self.weights, names, self.n_jobs)
 
     def with_targets(self, y: Array | None) -> "Design":
         return Design(self.X, y, self.weights, self.names, self.n_jobs)
@@ -158,6 +158,20 @@ class Design:
         if self.work() * effort < 2 * BLOCK_WORK:
             return task(self)
         return self.over_blocks(lambda rows: task(self.take(rows)), merge, effort, size)
+
+    def reduce_rows(
+        self,
+        rows: Array,
+        task: Callable[["Design"], Result],
+        merge: Callable[[Result, Result], Result] = operator.iadd,
+    ) -> Result:
+        """A pass over the rows with these numbers, gathered a cache's worth at a time."""
+        alone, step = (
+            Design(self.X, self.y, self.weights, self.names, 1),
+            max(int(2 * BLOCK_WORK / self.X.row_work()), 8 * self.columns),
+        )
+        parts = [rows[start : start + step] for start in range(0, len(rows), step)]
+        return fold(lambda part: task(alone.take(part)), parts, merge, thread_count(self.n_jobs))
 
     # Column statistics, of X and then y
 
@@ -234,6 +248,14 @@ class Design:
         if self._moments is None:
             self._moments = self._about_the_means(measure)
         return self._moments
+
+    def know(self, moments: Moments | None) -> None:
+        """Take these as the moments, which were merged from those of parts."""
+        self._moments = moments
+
+    @property
+    def has_moments(self) -> bool:
+        return self._moments is not None
 
     def spread(self) -> Spread:
         """Means and variances, from a pass that has already run if there is one."""

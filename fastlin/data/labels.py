@@ -66,8 +66,8 @@ def _require_discrete(classes: Array, rows: int) -> None:
             )
 
 
-def find_classes(y: Array, weights: Floats | None) -> tuple[Array, Array]:
-    """The sorted classes that have any weight, and each row's class number."""
+def encode_labels(y: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each row's class number."""
     # Sorting every label would cost more than a pass over X, and a sample nearly always has all.
     classes = _distinct(y[:: len(y) // 256 + 1], y)
     numbers = _numbers(y, classes)
@@ -76,14 +76,18 @@ def find_classes(y: Array, weights: Floats | None) -> tuple[Array, Array]:
         numbers = _numbers(y, classes)
     assert numbers is not None
     _require_discrete(classes, len(y))
-    if weights is not None and not weights.all():
-        present = class_totals(numbers, weights, len(classes)) > 0
+    return classes, numbers
+
+
+def drop_weightless(classes: Array, numbers: Array, totals: Floats) -> tuple[Array, Array]:
+    """Without the classes that weigh nothing. Their rows get any number."""
+    if not totals.all():
+        present = totals > 0
         renumber = np.maximum(np.cumsum(present) - 1, 0).astype(numbers.dtype)
         classes, numbers = classes[present], renumber[as_indices(numbers)]
     if len(classes) < 2:
-        weighted = "" if weights is None else " with a positive weight"
         raise ValueError(
-            f"y has only one class{weighted}: {classes.tolist()[0]!r}. A classifier needs "
+            f"y has only one class with a positive weight: {classes.tolist()}. A classifier needs "
             "samples of at least 2 classes."
         )
     return classes, numbers
@@ -127,7 +131,9 @@ def class_totals(numbers: Array, weights: Floats | None, count: int) -> Floats:
 def class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     """The multiplier of each class, for "balanced" or a dict by label."""
     if not isinstance(class_weight, Mapping):
-        return np.asarray(totals.sum() / (len(classes) * totals))
+        return np.asarray(
+            totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
+        )
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):

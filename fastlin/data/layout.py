@@ -195,6 +195,28 @@ class Layout:
             )
         )
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        return any(column.flagged for column in self.columns)
+
+    def refilled(self, X: Storage, weights: Floats | None) -> Storage:
+        """The training rows again, with their gaps filled by the means under other weights."""
+        dense = X.dense if isinstance(X, Sparse) else X
+        assert isinstance(dense, Dense)
+        values = dense.values.copy(order="K")
+        flagged = np.flatnonzero([self.columns[k].flagged for k in self.numeric])
+        for j, gaps in zip(flagged, values[:, len(self.numeric) :].T > 0, strict=True):
+            known = ~gaps if weights is None else weights * ~gaps
+            if not known.any():
+                raise ValueError(
+                    f"Column {self.names[self.numeric[j]]!r} is empty in a training set."
+                )
+            values[gaps, j] = Design(Dense(values[:, j : j + 1]), None, known * 1.0).summary().mean
+        if isinstance(X, Sparse):
+            return Sparse(X.starts, X.indices, X.values, X.columns, Dense(values), X.places)
+        return Dense(values)
+
+    @np.errstate(all="ignore")  # the summary checks its own range
     def learn_means(self, numbers: Array, weights: Floats | None, n_jobs: int | None) -> None:
         if not self.numeric:
             return

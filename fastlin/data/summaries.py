@@ -44,7 +44,7 @@ class ColumnSummary(Spread):
     def __init__(self, shift: Floats, table: Floats) -> None:
         self.table = table
         self.weight, self.lowest, self.highest = table[WEIGHT], table[LOWEST], table[HIGHEST]
-        with np.errstate(invalid="ignore", over="ignore"):
+        with np.errstate(all="ignore"):
             super().__init__(shift, self.weight, table[SUM], table[SQUARES])
 
     def reach(self, shift: Floats) -> Floats:
@@ -81,13 +81,24 @@ class Moments(Spread):
     def __init__(self, shift: Floats, gram: Floats) -> None:
         self.gram = gram
         self.weight = float(gram[-1, -1])
-        super().__init__(shift, self.weight, gram[-1, :-1], gram.diagonal()[:-1])
+        super().__init__(shift, self.weight or 1.0, gram[-1, :-1], gram.diagonal()[:-1])
 
     def about(self, shift: Floats) -> Floats:
         """The Gram matrix that a pass with another shift would have returned."""
         gap = np.append(self.shift - shift, 0.0)
         cross = np.outer(gap, self.gram[-1] + 0.5 * self.weight * gap)
         return np.asarray(self.gram + cross + cross.T)
+
+    def merged(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows."""
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        shift = self.shift + (other.shift - self.shift) * (
+            other.weight / (self.weight + other.weight)
+        )
+        both = Moments(shift, self.about(shift) + other.about(shift))
+        both.evenness = (self.evenness * self.weight + other.evenness * other.weight) / both.weight
+        return both
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,16 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, progress
-from fastlin.estimators.model import Classifier, LinearModel, Regressor
+from fastlin.estimators.classifier import Classifier
+from fastlin.estimators.model import LinearModel
 from fastlin.estimators.reference import documented
-from fastlin.solvers.descent import Schedule, descend
-from fastlin.solvers.problem import Line, Objective, solving
+from fastlin.estimators.regressor import Regressor
+from fastlin.solvers.descent import MOST_GRAM_COLUMNS, Schedule, descend
+from fastlin.solvers.problem import Line, Objective, Solution, solving
 
 _REFERENCE = """
     Parameters
@@ -102,11 +102,9 @@ class GradientDescent(LinearModel):
 
         A row of weight k counts as k copies of it.
         """
-        schedule = self._schedule()
         design, objective, fitted = self._problem(X, y, sample_weight)
         shape = objective.outputs, design.columns
-        start = self._warm_line(design, objective, fitted)
-        start = start or Line(np.zeros(shape), np.zeros(shape[0]))
+        start = self._warm_line(design, fitted) or Line.zeros(*shape)
         if coef_init is not None:
             wanted = f"finite numbers in the shape of coef_, here {shape[shape[0] == 1 :]}"
             start.coef = parameters.finite_array("coef_init", coef_init, shape, wanted)
@@ -117,16 +115,27 @@ class GradientDescent(LinearModel):
             )
             if start.intercept.any() and not objective.fit_intercept:
                 parameters.refuse("intercept_init", "zero if fit_intercept=False", intercept_init)
-        if objective.outputs > 1:
-            start = start.centred()
-        with (
-            solving(),
-            progress(self.verbose, type(self).__name__, schedule.max_steps) as report,
-        ):
+        with solving():
+            objective, solution = self._solve(design, fitted, start)
+        self._finish(design, objective, solution, fitted)
+        return self
+
+    def _fits_on_moments(self, design: Design) -> bool:
+        return isinstance(self, Regressor) and design.columns <= min(design.rows, MOST_GRAM_COLUMNS)
+
+    def _solve(
+        self, design: Design, fitted: Fitted, warm: Line | None
+    ) -> tuple[Objective, Solution]:
+        schedule, objective = (
+            self._schedule(),
+            self._objective(design, fitted, parameters.number("l2", self.l2)),
+        )
+        start = warm or Line.zeros(objective.outputs, design.columns)
+        start = start.centred() if objective.outputs > 1 else start
+        with progress(self.verbose, type(self).__name__, schedule.max_steps) as report:
             solution, fitted["cost_history_"] = descend(design, objective, schedule, start, report)
         fitted["n_iter_"], fitted["converged_"] = solution.steps, solution.converged
-        self._finish(objective, solution, fitted)
-        return self
+        return objective, solution
 
 
 @documented

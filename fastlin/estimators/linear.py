@@ -1,6 +1,6 @@
 """Least squares, with and without a ridge penalty."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted
-from fastlin.estimators.model import Regressor
 from fastlin.estimators.reference import documented
-from fastlin.solvers.least_squares import solve_least_squares
-from fastlin.solvers.problem import Root, Solution, solving
+from fastlin.estimators.regressor import Regressor
+from fastlin.solvers.least_squares import TARGETS_AT_ONCE, is_tall, solve_least_squares
+from fastlin.solvers.problem import Line, Objective, Root, Solution
 
 RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
@@ -27,29 +27,20 @@ class LeastSquares(Regressor):
     def _extras(self, design: Design, solution: Solution) -> Fitted:
         return {}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the optimum. y may have a column for each of several targets.
+    def _fits_on_moments(self, design: Design) -> bool:
+        return is_tall(design) and design.targets <= TARGETS_AT_ONCE
 
-        A row of weight k counts as k copies of it.
-        """
-        positive = parameters.flag("positive", self.positive)
-        design, fitted = self._training_data(X, y, sample_weight)
+    def _solve(
+        self, design: Design, fitted: Fitted, warm: Line | None
+    ) -> tuple[Objective, Solution]:
         strengths = self._strengths(design.targets)
         each = strengths if len(strengths) > 1 else None
         objective = self._objective(design, fitted, strengths[0] if each is None else 1.0)
-        with solving(design.rows * design.columns**2):
-            solution = solve_least_squares(design, objective, each, positive)
-            fitted |= self._extras(design, solution)
+        solution = solve_least_squares(design, objective, each)
         if each is not None:
             objective.l2 = np.outer(each, objective.l2)
-        fitted["solver_"] = solution.route
-        self._finish(objective, solution, fitted)
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+        fitted |= {"solver_": solution.route} | self._extras(design, solution)
+        return objective, solution
 
 
 class Spectrum:

@@ -1,24 +1,61 @@
 """Logistic regression by maximum likelihood."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fastlin.arrays import Array
+from fastlin.data.design import Design
 from fastlin.estimators import parameters
-from fastlin.estimators.base import progress
-from fastlin.estimators.model import Classifier
+from fastlin.estimators.base import Fitted, progress
+from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.reference import documented
 from fastlin.solvers.logistic import solve_logistic
-from fastlin.solvers.problem import Limits, solving
+from fastlin.solvers.problem import Limits, Line, Objective, Solution
+from fastlin.solvers.proximal import solve_sparse
 
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
+class Logistic(Classifier):
+    penalty: str | None
+    tol: float
+    solver: str
+    max_iter: int
+    verbose: int
+    n_iter_: Array
+    converged_: bool
+
+    def _limits(self) -> Limits:
+        parameters.choice("solver", self.solver, SOLVERS)
+        return Limits(
+            parameters.number("tol", self.tol), parameters.count("max_iter", self.max_iter, 0)
+        )
+
+    def _ratio(self, given: float | None) -> float:
+        """The share of L1, which `penalty` overrules."""
+        penalty = parameters.choice(
+            "penalty", self.penalty, ("auto", "l2", "l1", "elasticnet", None)
+        )
+        if penalty == "elasticnet" and given is None:
+            raise ValueError("penalty='elasticnet' needs the share of L1: set l1_ratio.")
+        return {"l1": 1.0, "l2": 0.0, None: 0.0}.get(penalty, given or 0.0)
+
+    def _solve_for(
+        self, design: Design, objective: Objective, fitted: Fitted, warm: Line | None
+    ) -> Solution:
+        limits, solve = self._limits(), solve_logistic if objective.l1 is None else solve_sparse
+        with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
+            solution = solve(design, objective, limits, warm)
+        fitted["n_iter_"] = np.array([solution.steps], np.int32)
+        fitted["converged_"], fitted["solver_"] = solution.converged, solution.route
+        return solution
+
+
 @documented
-class LogisticRegression(Classifier):
-    """Minimises C times the sum of the log losses, plus sum(w**2) / 2.
+class LogisticRegression(Logistic):
+    """Minimises C times the sum of the log losses, plus a penalty: by default sum(w**2) / 2.
 
     More than two classes get one softmax model. The intercept is never penalised.
 
@@ -27,8 +64,10 @@ class LogisticRegression(Classifier):
     C : float
         The inverse of the penalty's strength. `np.inf` leaves the fit unpenalised; if the classes
         are then separated, a ConvergenceWarning names the columns that separate them.
-    penalty : "l2" or None
-        None is another way to say C=np.inf.
+    l1_ratio : float
+        The penalty is l1_ratio * sum|w| + (1 - l1_ratio) * sum(w**2) / 2.
+    penalty : "auto", "l2", "l1", "elasticnet" or None
+        "l2" and "l1" overrule `l1_ratio`, and None overrules `C`.
     {class_weight}
     {penalty_factor}
     tol : float
@@ -51,15 +90,9 @@ class LogisticRegression(Classifier):
         The route that the fit took, and why.
     """
 
-    penalty: str | None
     C: float
     l1_ratio: float | None
-    tol: float
-    solver: str
-    max_iter: int
-    verbose: int
-    n_iter_: Array
-    converged_: bool
+    _gains_from_a_start = True
 
     def __init__(
         self,
@@ -86,33 +119,14 @@ class LogisticRegression(Classifier):
     ) -> None:
         self._keep(locals())
 
-    def _strength(self) -> float:
-        parameters.choice("solver", self.solver, SOLVERS)
-        penalty = parameters.choice(
-            "penalty", self.penalty, ("auto", "l2", "l1", "elasticnet", None)
-        )
+    def _solve(
+        self, design: Design, fitted: Fitted, warm: Line | None
+    ) -> tuple[Objective, Solution]:
         C = parameters.number("C", self.C, positive=True, most=math.inf)
-        ratio = parameters.number("l1_ratio", self.l1_ratio or 0.0, most=1.0)
-        if penalty == "l1" or (ratio and penalty in ("auto", "elasticnet")):
-            raise NotImplementedError("L1 penalties are not supported. Use l1_ratio=0.")
-        return 0.0 if penalty is None else 1 / C
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the optimum. A row of weight k counts as k copies of it."""
-        strength = self._strength()
-        tolerance, most_steps = (
-            parameters.number("tol", self.tol),
-            parameters.count("max_iter", self.max_iter, 0),
+        ratio = self._ratio(
+            None
+            if self.l1_ratio is None
+            else parameters.number("l1_ratio", self.l1_ratio, most=1.0)
         )
-        design, fitted = self._training_data(X, y, sample_weight)
-        objective = self._objective(design, fitted, strength)
-        warm = self._warm_line(design, objective, fitted)
-        work = design.rows * (design.columns * objective.outputs) ** 2
-        with solving(work), progress(self.verbose, type(self).__name__, most_steps) as report:
-            solution = solve_logistic(
-                design, objective, Limits(tolerance, most_steps, report), warm
-            )
-        fitted["n_iter_"] = np.array([solution.steps], np.int32)
-        fitted["converged_"], fitted["solver_"] = solution.converged, solution.route
-        self._finish(objective, solution, fitted)
-        return self
+        objective = self._penalised(design, fitted, 0.0 if self.penalty is None else 1 / C, ratio)
+        return objective, self._solve_for(design, objective, fitted, warm)

@@ -2,25 +2,27 @@
 
 import math
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin.arrays import Array, Floats
-from fastlin.data import labels
 from fastlin.data.design import Design
 from fastlin.data.features import Encoding, numbered_layout, split_target
-from fastlin.data.frames import is_declared, require_same_order
-from fastlin.data.intake import read_column, read_targets, read_weights
+from fastlin.data.frames import require_same_order
+from fastlin.data.intake import read_weights
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Estimator, Fitted
 from fastlin.solvers.problem import Line, Objective, Solution, solving, with_intercepts
 from fastlin.summary.inference import Request, summarise
 from fastlin.summary.table import Summary
-from fastlin_ext import codes
+
+
+def _outputs(design: Design, fitted: Fitted) -> int:
+    """The number of scores a row: one for two classes."""
+    classes = len(fitted.get("classes_", ()))
+    return classes if classes > 2 else design.targets
 
 
 class LinearModel(Estimator):
@@ -29,11 +31,16 @@ class LinearModel(Estimator):
     ordinal: Any
     unseen: str
     missing: str
+    positive: bool
     warm_start: bool
     coef_: Floats
     intercept_: Any
     _l2: Floats  # the penalty on each squared coefficient, in the user's units
-    _private_state = (*Estimator._private_state, "_l2", "_class_weights")
+    _l1: Floats | float  # and that on each one's size
+    _private_state = (*Estimator._private_state, "_l2", "_l1", "_class_weights")
+    _penalty_is_mean = False  # whether the penalty is added to the mean loss, not to the sum
+    _is_part = False  # set while fitting a fold, which cannot show that a column is an identifier
+    _gains_from_a_start = False  # whether a nearby solution saves work, and changes no answer
 
     def _read_targets(self, design: Design, y: Any, fitted: Fitted) -> Design:
         """Training rows with their y. What y alone tells about the model goes into `fitted`."""
@@ -53,16 +60,43 @@ class LinearModel(Estimator):
     def _unseen_allowed(self) -> bool:
         return parameters.choice("unseen", self.unseen, ("error", "average")) == "average"
 
-    def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, whole: bool = True
-    ) -> tuple[Design, Fitted]:
+    def _weigh(self, design: Design, fitted: Fitted) -> Design:
+        """The rows as the objective counts them."""
+        return design
+
+    def _fits_on_moments(self, design: Design) -> bool:
+        """Whether a fit needs little more than the moments of these rows."""
+        return False
+
+    def _solve(
+        self, design: Design, fitted: Fitted, warm: Line | None
+    ) -> tuple[Objective, Solution]:
+        """Run the solver. What it tells besides the coefficients goes into `fitted`."""
+        raise NotImplementedError
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
         self._unseen_allowed()
         fill = parameters.choice("missing", self.missing, ("error", "mean")) == "mean"
         X, y = split_target(X, y)
-        design, fitted = self._new_features(
-            X, sample_weight, Encoding(parameters.orders(self.ordinal), fill, whole=whole)
-        )
+        encoding = Encoding(parameters.orders(self.ordinal), fill, whole=not self._is_part)
+        design, fitted = self._new_features(X, sample_weight, encoding)
         return self._read_targets(design, y, fitted), fitted
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
+        design, fitted = self._read(X, y, sample_weight)
+        return self._weigh(design, fitted), fitted
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the optimum. For a table, y may be the name of one of its columns.
+
+        A row of weight k counts as k copies of it.
+        """
+        design, fitted = self._training_data(X, y, sample_weight)
+        warm = self._warm_line(design, fitted)
+        with solving(design.rows * (design.columns * _outputs(design, fitted)) ** 2):
+            objective, solution = self._solve(design, fitted, warm)
+        self._finish(design, objective, solution, fitted)
+        return self
 
     def _scoring_data(self, X: Any, y: Any, sample_weight: Any, training: bool = False) -> Design:
         """Rows to judge the model on; if `training`, the ones that it was fitted on."""
@@ -75,21 +109,32 @@ class LinearModel(Estimator):
         design.weights = read_weights(sample_weight, design.rows)
         return self._match_targets(design, y)
 
-    def _objective(self, design: Design, fitted: Fitted, l2: float) -> Objective:
-        classes = len(fitted.get("classes_", ()))
-        outputs = classes if classes > 2 else design.targets
-        factors = getattr(self, "penalty_factor", None)
+    def _objective(self, design: Design, fitted: Fitted, l2: float, l1: float = 0.0) -> Objective:
+        outputs, given = _outputs(design, fitted), getattr(self, "penalty_factor", None)
+        factors = parameters.penalty_factors(given, fitted["_layout"], design.columns)
         return Objective(
             self._loss(outputs),
             outputs,
-            l2 * parameters.penalty_factors(factors, fitted["_layout"], design.columns),
+            l2 * factors,
             parameters.choice("scaling", self.scaling, parameters.SCALINGS),
             parameters.flag("fit_intercept", self.fit_intercept),
+            l1 * factors if l1 and factors.any() else None,
+            parameters.flag("positive", getattr(self, "positive", False)),
         )
 
-    def _warm_line(self, design: Design, objective: Objective, fitted: Fitted) -> Line | None:
+    def _penalised(
+        self, design: Design, fitted: Fitted, strength: float, ratio: float
+    ) -> Objective:
+        """The objective whose penalty has this strength, and this share of L1."""
+        strength *= design.total_weight() if self._penalty_is_mean else 1.0
+        return self._objective(design, fitted, strength * (1 - ratio), strength * ratio)
+
+    def _warm_line(self, design: Design, fitted: Fitted) -> Line | None:
         """The previous fit, if `warm_start` asks for it. A new level starts from zero."""
-        if not (parameters.flag("warm_start", self.warm_start) and hasattr(self, "coef_")):
+        if not (
+            parameters.flag("warm_start", getattr(self, "warm_start", False))
+            and hasattr(self, "coef_")
+        ):
             return None
         line, old, new = self._line(), self._layout, fitted["_layout"]
         same_columns = True
@@ -100,21 +145,27 @@ class LinearModel(Estimator):
             line.coef = padded.take([place.get(name, -1) for name in new.coefficient_names], axis=1)
         same_classes = np.array_equal(fitted.get("classes_", ()), getattr(self, "classes_", ()))
         if not (
-            same_columns and same_classes and line.coef.shape == (objective.outputs, design.columns)
+            same_columns
+            and same_classes
+            and line.coef.shape == (_outputs(design, fitted), design.columns)
         ):
             raise ValueError(
                 "warm_start needs the columns and classes of the previous fit. "
                 "Set warm_start=False to fit other data."
             )
-        return Line(line.coef, line.intercept * objective.fit_intercept)
+        return Line(line.coef, line.intercept * bool(self.fit_intercept))
 
-    def _finish(self, objective: Objective, solution: Solution, fitted: Fitted) -> None:
+    def _finish(
+        self, design: Design, objective: Objective, solution: Solution, fitted: Fitted
+    ) -> None:
         if not math.isfinite(solution.line.coef.sum() + solution.line.intercept.sum()):
             raise ValueError("The coefficients overflow. Change the units of X or y.")
         if solution.warning:
             warnings.warn(solution.warning, ConvergenceWarning, stacklevel=3)
         fitted["coef_"], fitted["intercept_"] = self._shaped(solution.line, fitted)
-        fitted["_l2"] = objective.l2 * solution.scale * solution.scale
+        unit = solution.scale / design.total_weight() if self._penalty_is_mean else solution.scale
+        fitted["_l2"] = objective.l2 * unit * solution.scale
+        fitted["_l1"] = 0.0 if objective.l1 is None else objective.l1 * unit
         self._commit(fitted)
 
     def _line(self) -> Line:
@@ -145,7 +196,10 @@ class LinearModel(Estimator):
         line, classes = self._line(), len(getattr(self, "classes_", ()))
         if classes and len(line.coef) != (classes if classes > 2 else classes - 1):
             raise ValueError("its coefficients do not match its classes")
-        if not np.isfinite(line.coef * self._l2).all() or not np.isfinite(line.intercept).all():
+        if (
+            not np.isfinite(line.coef * (self._l1 + self._l2)).all()
+            or not np.isfinite(line.intercept).all()
+        ):
             raise ValueError("its coefficients are not finite")
 
     def _predict(self, X: Any, kind: int) -> Floats:
@@ -166,11 +220,15 @@ class LinearModel(Estimator):
         design = self._scoring_data(X, y, sample_weight)
         line, coef = self._line_for(design), self._line().coef
         total = design.loss_of(self._loss(len(coef)), line.coef, line.intercept)
-        return (total + 0.5 * float(np.sum(self._l2 * coef * coef))) / design.total_weight()
+        penalty, weight = (
+            float(np.sum(np.abs(coef) * (self._l1 + 0.5 * self._l2 * np.abs(coef)))),
+            design.total_weight(),
+        )
+        return total / weight + (penalty if self._penalty_is_mean else penalty / weight)
 
     def _obstacle(self) -> str | None:
         """Why p-values of this fit would mislead, and how to get real ones."""
-        if np.any(self._l2):
+        if np.any(self._l2) or np.any(self._l1):
             plain = (
                 "LogisticRegression(C=np.inf)"
                 if hasattr(self, "classes_")
@@ -235,94 +293,3 @@ class LinearModel(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "mean"
         return tags
-
-
-class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
-    _several_targets = False
-    _keeps_one_column = False  # whether y of shape (m, 1) gives coef_ two dimensions
-
-    def _read_targets(self, design: Design, y: Any, fitted: Fitted) -> Design:
-        targets = read_targets(y, design.rows, self._several_targets)
-        design.y, fitted["_flat"] = targets.reshape(design.rows, -1), targets.ndim == 1
-        return design
-
-    def _match_targets(self, design: Design, y: Any) -> Design:
-        design = self._read_targets(design, y, {})
-        if design.targets != (outputs := len(self._line().coef)):
-            raise ValueError(f"y has {design.targets} targets, but the model has {outputs}.")
-        return design
-
-    def _loss(self, outputs: int) -> int:
-        return codes.SQUARED
-
-    def _shaped(self, line: Line, fitted: Fitted) -> tuple[Floats, Any]:
-        flat = fitted.pop("_flat")
-        single = flat or (len(line.coef) == 1 and not self._keeps_one_column)
-        intercept = line.intercept[0] if flat else line.intercept
-        return line.coef[0] if single else line.coef, intercept if self.fit_intercept else 0.0
-
-    def predict(self, X: Any) -> Floats:
-        """X @ coef_ + intercept_, as float64."""
-        scores = self._predict(X, codes.SCORES)
-        return scores.ravel() if np.ndim(self.coef_) == 1 else scores
-
-
-class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
-    class_weight: Any
-    classes_: Array
-    _class_weights: Floats | None
-
-    def _read_targets(self, design: Design, y: Any, fitted: Fitted) -> Design:
-        classes, numbers = labels.find_classes(read_column(y, design.rows), design.weights)
-        if classes.dtype.kind in "OU" and not is_declared(y):
-            labels.require_one_spelling(classes)
-        multipliers, asked = None, self.class_weight
-        if asked is not None:
-            if not isinstance(asked, Mapping) and not (
-                isinstance(asked, str) and asked == "balanced"
-            ):
-                parameters.refuse("class_weight", "None, 'balanced' or a dict", asked)
-            totals = labels.class_totals(numbers, design.weights, len(classes))
-            multipliers = labels.class_weights(asked, classes, totals)
-            if not multipliers.all():  # a class with no weight is no class
-                design = design.weighted_by(multipliers[labels.as_indices(numbers)] > 0)
-                kept, numbers = labels.find_classes(numbers, design.weights)
-                classes, multipliers = (
-                    classes[labels.as_indices(kept)],
-                    multipliers[labels.as_indices(kept)],
-                )
-        fitted |= {"classes_": classes, "_class_weights": multipliers}
-        return _labelled(design, numbers, multipliers)
-
-    def _match_targets(self, design: Design, y: Any) -> Design:
-        numbers = labels.known_classes(read_column(y, design.rows), self.classes_, design.weights)
-        return _labelled(design, numbers, self._class_weights)
-
-    def _loss(self, outputs: int) -> int:
-        return codes.LOGISTIC if outputs == 1 else codes.SOFTMAX
-
-    def decision_function(self, X: Any) -> Floats:
-        """The log-odds of the second class or, with more than two, a score for each class."""
-        scores = self._predict(X, codes.SCORES)
-        return scores.ravel() if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        """The likeliest class of each row."""
-        scores = self.decision_function(X)
-        places = (scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
-        return self.classes_.take(places)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of `classes_`."""
-        return self._predict(X, codes.PROBABILITIES)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithms of `predict_proba`, accurate even where it rounds to 0 or 1."""
-        return self._predict(X, codes.LOG_PROBABILITIES)
-
-
-def _labelled(design: Design, numbers: Array, multipliers: Floats | None) -> Design:
-    design.y = numbers[:, None]
-    if multipliers is None:
-        return design
-    return design.weighted_by(multipliers[labels.as_indices(numbers)])

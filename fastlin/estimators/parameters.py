@@ -97,3 +97,11 @@ def orders(value: Any) -> dict[str, list[Any]]:
     if any(not order or len(set(order)) < len(order) for order in found.values()):
         refuse("ordinal", wanted, value)
     return found
+
+
+def ratios(name: str, value: Any) -> list[float]:
+    """One share of L1, or a list of them."""
+    values = (
+        np.ravel(value).tolist() if np.iterable(value) and not isinstance(value, str) else [value]
+    )
+    return [number(name, ratio, most=1.0) for ratio in values or [None]]

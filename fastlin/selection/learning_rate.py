@@ -75,7 +75,7 @@ def search_learning_rate(
         else parameters.count("max_iter", max_iter)
     )
     design, objective, _ = model._problem(X, y, sample_weight)
-    start = Line(np.zeros((objective.outputs, design.columns)), np.zeros(objective.outputs))
+    start = Line.zeros(objective.outputs, design.columns)
     rates, histories, statuses = [], [], []
     with solving():
         descent = Descent(design, objective, replace(schedule, rate=1.0, max_steps=steps))

@@ -89,6 +89,18 @@ class Basis:
             root -= root @ self.ties.T @ own
         return root / scale
 
+    def diagonaliser(self, l2: Floats) -> tuple[Floats, Floats]:
+        """Columns in which the factored matrix is I and diag(l2) is diagonal; and that diagonal."""
+        turn = np.zeros((len(l2), len(self.factor.size)))
+        if not turn.size:
+            return turn, np.zeros(0)
+        turn[self.kept] = self.factor.inverse_root()
+        bends, penalised = np.zeros(turn.shape[1]), l2 > 0
+        if penalised.any():
+            _, values, rotation = np.linalg.svd(np.sqrt(l2[penalised, None]) * turn[penalised])
+            turn, bends[: len(values)] = turn @ rotation.T, values**2
+        return turn, bends
+
     def shortest(self, coef: Floats, metric: Floats) -> Floats:
         """Of the coefficients that tie with `coef`, those with the least |coef * metric|."""
         if self.ties is None:

@@ -22,25 +22,35 @@ def _both_likely(block: Design, probabilities: Floats, a: int, b: int) -> Array:
 def hessian(
     design: Design,
     shift: Floats,
-    parameters: Floats,
+    parameters: Floats | None,
     weigh: PairWeights = _both_likely,
     rough: bool = False,
+    columns: Array | None = None,
 ) -> Floats:
-    """With respect to the flattened parameters of a pass about `shift`.
+    """With respect to the flattened parameters of a pass about `shift`, in all or some `columns`.
 
+    With no `parameters`, it is that of the squared loss.
     Each pair of classes (a, b) adds its Gram matrix, with rows weighted by p_a * p_b, along the
     difference of their two scores. Unlike p * (1 - p), no term of that sum cancels.
     """
-    outputs, shift = len(parameters), shift[: design.columns]
-    size = design.columns + 1
+    outputs, shift = 1 if parameters is None else len(parameters), shift[: design.columns]
+    centre = shift if columns is None else shift[columns]
+    size = len(centre) + 1
 
     def task(block: Design) -> Floats:
+        X = (
+            block.X
+            if columns is None or len(columns) == block.columns
+            else block.X.take_columns(columns)
+        )
+        if parameters is None:
+            return X.gram(None, block.weights, centre)
         probabilities = block.scores(shift, parameters, PROBABILITIES)
 
         def gram(a: int, b: int) -> Floats:
             factors = weigh(block, probabilities, a, b).astype(np.float64, copy=False)
             weights = factors if block.weights is None else factors * block.weights
-            return block.X.gram(None, weights, shift, rough)
+            return X.gram(None, weights, centre, rough)
 
         if outputs == 1:
             return gram(0, 1)
@@ -54,7 +64,11 @@ def hessian(
 
     # Each pair of classes costs some Python too, which counts as a larger result.
     result = (4 * size * size + 5000) * outputs * outputs
-    return design.reduce(task, effort=outputs * hessian_effort(design, outputs), size=result)
+    return design.reduce(
+        task,
+        effort=outputs * (1 + hessian_effort(design, outputs) * (size / design.columns) ** 2),
+        size=result,
+    )
 
 
 def hessian_effort(design: Design, outputs: int) -> float:

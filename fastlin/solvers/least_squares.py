@@ -22,22 +22,21 @@ TARGETS_AT_ONCE = 64
 
 
 def solve_least_squares(
-    design: Design, objective: Objective, strengths: Floats | None = None, positive: bool = False
+    design: Design, objective: Objective, strengths: Floats | None = None
 ) -> Solution:
     """`strengths`, if given, multiplies the penalty for each target."""
-    most = max(design.columns, TARGETS_AT_ONCE)
+    positive, most = objective.positive, max(design.columns, TARGETS_AT_ONCE)
     if design.targets > most:  # their products with each other would outgrow those with X
         parts = [
             np.arange(k, min(k + most, design.targets)) for k in range(0, design.targets, most)
         ]
-        return _joined(
+        return joined(
             parts,
             [
                 solve_least_squares(
                     design.take_targets(part),
                     objective,
                     strengths if strengths is None else strengths[part],
-                    positive,
                 )
                 for part in parts
             ],
@@ -47,7 +46,7 @@ def solve_least_squares(
     groups = list(_groups(np.ones(design.targets) if strengths is None else strengths, positive))
     solve = _keep_positive if positive else _choose
     solutions = [solve(design, replace(objective, l2=objective.l2 * s), part) for s, part in groups]
-    return _joined([part for _, part in groups], solutions)
+    return joined([part for _, part in groups], solutions)
 
 
 def _groups(strengths: Floats, singly: bool) -> Iterator[tuple[float, Array]]:
@@ -57,7 +56,7 @@ def _groups(strengths: Floats, singly: bool) -> Iterator[tuple[float, Array]]:
             yield float(strength), part
 
 
-def _joined(parts: list[Array], solutions: list[Solution]) -> Solution:
+def joined(parts: list[Array], solutions: list[Solution]) -> Solution:
     order = np.argsort(np.concatenate(parts))
     coef = np.vstack([solution.line.coef for solution in solutions])[order]
     intercept = np.concatenate([solution.line.intercept for solution in solutions])[order]
@@ -65,7 +64,7 @@ def _joined(parts: list[Array], solutions: list[Solution]) -> Solution:
     return replace(worst, line=Line(coef, intercept))
 
 
-def _is_tall(design: Design) -> bool:
+def is_tall(design: Design) -> bool:
     """Whether to go by the Gram matrix of the columns."""
     if not isinstance(design.X, Dense):
         return design.columns <= LARGEST_SPARSE_MATRIX
@@ -81,9 +80,10 @@ def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:
 def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     """The cheapest route that is accurate for this shape and these columns."""
     columns, intercept = design.columns, objective.fit_intercept
-    if _is_tall(design):
+    if is_tall(design):
         if (
             design.rough_differs
+            and not design.has_moments
             and columns >= LEAST_ROUGH_COLUMNS * len(targets)
             and len(targets) == design.targets
             and design.rows > 2 * columns
@@ -124,13 +124,13 @@ def _iterate(design: Design, l2: Floats, scale: Floats, intercept: bool) -> Solu
         warning = f"The fit had not converged after {steps} passes. Add a penalty, or scale X."
         route = "conjugate gradients, as a Gram matrix would be too large"
         solutions.append(Solution(line, scale, route, steps, done, None if done else warning))
-    return _joined(parts, solutions)
+    return joined(parts, solutions)
 
 
 def _keep_positive(design: Design, objective: Objective, target: Array) -> Solution:
     columns, intercept = design.columns, objective.fit_intercept
     alone = design if design.targets == 1 else design.take_targets(target)
-    centred = Centred.of(design.moments(), columns, intercept) if _is_tall(design) else None
+    centred = Centred.of(design.moments(), columns, intercept) if is_tall(design) else None
     l2, scale = _penalty(design, objective)
 
     def fit_on(support: Array) -> Line:
@@ -140,7 +140,7 @@ def _keep_positive(design: Design, objective: Objective, target: Array) -> Solut
         if support.any():
             part = _choose(
                 alone.take_columns(np.flatnonzero(support)),
-                replace(objective, l2=objective.l2[support]),
+                replace(objective, l2=objective.l2[support], positive=False),
                 np.arange(1),
             ).line
             line.coef[:, support], line.intercept = part.coef, part.intercept

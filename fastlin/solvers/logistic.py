@@ -1,7 +1,7 @@
 """Logistic regression: where Newton's method starts, on which rows, and when it gives up."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from fastlin.data.turned import Turned
 from fastlin.solvers.basis import Basis, tie_metric
 from fastlin.solvers.conjugate import Iterative
 from fastlin.solvers.curvature import hessian_effort
-from fastlin.solvers.newton import LogLoss, NearlyDependent, Newton, Point
-from fastlin.solvers.problem import Limits, Line, Objective, Solution
+from fastlin.solvers.log_loss import LogLoss, Point
+from fastlin.solvers.newton import Newton
+from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
 from fastlin.solvers.sampling import Sampler
 from fastlin.solvers.separation import margins, separating_direction, separation_message
+from fastlin.solvers.steering import NearlyDependent, Steering
 
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
@@ -43,16 +45,6 @@ def _describe(design: Design, objective: Objective, totals: Floats, sample: Desi
     return LogLoss(design, objective.loss, shift, penalty, reach, scale, totals)
 
 
-def _constant_model(problem: LogLoss, outputs: int) -> tuple[Floats, float]:
-    """The best parameters with no coefficients, and their cost."""
-    parameters, totals = np.zeros((outputs, len(problem.reach))), problem.totals
-    if not problem.reach[-1]:
-        return parameters, float(totals.sum()) * math.log(len(totals))
-    logs = np.log(totals / totals.sum())
-    parameters[:, -1] = logs[1] - logs[0] if outputs == 1 else logs - logs.mean()
-    return parameters, -float(totals @ logs)
-
-
 def _fit_sample(problem: LogLoss, sampler: Sampler, constant: Floats) -> Floats:
     """A start that is about as near as the sample allows, itself started from a smaller one."""
     rows = sampler.rows
@@ -73,18 +65,25 @@ def _fit_sample(problem: LogLoss, sampler: Sampler, constant: Floats) -> Floats:
     if not math.isfinite(start.cost):
         return constant
     # Sampling blurs the cost by about the number of parameters, so there is no use in going closer.
-    newton = Newton(small, inner, start, 0.0, 20 * constant.size * small.totals.sum() / rows.rows)
+    newton = Newton(
+        small,
+        Steering(small, inner, start),
+        start,
+        0.0,
+        20 * constant.size * small.totals.sum() / rows.rows,
+    )
     for _ in range(12):
         newton.advance()
         if newton.converged or newton.stuck:
             break
-    return newton.point.parameters
+    return newton.best
 
 
 def _start(
     problem: LogLoss, sampler: Sampler, outputs: int, warm: Line | None
 ) -> tuple[Point, float]:
-    constant, baseline = _constant_model(problem, outputs)
+    constant = np.zeros((outputs, len(problem.reach)))
+    constant[:, -1], baseline = best_constant(problem.totals, bool(problem.reach[-1]))
     if warm is None:
         guess = _fit_sample(problem, sampler, constant)
     else:
@@ -122,7 +121,7 @@ def _iterate(
     problem, steering, steps, direction = newton.problem, newton.steering, 0, None
 
     def line() -> Line:
-        return _shortest(problem, steering.basis, Line.of(newton.point.parameters, problem.shift))
+        return _shortest(problem, steering.basis, Line.of(newton.best, problem.shift))
 
     while steps < limits.most_steps and not (newton.converged or newton.stuck or direction):
         newton.advance()
@@ -148,26 +147,17 @@ def _iterate(
     return solution, direction
 
 
-def _turn(problem: LogLoss, basis: Basis) -> tuple[Floats, Floats]:
-    """A matrix that makes the columns orthogonal and the penalty diagonal; and that penalty."""
-    turn = np.zeros((problem.design.columns, len(basis.factor.size)))
-    turn[basis.kept] = basis.factor.inverse_root() * math.sqrt(problem.totals.sum())
-    penalty, penalised = np.zeros(turn.shape[1]), problem.penalty[:-1] > 0
-    if penalised.any():
-        _, values, rotation = np.linalg.svd(
-            np.sqrt(problem.penalty[:-1][penalised, None]) * turn[penalised]
-        )
-        turn, penalty[: len(values)] = turn @ rotation.T, values**2
-    return turn, penalty
+@dataclass
+class Trail:
+    """What one fit leaves for the next on the same rows: its last gradient and its Hessian."""
+
+    newton: Newton | None = None
+    baseline: float = 0.0
 
 
-def _solve(
-    design: Design,
-    objective: Objective,
-    limits: Limits,
-    warm: Line | None,
-    independent: bool = False,
-) -> tuple[Solution, Line | None]:
+def _begin(
+    design: Design, objective: Objective, limits: Limits, warm: Line | None
+) -> tuple[Newton, float]:
     totals = design.class_totals(max(objective.outputs, 2))
     sampler = Sampler(design, totals, _sampling_gap(design, objective.outputs))
     try:
@@ -175,19 +165,32 @@ def _solve(
     except ValueError:
         design.require_finite()  # names the row among all, not in the sample
         raise
-    problem.independent = independent
+    problem.independent = isinstance(design.X, Turned)
     start, baseline = _start(problem, sampler, objective.outputs, warm)
-    try:
-        return _iterate(
-            Newton(problem, sampler, start, limits.tolerance), objective, baseline, limits
+    return Newton(problem, Steering(problem, sampler, start), start, limits.tolerance), baseline
+
+
+def _solve(
+    design: Design, objective: Objective, limits: Limits, warm: Line | None, trail: Trail
+) -> tuple[Solution, Line | None]:
+    if trail.newton and trail.newton.steering.basis is None:
+        scale = trail.newton.problem.scale
+        trail.newton = trail.newton.with_penalty(
+            np.append(objective.l2 * scale * scale, 0.0), limits.tolerance
         )
+    else:
+        trail.newton, trail.baseline = _begin(design, objective, limits, warm)
+    problem = trail.newton.problem
+    try:
+        return _iterate(trail.newton, objective, trail.baseline, limits)
     except NearlyDependent as found:
         basis = found.basis
-    turn, penalty = _turn(problem, basis)
+    turn, penalty = basis.diagonaliser(problem.penalty[:-1])
+    turn, penalty = turn * math.sqrt(problem.totals.sum()), penalty * problem.totals.sum()
     centre = design.moments().mean[:-1] * objective.fit_intercept
     turned = design.with_features(Turned(design.X, centre, turn))
     solution, direction = _solve(
-        turned, replace(objective, l2=penalty, scaling=None), limits, None, True
+        turned, replace(objective, l2=penalty, scaling=None), limits, None, Trail()
     )
 
     def restore(line: Line) -> Line:
@@ -203,14 +206,18 @@ def _widest_margin(design: Design, objective: Objective, solution: Solution) -> 
     """Where the steps stopped is an accident of rounding. A vanishing penalty gives one answer."""
     faint = 1e-12 * design.total_weight() * (design.scaling("zscore").scale / solution.scale) ** 2
     penalised = replace(objective, l2=objective.l2 + faint)
-    line = _solve(design, penalised, Limits(1e-9, 200), solution.line)[0].line
+    line = _solve(design, penalised, Limits(1e-9, 200), solution.line, Trail())[0].line
     return line if margins(design, line)[0] > 0 else solution.line
 
 
 def solve_logistic(
-    design: Design, objective: Objective, limits: Limits, warm: Line | None = None
+    design: Design,
+    objective: Objective,
+    limits: Limits,
+    warm: Line | None = None,
+    trail: Trail | None = None,
 ) -> Solution:
-    solution, direction = _solve(design, objective, limits, warm)
+    solution, direction = _solve(design, objective, limits, warm, trail or Trail())
     if direction:
         if direction.coef.size <= 1000 and margins(design, solution.line)[0] > 0:
             solution.line = _widest_margin(design, objective, solution)

@@ -1,186 +1,16 @@
-"""Newton's method on the log loss, with as little work on the Hessian as progress allows.
-
-Gradients always come from all the rows, so they alone fix the answer. The Hessian only steers: it
-may come from a sample, or from an earlier point, and is renewed when steps stop shrinking fast.
-"""
+"""Newton's method with a line search, and a stopping rule that has no units."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastlin.arrays import EPS, Array, Floats
-from fastlin.data.design import Design
-from fastlin.solvers.basis import LEAST_RCOND, Basis, Centred, find_basis
-from fastlin.solvers.curvature import (
-    Coordinates,
-    Factored,
-    hessian,
-    hessian_effort,
-    solve_by_products,
-)
-from fastlin.solvers.factor import Factor
-from fastlin.solvers.normal import LEAST_ROUGH_RCOND
-from fastlin.solvers.sampling import Sampler
+from fastlin.arrays import Floats
+from fastlin.solvers.log_loss import LogLoss, Point
+from fastlin.solvers.steering import Steering
 from fastlin_ext import compiled
 
-LARGEST_HESSIAN = 6000
-FIRST_HESSIAN_BUDGET = 40  # in passes; a dearer one waits until products have cost as much
 MOST_PROBES = 40
-
-
-@dataclass(slots=True)
-class Point:
-    parameters: Floats
-    cost: float
-    gradient: Floats
-
-
-@dataclass(slots=True)
-class LogLoss:
-    """The penalised loss in the parameters of a pass about `shift`."""
-
-    design: Design
-    loss: int
-    shift: Floats
-    penalty: Floats  # on each parameter of a class, the intercept included
-    reach: Floats  # the most that a unit of each moves a score; zero if it is held
-    scale: Floats
-    totals: Floats  # the weight of each class
-    independent: bool = False  # whether the columns are known to be
-
-    def at(self, parameters: Floats) -> Point:
-        loss, gradient = self.design.loss_gradient(self.loss, self.shift, parameters)
-        loss += compiled.add_penalty(
-            gradient, parameters, self.penalty, len(self.penalty), len(parameters)
-        )
-        return Point(parameters, loss, gradient)
-
-
-class NearlyDependent(Exception):
-    """The columns are too nearly dependent for a Hessian in their own coordinates."""
-
-    def __init__(self, basis: Basis) -> None:
-        self.basis = basis
-
-
-class Steering:
-    """Supplies Newton's steps, and decides when a better Hessian is worth its cost."""
-
-    def __init__(self, problem: LogLoss, sampler: Sampler, start: Point) -> None:
-        self.problem, self.sampler, self.outputs = problem, sampler, len(start.parameters)
-        self.basis: Basis | None = None
-        self.coordinates = self._coordinates(problem.reach > 0)
-        self.factored: Factored | None = None
-        self.rough, self.sampled = True, sampler.gap > 1
-        self.damped = self.widened = False
-        self.passes = 0.0  # since the last Hessian
-        self.products = self.least_products = 0
-        self.cost_then = start.cost
-
-    def _coordinates(self, moving: Array) -> Coordinates:
-        return Coordinates(
-            moving, self.problem.penalty, self.outputs, int(self.problem.totals.argmax())
-        )
-
-    def _price(self, gap: int) -> float:
-        """Of a Hessian on one row in `gap`, and its factor, in passes."""
-        design, size = self.problem.design, self.outputs * len(self.problem.reach)
-        if size > LARGEST_HESSIAN:
-            return math.inf
-        # A pass is never cheaper than the Python around it.
-        values = design.work() * self.outputs
-        forming = hessian_effort(design, self.outputs) * values / gap
-        return (forming + size**3 / 60 + 20 * size**2 + 100_000) / (values + 80_000)
-
-    def _factor(self, parameters: Floats, damping: float = 0.0) -> Factor:
-        matrix = hessian(self.sampler.rows, self.problem.shift, parameters, rough=self.rough)
-        if self.sampler.gap > 1:
-            matrix *= self.sampler.inflation
-        return self.coordinates.factor(matrix, damping)
-
-    def _hold_dependent_columns(self) -> None:
-        problem, design = self.problem, self.problem.design
-        centred = Centred.of(design.moments(), design.columns, bool(problem.reach[-1]))
-        self.basis = find_basis(design, centred, 4 * problem.penalty[:-1])
-        if self.basis.by_qr:
-            raise NearlyDependent(self.basis)
-        moving = np.zeros(len(problem.reach), bool)
-        moving[:-1][self.basis.kept] = moving[-1] = True
-        self.coordinates = self._coordinates(moving & (problem.reach > 0))
-
-    def _renew(self, point: Point) -> None:
-        """Factor a new Hessian. If it is singular, go through the causes from cheap to dear."""
-        problem, parameters = self.problem, point.parameters
-        factor = self._factor(parameters)
-        if self.rough and not factor.rcond > LEAST_ROUGH_RCOND and problem.design.rough_differs:
-            self.rough = False
-            factor = self._factor(parameters)
-        if factor.rcond < LEAST_RCOND and self.basis is None and not problem.independent:
-            self._hold_dependent_columns()
-            factor = self._factor(parameters)
-        if factor.rcond < 1e-14 and self.sampler.gap > 1:
-            self.sampler.widen(self.sampler.gap)
-            factor = self._factor(parameters)
-        self.damped = factor.rcond < 1e-15  # rows that are certain of their class bend nothing
-        for damping in 1e-15, 1e-12, 1e-6:
-            if factor.rcond < 1e-17:
-                factor = self._factor(parameters, damping)
-        if self.sampled and self.sampler.gap == 1:  # the sample may have missed a far-out value
-            self.sampled, self.widened, summary = False, True, problem.design.summary()
-            wider = summary.reach(problem.shift)[:-1] * (problem.reach[:-1] > 0)
-            problem.reach = np.append(wider, problem.reach[-1])
-        self.factored, self.passes, self.cost_then = (
-            Factored(self.coordinates, factor),
-            0.0,
-            point.cost,
-        )
-
-    def _improve(self, point: Point, remaining: float) -> None:
-        """Buy a better Hessian if it costs less than the `remaining` passes that it would save."""
-        gap, factor = self.sampler.gap, 1
-        # If the cost has hardly moved then neither has the Hessian, and the sample is to blame.
-        if gap > 1 and point.cost > 0.9 * self.cost_then:
-            factor = gap if self._price(1) < 8 else 4
-        price = self._price(self.sampler.usable(gap // factor))
-        if remaining - 2 > price and self.passes >= min(price / 4, 8):
-            if factor > 1:
-                self.sampler.widen(factor)
-            self._renew(point)
-
-    def step(self, point: Point, remaining: float, accuracy: float) -> Floats:
-        """What to subtract from the parameters. At the present pace, `remaining` steps are left."""
-        if self.factored is not None:
-            self._improve(point, remaining)
-        elif self._price(self.sampler.gap) <= max(FIRST_HESSIAN_BUDGET, self.products):
-            self._renew(point)
-        if self.factored is not None:
-            return self.factored.solve(point.gradient)
-        problem = self.problem
-        step, passes = solve_by_products(
-            problem.design,
-            problem.shift,
-            point.parameters,
-            point.gradient,
-            problem.penalty,
-            problem.reach > 0,
-            accuracy,
-            self.least_products,
-        )
-        # A few steps remove only the steepest directions, and would pass for a short Newton step.
-        self.least_products = max(self.least_products, passes // 2)
-        self.products += passes
-        return step
-
-    def learn(self, start: Point, end: Point, passes: int) -> None:
-        self.passes += passes
-        if self.factored:
-            self.factored.learn(end.parameters - start.parameters, end.gradient - start.gradient)
-
-    def noise(self, point: Point) -> float:
-        """About how much rounding shakes the scores, in the Hessian's own measure."""
-        rcond = self.factored.factor.rcond if self.factored else 1.0
-        return EPS * math.sqrt(point.cost / max(rcond, 1e-16))
 
 
 @dataclass(slots=True)
@@ -237,7 +67,7 @@ class Newton:
     def __init__(
         self,
         problem: LogLoss,
-        sampler: Sampler,
+        steering: Steering,
         start: Point,
         tolerance: float,
         enough: float = 0.0,
@@ -245,11 +75,21 @@ class Newton:
         """A step that promises to gain less than `enough` is the last."""
         self.problem, self.point, self.enough = problem, start, enough
         # With an exact Hessian, two more digits take at most one more step.
-        self.tolerance = tolerance * (1e-2 if sampler.gap == 1 else 1.0)
-        self.steering = Steering(problem, sampler, start)
+        self.tolerance = tolerance * (1e-2 if steering.sampler.gap == 1 else 1.0)
+        self.steering, self.best = steering, start.parameters
         self.converged = self.stuck = False
         self.gain = self.length = math.inf
         self.shrinkage, self.leftover = 0.0, 1.0
+
+    def with_penalty(self, penalty: Floats, tolerance: float) -> "Newton":
+        """Go on from here with another penalty, which needs no new pass and no new Hessian."""
+        point, change = self.point, penalty - self.problem.penalty
+        gradient, problem = point.gradient.copy(), replace(self.problem, penalty=penalty)
+        cost = point.cost + compiled.add_penalty(
+            gradient, point.parameters, change, len(change), len(gradient)
+        )
+        self.steering.adopt(problem)
+        return Newton(problem, self.steering, Point(point.parameters, cost, gradient), tolerance)
 
     def _remaining(self) -> float:
         if self.shrinkage >= 0.9:
@@ -273,13 +113,10 @@ class Newton:
             or length < 1e-14
             or (gain <= 100 * noise * noise and rate > 0.5)
         ):
-            self.point, self.converged = (
-                Point(point.parameters - step, point.cost, point.gradient),
-                True,
-            )
+            self.best, self.converged = point.parameters - step, True
             return
         probe, passes = line_search(problem, point, step, gain, noise)
-        self.point, self.stuck = probe.point, not probe.length
+        self.point, self.best, self.stuck = probe.point, probe.point.parameters, not probe.length
         steering.learn(point, self.point, passes)
         self.leftover = 1.0 if passes > 1 else abs(probe.slope) / gain
         self.shrinkage = max(self.leftover, math.sqrt(gain / self.gain))

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastlin.arrays import Floats
+from fastlin.arrays import Array, Floats
 from fastlin_ext.threads import serial_blas
 
 Report: TypeAlias = Callable[[int, float], None]
@@ -20,13 +20,20 @@ Root: TypeAlias = Callable[[], Floats]
 
 @dataclass(slots=True)
 class Objective:
-    """The sum of weight * loss over the rows, plus sum(l2 * (coef * scale)**2) / 2."""
+    """The sum of weight * loss over the rows, plus sum(l1 * |w| + l2 * w**2 / 2), w = coef * scale."""
 
     loss: int
     outputs: int
     l2: Floats  # one for each column
     scaling: str | None  # names the scale
     fit_intercept: bool
+    l1: Floats | None = None
+    positive: bool = False
+
+    @property
+    def free(self) -> Array:
+        """Which columns have no penalty."""
+        return np.asarray((self.l2 if self.l1 is None else self.l2 + self.l1) == 0)
 
 
 @dataclass(slots=True)
@@ -65,6 +72,10 @@ class Line:
         columns = coef.shape[1]
         return Line(coef, parameters[:, -1] + (shift[columns:] - coef @ shift[:columns]))
 
+    @staticmethod
+    def zeros(outputs: int, columns: int) -> "Line":
+        return Line(np.zeros((outputs, columns)), np.zeros(outputs))
+
     def centred(self) -> "Line":
         """The same class probabilities, from rows that sum to zero."""
         return Line(self.coef - self.coef.mean(axis=0), self.intercept - self.intercept.mean())
@@ -79,6 +90,7 @@ class Solution:
     converged: bool = True
     warning: str | None = None  # why it did not converge, and what to do
     root: Root | None = None
+    gap: float = 0.0  # the duality gap of an L1 fit, as a mean over the rows
 
 
 @contextmanager
@@ -86,3 +98,9 @@ def solving(work: float = math.inf) -> Iterator[None]:
     """What a solver runs in. It looks for overflow and NaN itself, so NumPy need not warn."""
     with serial_blas(work), np.errstate(all="ignore"):
         yield
+
+
+def best_constant(totals: Floats, fit_intercept: bool) -> tuple[Floats, float]:
+    """The intercepts of a classifier with no coefficients, and its loss."""
+    logs = np.log(totals / totals.sum() if fit_intercept else np.full(len(totals), 1 / len(totals)))
+    return (logs[1:] - logs[0] if len(totals) == 2 else logs - logs.mean()), -float(totals @ logs)

@@ -73,7 +73,7 @@ def _partial_separation(design: Design, objective: Objective, line: Line) -> Lin
     shift = np.zeros(design.columns + 1)
     if objective.fit_intercept:
         shift[:-1] = design.derived(doubtful).summary().shift[:-1]
-    free = np.tile(np.append(objective.l2 == 0, objective.fit_intercept), objective.outputs)
+    free = np.tile(np.append(objective.free, objective.fit_intercept), objective.outputs)
     point = line.at(shift)
     matrix = hessian(design, shift, point, _uncertain)
     for _ in range(10):
@@ -89,10 +89,10 @@ def _partial_separation(design: Design, objective: Objective, line: Line) -> Lin
 
 def separating_direction(design: Design, objective: Objective, line: Line) -> Line | None:
     """A direction along which the cost falls for ever, if `line` has gone far along one."""
-    if objective.l2.all():
+    if not objective.free.any():
         return None
     least, most = margins(design, line)
-    if least > 0 and not objective.l2.any():
+    if least > 0 and objective.free.all():
         return line
     if most < -np.log(CERTAIN) or line.coef.size > MOST_PARAMETERS:
         return None

@@ -1,0 +1,144 @@
+"""Training sets as weights on the rows of one design, so that X is never copied."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.design import Design
+from fastlin.data.layout import Layout
+from fastlin.data.summaries import Moments
+from fastlin.selection.splitters import Split
+from fastlin.solvers.problem import Line
+
+MOST_SHARED_FOLDS = 50
+MOST_SHARED_VALUES = 3e7  # in all the folds' moments
+FEW = 0.1  # a share of the rows that is cheaper to gather than to weigh
+
+
+def as_slice(rows: Array) -> slice | Array:
+    """A slice, which takes a view, if the rows follow each other."""
+    if rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
+        return slice(int(rows[0]), int(rows[-1]) + 1)
+    return rows
+
+
+@dataclass
+class Fold:
+    whole: Design
+    layout: Layout | None
+    train_rows: Array
+    test_rows: Array
+    train_moments: Moments | None = None
+    test_moments: Moments | None = None
+
+    @cached_property
+    def _counts(self) -> Floats:
+        return np.bincount(self.train_rows, minlength=self.whole.rows).astype(np.float64)
+
+    @cached_property
+    def source(self) -> Design:
+        """All the rows, with their gaps filled from the training rows alone."""
+        if self.layout and self.layout.has_gaps:
+            weights = self.whole.weighted_by(self._counts).weights
+            return self.whole.with_features(
+                self.layout.refilled(self.whole.X, weights), self.whole.names
+            )
+        return self.whole
+
+    @cached_property
+    def train(self) -> Design:
+        rows = as_slice(self.train_rows)
+        if isinstance(rows, slice) or len(rows) < FEW * self.whole.rows:
+            design = self.source.take(rows)
+        else:
+            design = self.source.weighted_by(self._counts)
+        if design.weights is not None and not design.weights.any():
+            raise ValueError("A training set is empty: all of its rows have zero weight.")
+        design.know(self.train_moments)
+        return design
+
+    def completed(self, line: Line) -> Line:
+        """With the levels that training lacks scored as the average level."""
+        if not (self.layout and self.layout.categorical):
+            return line
+        coef, shares = line.coef.copy(), self.train.spread().mean
+        for levels in self.layout.levels():
+            absent = np.flatnonzero(shares[levels] < 1e-300) + levels.start
+            coef[:, absent] = (coef[:, levels] @ shares[levels])[:, None]
+        return Line(coef, line.intercept)
+
+    def predictions(self, kind: int, line: Line, rows: Array) -> Floats:
+        part = as_slice(rows)
+        if isinstance(part, slice):
+            return self.source.take(part).predict(kind, line.coef, line.intercept)
+        if len(rows) > 3 * FEW * self.whole.rows:
+            return self.source.predict(kind, line.coef, line.intercept).take(rows, axis=0)
+        return np.vstack(
+            self.source.reduce_rows(
+                rows, lambda block: [block.predict(kind, line.coef, line.intercept)]
+            )
+        )
+
+
+def _is_partition(splits: list[Split], rows: int) -> bool:
+    """Whether each row is tested once, and trained on in every other split."""
+    if (
+        any(len(train) + len(test) != rows for train, test in splits)
+        or sum(len(test) for _, test in splits) != rows
+    ):
+        return False
+    owner = np.full(rows, -1, np.int8)
+    for k, (_, test) in enumerate(splits):
+        owner[test] = k
+    return bool(owner.min() >= 0) and all(
+        np.array_equal(np.flatnonzero(owner != k), train) for k, (train, _) in enumerate(splits)
+    )
+
+
+def _moments(design: Design, rows: Array) -> Moments:
+    part = as_slice(rows)
+    if isinstance(part, slice):
+        return design.take(part).moments()
+    return design.reduce_rows(rows, Design.moments, Moments.merged)
+
+
+def make_folds(
+    design: Design, layout: Layout | None, splits: Iterable[Split], on_moments: bool
+) -> Iterator[Fold]:
+    """If the fits need only moments, k folds get all of theirs from one pass.
+
+    A training set's moments are the sum of the other folds'. Subtracting its test fold from the
+    total would be quicker, but one huge value there would leave nothing of the rest.
+    """
+    splits, head = iter(splits), []
+    if on_moments and not (layout and layout.has_gaps):
+        tested = 0
+        for split in itertools.islice(
+            splits, int(min(MOST_SHARED_FOLDS, MOST_SHARED_VALUES / design.columns**2))
+        ):
+            head.append(split)
+            if (tested := tested + len(split[1])) > design.rows:
+                break
+    if len(head) > 1 and _is_partition(head, design.rows):
+        try:
+            own = [_moments(design, test) for _, test in head]
+        except ValueError:
+            design.require_finite()  # names the row among all
+            raise
+        before = [None, *itertools.accumulate(own[:-1], Moments.merged)]
+        after = [*list(itertools.accumulate(own[:0:-1], Moments.merged))[::-1], None]
+        for split, first, second, test in zip(head, before, after, own, strict=True):
+            yield Fold(
+                design,
+                layout,
+                *split,
+                first.merged(second) if first and second else first or second,
+                test,
+            )
+        head = []
+    for split in itertools.chain(head, splits):
+        yield Fold(design, layout, *split)

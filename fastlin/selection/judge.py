@@ -1,0 +1,184 @@
+"""Fit a model on each fold, and score it there."""
+
+import copy
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import get_scorer, make_scorer
+
+from fastlin.arrays import Array
+from fastlin.data.features import split_target
+from fastlin.data.frames import is_table
+from fastlin.data.intake import read_weights
+from fastlin.data.labels import as_indices
+from fastlin.estimators.base import Fitted
+from fastlin.estimators.classifier import Classifier
+from fastlin.estimators.model import LinearModel
+from fastlin.metrics import error_rate
+from fastlin.selection.folds import Fold, make_folds
+from fastlin.selection.scoring import Score, find_score
+from fastlin.selection.splitters import Split, checked_splits
+from fastlin.solvers.problem import Line, solving
+
+Result = dict[str, Any]
+"""One fold's entries of what `cross_validate` returns."""
+
+
+def take_rows(data: Any, rows: Array) -> Any:
+    if is_table(data) or nw.dependencies.is_into_series(data):
+        return nw.from_native(data, eager_only=True, allow_series=True)[rows].to_native()
+    return (data.tocsr() if issparse(data) else np.asarray(data))[rows]
+
+
+def sklearn_scorer(scoring: Any) -> Any:
+    if scoring is None:
+        return lambda model, *data, **options: model.score(*data, **options)
+    return (
+        make_scorer(error_rate, greater_is_better=False)
+        if scoring == "neg_error_rate"
+        else get_scorer(scoring)
+    )
+
+
+def _by_name(scoring: Any) -> dict[str, Any]:
+    if isinstance(scoring, list | tuple | set) and scoring:
+        return {str(name): name for name in scoring}
+    return dict(scoring) if isinstance(scoring, Mapping) and scoring else {"score": scoring}
+
+
+class Judge:
+    """The data, read once, and the scores to take."""
+
+    def __init__(
+        self,
+        model: LinearModel,
+        X: Any,
+        y: Any,
+        scoring: Any,
+        params: Any,
+        error_score: Any,
+        keep_models: bool = False,
+    ) -> None:
+        self.classifier, self.error_score = isinstance(model, Classifier), error_score
+        self.scoring = _by_name(scoring)
+        self.scores = {
+            name: find_score(asked, self.classifier) for name, asked in self.scoring.items()
+        }
+        self.params = dict(params or {})
+        self.X, self.y = split_target(X, y)
+        self.design, self.fitted = model._read(self.X, self.y, self.params.get("sample_weight"))
+        self.weights = read_weights(self.params.pop("sample_weight", None), self.design.rows)
+        assert self.design.y is not None
+        self.truth = as_indices(self.design.y[:, 0]) if self.classifier else self.design.y
+        self.classes = self.fitted.get("classes_")
+        self.keep_models, self.successes = keep_models, 0
+        self.failures: list[ValueError] = []
+
+    def splits(self, splitter: Any, groups: Any) -> Iterator[Split]:
+        return checked_splits(
+            splitter, self.design.rows, self.truth if self.classifier else None, groups
+        )
+
+    def in_place(self, model: LinearModel) -> bool:
+        """Whether folds can be fitted and scored on the one design, with no estimator for each."""
+        return all(self.scores.values()) and not (
+            self.keep_models or self.params or hasattr(model, "cv")
+        )
+
+    def folds(self, model: LinearModel, splits: Iterable[Split]) -> Iterator[Fold]:
+        on_moments = self.in_place(model) and model._fits_on_moments(self.design)
+        return make_folds(self.design, self.fitted["_layout"], splits, on_moments)
+
+    def warm_line(self, model: LinearModel) -> Line | None:
+        """The fit on all rows. Each fold's optimum is near it, and does not depend on its start."""
+        if not (self.in_place(model) and model._gains_from_a_start):
+            return None
+        fitted = dict(self.fitted)
+        with solving():
+            solution = model._solve(model._weigh(self.design, fitted), fitted, None)[1]
+        return solution.line if solution.converged else None
+
+    def score(self, fold: Fold, line: Line, fitted: Fitted, score: Score, rows: Array) -> float:
+        known = None
+        if self.classes is not None and len(fitted["classes_"]) < len(self.classes):
+            known = np.searchsorted(self.classes, fitted["classes_"])
+        predictions = fold.predictions(
+            score.kind(0 if self.classes is None else len(self.classes)), line, rows
+        )
+        weights = None if self.weights is None else self.weights[rows]
+        if weights is not None and not weights.any():
+            return np.nan
+        return score(self.truth.take(rows, axis=0), predictions, weights, self.classes, known)
+
+    def _fit_in_place(self, model: LinearModel, fold: Fold, warm: Line | None) -> Any:
+        fitted = dict(self.fitted)
+        train = model._weigh(fold.train, fitted)
+        same_classes = len(fitted.get("classes_", ())) == len(self.fitted.get("classes_", ()))
+        with solving():
+            solution = model._solve(train, fitted, warm if same_classes else None)[1]
+        if solution.warning:
+            warnings.warn(solution.warning, ConvergenceWarning, stacklevel=5)
+        line = fold.completed(solution.line)
+        return lambda name, rows: self.score(fold, line, fitted, self.scores[name], rows)  # type: ignore[arg-type]
+
+    def _rows(self, rows: Array) -> tuple[Any, Any, dict[str, Any]]:
+        weights = {} if self.weights is None else {"sample_weight": self.weights[rows]}
+        return take_rows(self.X, rows), take_rows(self.y, rows), weights
+
+    def _refit(self, model: LinearModel, fold: Fold, result: Result) -> Any:
+        X, y, weights = self._rows(fold.train_rows)
+        estimator = clone(model)
+        estimator._is_part = True
+        estimator.fit(X, y, **weights, **self.params)
+        del estimator._is_part
+        if self.keep_models:
+            result["estimator"] = estimator
+        lenient = copy.copy(estimator).set_params(unseen="average")
+
+        def score(name: str, rows: Array) -> Any:
+            X, y, weights = self._rows(rows)
+            return sklearn_scorer(self.scoring[name])(lenient, X, y, **weights)
+
+        return score
+
+    def run(
+        self, model: LinearModel, fold: Fold, train_scores: bool, warm: Line | None = None
+    ) -> Result:
+        result: Result = {"estimator": None} if self.keep_models else {}
+        began, score = time.perf_counter(), None
+        try:
+            score = (
+                self._fit_in_place(model, fold, warm)
+                if self.in_place(model)
+                else self._refit(model, fold, result)
+            )
+            self.successes += 1
+        except ValueError as error:
+            self.design.require_finite()  # bad data is no fold's fault
+            if self.error_score == "raise" or "training set is empty" in str(error):
+                raise
+            self.failures.append(error)
+        result["fit_time"] = time.perf_counter() - began
+        for side, rows in [("test", fold.test_rows), ("train", fold.train_rows)][
+            : 1 + train_scores
+        ]:
+            for name in self.scoring:
+                value = score(name, rows) if score else self.error_score
+                named = value if isinstance(value, Mapping) else {name: value}
+                result |= {f"{side}_{key}": number for key, number in named.items()}
+            result.setdefault("score_time", time.perf_counter() - began - result["fit_time"])
+        return result
+
+    def report_failures(self) -> None:
+        if self.failures and not self.successes:
+            raise self.failures[0]
+        if self.failures:
+            message = f"{len(self.failures)} fits failed, and score {self.error_score}. The first: {self.failures[0]}"
+            warnings.warn(message, FitFailedWarning, stacklevel=3)

@@ -1,0 +1,54 @@
+"""The solutions for a falling sequence of penalty strengths, each for little more than a pass."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin.data.design import Design
+from fastlin.solvers.basis import Centred, find_basis
+from fastlin.solvers.least_squares import is_tall, solve_least_squares
+from fastlin.solvers.logistic import Trail, solve_logistic
+from fastlin.solvers.problem import Limits, Line, Objective, Solution
+from fastlin.solvers.proximal import Proximal
+from fastlin_ext.codes import SQUARED
+
+
+def ridge_path(design: Design, unit: Objective, strengths: Floats) -> list[Solution]:
+    """One decomposition makes both the Gram matrix and the penalty diagonal."""
+    if is_tall(design) and not unit.positive and len(strengths) > 3:
+        columns, anchor = design.columns, float(strengths.min())
+        centred = Centred.of(design.moments(), columns, unit.fit_intercept)
+        scale = design.scaling(unit.scaling).scale
+        basis = find_basis(design, centred, anchor * unit.l2 * scale**2)
+        if basis.ties is None and basis.factor.rcond > 1e-8:
+            turn, bends = basis.diagonaliser(unit.l2 * scale**2)
+            cross, centre = (
+                centred.scatter[columns:, :columns] @ turn,
+                centred.shift + centred.offset,
+            )
+            coefs = (cross / (1 + np.outer(strengths - anchor, bends))[:, None]) @ turn.T
+            lines = (Line(coef, centre[columns:] - coef @ centre[:columns]) for coef in coefs)
+            return [Solution(line, scale, "one decomposition") for line in lines]
+    return [
+        solve_least_squares(design, replace(unit, l2=strength * unit.l2)) for strength in strengths
+    ]
+
+
+def penalty_path(
+    design: Design, unit: Objective, strengths: Floats, limits: Limits
+) -> list[Solution]:
+    """`unit` is the objective at strength 1."""
+    if unit.l1 is not None:
+        return Proximal(design, unit).path(
+            np.outer(strengths, unit.l1), np.outer(strengths, unit.l2), limits
+        )
+    if unit.loss == SQUARED:
+        return ridge_path(design, unit, strengths)
+    trail, solutions = Trail(), []
+    for strength in strengths:
+        warm = solutions[-1].line if solutions else None
+        solutions.append(
+            solve_logistic(design, replace(unit, l2=strength * unit.l2), limits, warm, trail)
+        )
+    return solutions
