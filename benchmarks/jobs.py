@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks import data, tables, work
+import fastlin
+from benchmarks import data, selection, tables, work
 from benchmarks.contests import agreement, least_squares, logistic, probabilities
 
 
@@ -52,4 +53,17 @@ JOBS = {
     ),
     "summary, least squares": (on(1_000_000, 30, tables.coefficient_table, False), 10),
     "summary, logistic": (on(1_000_000, 30, tables.coefficient_table, True), 10),
+    "lasso, tall": (on(200_000, 100, selection.lasso, 0.02), 3),
+    "lasso, wide": (on(1_000, 20_000, selection.lasso, 0.05, order="F"), 2),
+    "LassoCV, tall": (on(50_000, 100, selection.lasso_cv), 3),
+    "LassoCV, small": (on(500, 20, selection.lasso_cv), 3),
+    "LassoCV, wide": (on(200, 2_000, selection.lasso_cv, order="F"), 3),
+    "RidgeCV, leave-one-out": (on(150_000, 60, selection.ridge_cv), 20),
+    "cross_validate, 10 folds": (on(300_000, 40, selection.validation, 10), 10),
+    "cross_validate, bootstrap": (
+        on(50_000, 40, selection.validation, fastlin.Bootstrap(random_state=0)),
+        10,
+    ),
+    "LogisticRegressionCV": (on(80_000, 50, selection.logistic_cv), 8),
+    "precision, recall and F1": (on(1_000_000, 2, selection.f_scores), 20),
 }

@@ -26,6 +26,7 @@ def close(score, best):
 
 def race(contest):
     """Our time and accuracy, and each peer's time: inf if dropped, None if inaccurate."""
+    warnings.filterwarnings("ignore", "The best value")
     ours = best = contest.score(contest.ours())
     times = {}
     for name, attempts in contest.peers.items():

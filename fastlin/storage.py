@@ -56,7 +56,9 @@ def _encode(value: Any) -> Any:
         return [_encode(item) for item in value]
     if isinstance(value, tuple | range):
         return {"type": "tuple", "items": _encode(list(value))}
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) or (
+        hasattr(value, "items") and all(isinstance(key, str) for key, _ in value.items())
+    ):
         return {"type": "dict", "items": [_encode(list(pair)) for pair in value.items()]}
     for tag, (kind, fields, _) in RECORDS.items():
         if isinstance(value, kind):

@@ -341,6 +341,7 @@ class Design:
         return self._predictions(kind, shift, coef, intercept)[0]
 
     def predict(self, kind: int, coef: Floats, intercept: Floats) -> Floats:
+        assert coef.shape == (len(intercept), self.columns)
         out, check = self._predictions(kind, None, coef, intercept)
         if check:
             self.require_finite()
@@ -350,6 +351,7 @@ class Design:
     def rescaled(self, scaling: Scaling, undo: bool = False) -> Array:
         """(X - centre) / scale, or its inverse, with the dtype and memory order of X."""
         assert isinstance(self.X, Dense)
+        assert scaling.centre.shape == scaling.scale.shape == (self.columns,)
         X = self.X.values
         out = np.empty_like(X)
 
@@ -376,10 +378,19 @@ class Design:
                     if name == "X":
                         place = f"{self.label(column)}, {place}"
                     what = "NaN (a missing value)" if math.isnan(value) else "infinity"
-                    cure = ", or set missing='mean'" * (name == "X" and math.isnan(value))
-                    raise ValueError(
-                        f"{name} contains {what} at {place}. Drop that row, or replace the value{cure}."
-                    )
+                    cure = "Drop that row, or replace the value"
+                    if name == "X" and math.isnan(value):
+                        cure += ", or set missing='mean'" * (
+                            isinstance(self.X, Dense) or self.names is not None
+                        )
+                        if (
+                            self.rows > 1
+                            and not self.take_columns(np.array([column])).table(
+                                np.zeros(1 + self.targets)
+                            )[0, 0]
+                        ):
+                            cure = "That whole column is empty: drop it (if the rows of a CSV file end in a separator, read it with index_col=False)"
+                    raise ValueError(f"{name} contains {what} at {place}. {cure}.")
 
     def require_finite_targets(self) -> None:
         """For routes whose sums would not show a bad y."""

@@ -48,7 +48,11 @@ def _open(X: Any, for_fit: bool) -> Storage | Frame:
         if issparse(X):
             _require_shape(X.shape)
             return read_sparse(X, for_fit)
-        X = as_array(X, "X")
+        kind, X = type(X).__name__, as_array(X, "X")
+        if X.dtype == object and not X.ndim:
+            raise TypeError(
+                f"X must be an array, a sparse matrix or a table, not a {kind}. Collect a lazy frame first."
+            )
     if X.ndim != 2 or not X.size:
         _require_shape(X.shape)
     if not ((X.dtype is FLOAT64 or X.dtype is FLOAT32) and X.flags.aligned):
@@ -124,6 +128,10 @@ def split_target(X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
     frame = Frame(X)
     frame.require_unique([y])
+    if f"{y}.1" in frame.place:
+        raise ValueError(
+            f"The table has {y + '.1'!r} beside {y!r}, as pandas names a column that a file has twice. Drop or rename it."
+        )
     if y not in frame.place:
         raise ValueError(
             f"The table has no column {y!r} to predict. {mistakes.why_no_column(frame, y)}"

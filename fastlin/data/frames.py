@@ -44,14 +44,11 @@ class Frame:
         else:
             arrow = nw.dependencies.is_pyarrow_table(self.native)
             self.labels = list(self.native.column_names if arrow else self.native.columns)
-        self.named = any(isinstance(label, str | tuple) for label in self.labels)
-        self.names = (
-            [str(label) for label in self.labels]
-            if self.named
-            else [f"x{j}" for j in range(len(self.labels))]
-        )
+        self.named = self.labels != list(range(len(self.labels)))
+        self.keys = [str(label) for label in self.labels]
+        self.names = self.keys if self.named else [f"x{key}" for key in self.keys]
         self.rows = len(self.native)
-        self.place = {name: j for j, name in enumerate(self.names)}
+        self.place = {key: j for j, key in enumerate(self.keys)}
 
     def require_unique(self, names: Sequence[str]) -> None:
         if len(self.place) < len(self.names):
@@ -86,6 +83,10 @@ class Frame:
             j, "dates or times" if dtype.is_temporal() else f"values of type {dtype}"
         )
 
+    def is_empty(self, j: int) -> bool:
+        """A column with no values has no true type, though libraries often call it text."""
+        return bool(self._wrapped(j).null_count() == self.rows)
+
     def _kind_of_objects(self, j: int) -> Kind:
         series = self._wrapped(j)
         types = set(map(type, series.drop_nulls().to_list()))
@@ -117,12 +118,15 @@ class Frame:
         single = all(series.dtype == nw.Float32 for series in wrapped)
         out = np.empty((self.rows, len(columns)), np.float32 if single else np.float64, order="F")
         for k, series in enumerate(wrapped):
-            if self.pandas:
+            if series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Unknown) and self.is_empty(
+                columns[k]
+            ):
+                out[:, k] = np.nan
+            elif self.pandas:
                 out[:, k] = series.to_native().to_numpy(np.float64, na_value=np.nan)
             else:
-                out[:, k] = (
-                    series if series.dtype.is_float() else series.cast(nw.Float64)
-                ).to_numpy()
+                ready = series.dtype.is_float() or series.dtype.is_integer()
+                out[:, k] = (series if ready else series.cast(nw.Float64)).to_numpy()
         return out
 
     def codes(self, j: int) -> tuple[Array, list[Any], bool]:
@@ -142,16 +146,20 @@ class Frame:
             return codes, [plain(value) for value in values.tolist()], declared
         wrapped = self._wrapped(j)
         if nw.dependencies.is_pyarrow_chunked_array(series):
-            if wrapped.dtype == nw.Categorical:
+            declared = wrapped.dtype == nw.Categorical and series.type.ordered
+            if wrapped.dtype == nw.Categorical and not declared:
                 series = series.cast(series.type.value_type)
-            encoded = series.dictionary_encode().combine_chunks()
-            codes, values = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+            encoded = series.dictionary_encode().unify_dictionaries().combine_chunks()
+            codes, values = (
+                encoded.indices.cast("int32").fill_null(-1).to_numpy(),
+                encoded.dictionary.to_pylist(),
+            )
         elif wrapped.dtype in (nw.String, nw.Categorical, nw.Enum):
             declared = wrapped.dtype == nw.Enum
             values = (
                 list(wrapped.dtype.categories)
                 if declared
-                else wrapped.unique().drop_nulls().to_list()
+                else sorted(wrapped.unique().drop_nulls().to_list())
             )
             physical = nw.from_native(
                 wrapped.cast(nw.Enum(values)).to_native().to_physical(), series_only=True
@@ -167,11 +175,17 @@ class Frame:
             declared,
         )
 
-    def cells(self) -> list[Any]:
+    def cells(self, columns: Sequence[int]) -> list[Any]:
         """The rows as Python values: for a few of them, far quicker than going by columns."""
         if self.pandas:
-            return list(self.native.to_numpy(object).tolist())
-        return list(nw.from_native(self.native, eager_only=True).rows())
+            return [[row[j] for j in columns] for row in self.native.to_numpy(object).tolist()]
+        series = [self.series(j) for j in columns]
+        return list(
+            zip(
+                *(s.to_pylist() if hasattr(s, "to_pylist") else s.to_list() for s in series),
+                strict=True,
+            )
+        )
 
     def without(self, j: int) -> Any:
         if self.pandas:

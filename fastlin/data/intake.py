@@ -10,6 +10,10 @@ from sklearn.exceptions import DataConversionWarning
 from fastlin.arrays import Array, Floats
 
 FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+HINTS = {
+    "X": ", or pass a pandas, Polars or Arrow table",
+    "y": "; for a CSV file, see the reader's decimal=, thousands= and na_values=",
+}
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -49,9 +53,7 @@ def _each_as_number(array: Array, name: str) -> Floats:
     for index, value in np.ndenumerate(array):
         try:
             if isinstance(value, str | bytes | complex):
-                raise ValueError(
-                    "convert it to a real number" + ", or pass a table" * (name == "X")
-                )
+                raise ValueError(f"convert it to a real number{HINTS.get(name, '')}")
             numbers[index] = float("nan" if is_missing(value) else value)
         except (TypeError, ValueError) as error:
             column = "".join(f"column {j}, " for j in index[1:])

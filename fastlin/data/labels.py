@@ -13,7 +13,8 @@ FEW_CLASSES = 8
 
 
 def _is_missing(label: Any) -> bool:
-    return is_missing(label) or label in (np.inf, -np.inf)
+    blank = isinstance(label, str) and not label.strip()
+    return blank or is_missing(label) or label in (np.inf, -np.inf)
 
 
 def _require_labels(y: Array) -> None:
@@ -32,7 +33,7 @@ def _distinct(sample: Array, y: Array) -> Array:
         _require_labels(y)
         kinds = sorted({type(label).__name__ for label in y})
         raise ValueError(f"y mixes labels of the types {kinds}. Convert them to one.") from None
-    if y.dtype.kind in "fOM" and any(map(_is_missing, found.tolist())):
+    if y.dtype.kind in "fOMU" and any(map(_is_missing, found.tolist())):
         _require_labels(y)
     return found
 

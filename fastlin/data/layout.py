@@ -67,15 +67,16 @@ class Layout:
             distinct = levels is None or 0 < len(levels) == len(set(levels)) == len(column.shares)
             return distinct and isinstance(column.name, str) and isinstance(column.flagged, bool)
 
-        filled = {isinstance(self.columns[k].mean, float) for k in self.numeric}
+        means = {type(self.columns[k].mean) for k in self.numeric}
         flags = any(
             column.flagged and (column.categorical or column.mean is None)
             for column in self.columns
         )
+        distinct = len(set(self.names)) == len(self.columns) == count
         return (
-            len(self.columns) == count
+            distinct
             and all(map(sound, self.columns))
-            and len(filled) < 2
+            and (means <= {float} or means == {type(None)})
             and not flags
         )
 
@@ -96,8 +97,10 @@ class Layout:
 
     def places_in(self, frame: Frame) -> Sequence[int]:
         """Where a table has each of our columns."""
-        if not (self.named and frame.named):
-            return range(len(frame.names))
+        if not (self.named and frame.named):  # by position, unless integer labels say otherwise
+            keys = self.names if self.named else [str(j) for j in range(len(self.columns))]
+            same = len(keys) == len(frame.keys) and set(keys) == set(frame.keys)
+            return [frame.place[key] for key in keys] if same else range(len(frame.names))
         frame.require_unique(self.names)
         try:
             return [frame.place[name] for name in self.names]
@@ -111,7 +114,7 @@ class Layout:
     def encode(
         self, frame: Frame, places: Sequence[int], unseen_allowed: bool, n_jobs: int | None
     ) -> Storage:
-        if frame.rows <= FEW_ROWS and (known := self._encode_cells(frame.cells(), places)):
+        if frame.rows <= FEW_ROWS and (known := self._encode_cells(frame.cells(places))):
             return known
         for k in self.numeric:
             if not self.columns[k].ordinal:
@@ -123,12 +126,12 @@ class Layout:
             *self.read(frame, places, read_codes(frame, wanted, n_jobs), unseen_allowed)
         )
 
-    def _encode_cells(self, rows: list[Any], places: Sequence[int]) -> Storage | None:
+    def _encode_cells(self, rows: list[Any]) -> Storage | None:
         """The quick way, for plain numbers and levels as they were spelt in training."""
         try:
-            numbers = [[self._number(k, row[places[k]]) for k in self.numeric] for row in rows]
+            numbers = [[self._number(k, row[k]) for k in self.numeric] for row in rows]
             indices = [
-                first + self.columns[k].places[row[places[k]]]
+                first + self.columns[k].places[row[k]]
                 for row in rows
                 for k, first in self.categorical.items()
             ]
@@ -299,13 +302,13 @@ def learn_table(
             )
     kinds = [frame.kind(j) for j in range(len(frame.names))]
     wanted = {
-        j: j for j, name in enumerate(frame.names) if kinds[j] is not Kind.NUMBER or name in ordinal
+        j: j for j, name in enumerate(frame.keys) if kinds[j] is not Kind.NUMBER or name in ordinal
     }
     coded, columns = read_codes(frame, wanted, n_jobs), [Column(name) for name in frame.names]
     for j in coded:
         name = frame.names[j]
-        if name in ordinal:
-            columns[j] = _learn_ordinal(name, ordinal[name], coded[j], weights)
+        if frame.keys[j] in ordinal:
+            columns[j] = _learn_ordinal(name, ordinal[frame.keys[j]], coded[j], weights)
         else:
             columns[j] = _learn_levels(name, coded[j], weights, kinds[j] is Kind.TEXT, whole)
     layout = Layout(columns, frame.named)

@@ -1,6 +1,8 @@
 """Columns that are surely mistakes. A model of them would look fine and mean nothing."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +12,9 @@ from fastlin.arrays import Array
 from fastlin.data.frames import Frame, Kind
 
 NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥]?[)-]?")  # noqa: RUF001
+AMOUNT = re.compile(
+    r"(?P<before>EUR|USD|GBP|CHF|JPY|[A-Z]{0,2}\$)?\s*-?\d[\d.,]*\s*(?P<after>[^\d\s.,-]{1,8}\d?)?"
+)
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}|\d\d?[- ]{MONTH}[- ,]+\d{{2,4}}"
@@ -24,7 +29,9 @@ DECLARE = "If these are categories, declare that with X[{!r}].astype('category')
 
 def spelling(level: Any) -> str:
     """Levels that differ only in letter case or surrounding spaces have the same spelling."""
-    return str(level).strip().casefold()
+    if isinstance(level, float) and level.is_integer():
+        level = int(level)  # one gap makes pandas read a column of codes as floats
+    return unicodedata.normalize("NFKC", str(level)).strip().casefold()
 
 
 def two_spellings(levels: Sequence[Any]) -> tuple[Any, Any] | None:
@@ -44,6 +51,13 @@ def _most_are(pattern: re.Pattern[str], levels: list[Any], counts: Array) -> str
     return matches[0] if 2 * sum(rows[text] for text in matches) > sum(rows.values()) else None
 
 
+def _many_are_amounts(levels: list[Any]) -> bool:
+    """Whether there are many levels, and nearly all are numbers with the same unit or none."""
+    found = [AMOUNT.fullmatch(str(level).strip()) for level in levels[:500]]
+    units = Counter((match["before"], match["after"]) for match in found if match)
+    return max(units.values(), default=0) > max(15, 0.8 * len(found))
+
+
 def _unreadable(levels: list[Any]) -> Any:
     """The first level that Python cannot read as a number, or the first of all."""
     for level in levels:
@@ -61,10 +75,10 @@ def require_categories(name: str, levels: list[Any], counts: Array, whole: bool)
             f"Column {name!r} holds dates as text, such as {example!r}. Turn them into numbers, such "
             f"as the days since a start, or drop the column. {DECLARE.format(name)}"
         )
-    if _most_are(NUMBER, levels, counts):
+    if _most_are(NUMBER, levels, counts) or _many_are_amounts(levels):
         raise ValueError(
             f"Column {name!r} holds numbers stored as text, such as {_unreadable(levels)!r}. Convert "
-            "them; for a CSV file, see the reader's decimal=, thousands= and na_values=. "
+            "them; for a CSV file, see the reader's decimal=, thousands=, na_values= and skiprows=. "
             + DECLARE.format(name)
         )
     rows = int(counts.sum())
@@ -99,7 +113,7 @@ def why_no_column(frame: Frame, name: str) -> str:
             return f"It has {other!r}: rename that column."
     top = Frame(frame.native[:20])
     labels = top.native.index.tolist() if top.pandas else [()] * top.rows
-    for label, row in zip(labels, top.cells(), strict=True):
+    for label, row in zip(labels, top.cells(range(len(top.names))), strict=True):
         if any(
             name in re.split("[;\t|]", str(cell))
             for cell in (*row, *(label if isinstance(label, tuple) else [label]))
@@ -109,7 +123,7 @@ def why_no_column(frame: Frame, name: str) -> str:
 
 
 def require_numbers(frame: Frame, j: int, why: str) -> None:
-    if frame.kind(j) is not Kind.NUMBER:
+    if frame.kind(j) is not Kind.NUMBER and not frame.is_empty(j):
         levels = [level for level in frame.codes(j)[1] if level is not None]
         example = f", such as {_unreadable(levels)!r}" if levels else ""
         raise ValueError(

@@ -47,6 +47,11 @@ def checked_csr(X: Any) -> Any:
         _require(X.data.ndim == 1 and starts[-1] <= len(X.data), "indptr points past its values")
         _require_within(X.indices, starts[-1], limit, "column" if X.format == "csr" else "row")
     else:
+        if X.format == "lil":
+            _require(
+                len(X.rows) == X.shape[0] and list(map(len, X.rows)) == list(map(len, X.data)),
+                "its indices do not match its values",
+            )
         X = X.tocoo()
         _require(X.data.shape == X.row.shape == X.col.shape, "its indices do not match its values")
         _require_within(X.row, len(X.data), X.shape[0], "row")
@@ -58,7 +63,7 @@ def read_sparse(X: Any, for_fit: bool) -> Storage:
     """Predictions take the entries as they come. Fits need each once, and full columns apart."""
     matrix = checked_csr(X)
     sparse = Sparse.of(matrix)
-    if not for_fit:
+    if not for_fit and matrix.dtype.kind == "f":
         return sparse
     last_rows, counts = np.zeros((2, sparse.columns), np.int64)
     if compiled.count_entries(sparse.starts, sparse.rows, sparse.indices, last_rows, counts):

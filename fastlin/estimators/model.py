@@ -120,6 +120,7 @@ class LinearModel(Estimator):
             parameters.flag("fit_intercept", self.fit_intercept),
             l1 * factors if l1 and factors.any() else None,
             parameters.flag("positive", getattr(self, "positive", False)),
+            fitted["_layout"].levels() if fitted["_layout"] else (),
         )
 
     def _penalised(

@@ -7,6 +7,7 @@ from scipy.sparse import issparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.columns import Column
 from fastlin.data.design import Design
 from fastlin.data.features import Encoding
 from fastlin.data.intake import read_weights
@@ -74,7 +75,12 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
 
     def _require_consistent(self) -> None:
         super()._require_consistent()
-        if self._summary.table.shape != (HIGHEST + 1, *self._scaling().scale.shape):
+        shape, layout = self._scaling().scale.shape, self._layout
+        plain = not layout or all(column == Column(column.name) for column in layout.columns)
+        if not plain or (self._summary.shift.shape, self._summary.table.shape) != (
+            shape,
+            (HIGHEST + 1, *shape),
+        ):
             raise ValueError("its statistics do not match n_features_in_")
 
     def _rescale(self, X: Any, undo: bool) -> Any:

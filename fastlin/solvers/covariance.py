@@ -34,6 +34,7 @@ class Information:
     unclear: Array  # for each coefficient and the intercept, whether a tie leaves it open
     total_loss: float
     gain: float  # twice what the loss would fall by, on the way to its unpenalised optimum
+    score_size: float  # of the terms that a score is summed from
 
     @staticmethod
     def of(
@@ -86,10 +87,16 @@ class Information:
         unclear = np.append(
             ties.any(axis=0), (np.abs(ties @ means) > 1e-9 * (np.abs(ties) @ np.abs(means))).any()
         )
+        size = float(
+            np.max(
+                np.abs(line.coef) @ (np.abs(means) + features.deviation[:columns])
+                + np.abs(line.intercept)
+            )
+        )
         groups = [np.flatnonzero(tie) for tie in ties]
         root = root.reshape(len(parameters), len(free), -1)[len(parameters) > 1 :]
         return Information(
-            design, loss, working, parameters, root, to_user, groups, unclear, total, gain
+            design, loss, working, parameters, root, to_user, groups, unclear, total, gain, size
         )
 
     @property

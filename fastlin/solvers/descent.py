@@ -245,7 +245,7 @@ def descend(
     if objective.loss != codes.SQUARED and (
         direction := separating_direction(design, objective, line)
     ):
-        warning = separation_message(design, direction)
+        warning = separation_message(design, objective.levels, direction)
     if not (converged or warning) and (schedule.tolerance or schedule.epsilon):
         warning = _advice(descent, steps)
     converged = converged and not warning

@@ -221,5 +221,8 @@ def solve_logistic(
     if direction:
         if direction.coef.size <= 1000 and margins(design, solution.line)[0] > 0:
             solution.line = _widest_margin(design, objective, solution)
-        solution.converged, solution.warning = False, separation_message(design, direction)
+        solution.converged, solution.warning = (
+            False,
+            separation_message(design, objective.levels, direction),
+        )
     return solution

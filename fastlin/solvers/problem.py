@@ -1,7 +1,7 @@
 """What a solver is asked, and what it answers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -29,6 +29,7 @@ class Objective:
     fit_intercept: bool
     l1: Floats | None = None
     positive: bool = False
+    levels: Sequence[slice] = ()  # the columns that come from each categorical one
 
     @property
     def free(self) -> Array:

@@ -267,5 +267,8 @@ def solve_sparse(
     solution = solver.solve(objective.l1, objective.l2, limits)
     solution.line = solver.shortest(objective.l1, objective.l2)
     if not solver.squared and (direction := separating_direction(design, objective, solution.line)):
-        solution.converged, solution.warning = False, separation_message(design, direction)
+        solution.converged, solution.warning = (
+            False,
+            separation_message(design, objective.levels, direction),
+        )
     return solution

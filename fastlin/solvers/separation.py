@@ -5,6 +5,8 @@ Far along it, the rows that it raises are certain of their class and it leaves t
 So it is sought where the uncertain rows have no curvature, and checked on every row.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastlin.arrays import Array, Floats
@@ -99,11 +101,14 @@ def separating_direction(design: Design, objective: Objective, line: Line) -> Li
     return _partial_separation(design, objective, line)
 
 
-def separation_message(design: Design, direction: Line) -> str:
+def separation_message(design: Design, levels: Sequence[slice], direction: Line) -> str:
     """Names the columns that do most along a separating direction."""
     summary = design.summary()
     span = (summary.highest - summary.lowest)[: design.columns]
     coef = direction.coef if len(direction.coef) == 1 else direction.centred().coef
+    coef = coef.copy()
+    for part in levels:  # what a column's levels share belongs to the intercept
+        coef[:, part] -= coef[:, part][:, [summary.mean[part].argmax()]]
     effect = np.abs(coef).max(axis=0) * span
     leading = [j for j in np.argsort(-effect, kind="stable") if effect[j] >= 0.1 * effect.max()]
     columns = ", ".join(design.label(j) for j in leading[:10])

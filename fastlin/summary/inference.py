@@ -59,7 +59,12 @@ def _fit_figures(design: Design, request: Request, loss: float, n: float) -> tup
         totals = design.class_totals(len(request.classes or ()))
         return 1 + loss / float(special.xlogy(totals, totals / weight).sum()), -loss * n / weight
     spread = design.spread()
-    variance = spread.variance[-1] + (0.0 if request.fit_intercept else spread.mean[-1] ** 2)
+    constant = ((spread.deviation == 0) & (spread.mean != 0))[
+        :-1
+    ].any() or request.layout.categorical
+    variance = spread.variance[-1] + (
+        0.0 if request.fit_intercept or constant else spread.mean[-1] ** 2
+    )
     mean_square = 2 * loss / weight
     likelihood = -n / 2 * (math.log(2 * math.pi * mean_square) + 1) if mean_square else math.inf
     return 1 - mean_square / variance if variance > 0 else math.nan, likelihood
@@ -75,11 +80,8 @@ def _errors(
         notes.append(f"No p-values: {n:.10g} rows are too few for {information.rank} coefficients.")
         return None
     variance = 2 * information.total_loss / freedom if linear else weight / n
-    exact = (
-        1e-20 * weight * float(np.sum(design.spread().variance[-1] + information.shift[-1] ** 2))
-        if linear
-        else 0.0
-    )
+    # Rounding the coefficients to float64 moves the scores too.
+    exact = 1e-27 * weight * information.score_size**2
     if not information.gain <= FAR * variance + exact:
         notes.append(
             "No p-values: the coefficients are not the unconstrained optimum for these rows. Pass the "
@@ -94,7 +96,10 @@ def _errors(
             "No p-values: one row alone fixes a coefficient, so HC3 is undefined. Use errors='HC1'."
         )
         return None
-    return information.errors(meat * (n / freedom if request.errors == "HC1" else 1.0))
+    errors = information.errors(meat * (n / freedom if request.errors == "HC1" else 1.0))
+    if (hollow := errors < 1e-6 * information.errors(None) * math.sqrt(variance)).any():
+        notes.append("A coefficient that single rows fix exactly has no robust error.")
+    return np.where(hollow, np.nan, errors)
 
 
 def _tie_notes(information: Information, names: list[str]) -> list[str]:
@@ -120,7 +125,7 @@ def _obstacle(design: Design, line: Line, request: Request) -> str | None:
             request.loss, len(line.coef), np.zeros(design.columns), None, request.fit_intercept
         )
         if direction := separating_direction(design, free, line):
-            return f"No p-values. {separation_message(design, direction)} For real ones, drop those columns or merge their rare levels."
+            return f"No p-values. {separation_message(design, request.layout.levels(), direction)} For real ones, drop those columns or merge their rare levels."
     return None
 
 

@@ -1,0 +1,112 @@
+"""Contests in choosing features and penalties, and in judging a model."""
+
+from functools import partial
+
+import numpy as np
+from sklearn import linear_model, metrics, model_selection
+
+import fastlin
+from benchmarks import data
+from benchmarks.contests import Contest, agreement, fitting, intelex, linear_scores, log_loss, skglm
+
+
+def sparse_response(X):
+    """A y that depends on at most 50 columns, and a fifth of them at most."""
+    return data.response(X[:, :: max(X.shape[1] // 50, 5)])
+
+
+def strongest_alpha(X, y):
+    return np.abs((y - y.mean()) @ X).max() / len(y)
+
+
+def lasso_cost(X, y, alpha, model):
+    scores, coef = linear_scores(model, X)
+    return np.mean((scores[:, 0] - y) ** 2) / 2 + alpha * np.abs(coef).sum()
+
+
+def lasso(X, share):
+    y = sparse_response(X)
+    alpha, (once, tightening) = share * strongest_alpha(X, y), fitting(X, y)
+    peers = {}
+    if X.shape[0] > X.shape[1]:
+        peers["Gram"] = tightening(linear_model.Lasso, alpha=alpha, precompute=True)
+    if skglm:
+        peers["skglm"] = tightening(skglm.Lasso, alpha=alpha)
+        peers["skglm"][0]()  # compiles
+    peers["scikit-learn"] = tightening(linear_model.Lasso, alpha=alpha, max_iter=10_000)
+    return Contest(X, once(fastlin.Lasso, alpha=alpha)[0], peers, partial(lasso_cost, X, y, alpha))
+
+
+def lasso_cv(X):
+    """On one grid. The score is the cost at the alpha that fastlin picks."""
+    y = sparse_response(X)
+    grid = strongest_alpha(X, y) * np.geomspace(1, 1e-3 if len(X) > X.shape[1] else 1e-2, 100)
+    once, tightening = fitting(X, y)
+    ours = once(fastlin.LassoCV, alphas=grid)[0]
+    peers = {"scikit-learn": tightening(linear_model.LassoCV, alphas=grid, max_iter=10_000)}
+    if skglm:
+        from skglm.cv import GeneralizedLinearEstimatorCV
+
+        def by_skglm(tol):
+            parts = (
+                skglm.datafits.Quadratic(),
+                skglm.penalties.L1(1.0),
+                skglm.solvers.AndersonCD(tol=tol),
+            )
+            return GeneralizedLinearEstimatorCV(*parts, alphas=grid, cv=model_selection.KFold(5))
+
+        peers["skglm"] = tightening(by_skglm)
+    return Contest(X, ours, peers, partial(lasso_cost, X, y, ours().alpha_))
+
+
+def ridge_cv(X):
+    once, grid = fitting(X, data.response(X))[0], np.geomspace(1e-2, 1e6, 25)
+    peers = {"scikit-learn": once(linear_model.RidgeCV, alphas=grid)}
+    return Contest(
+        X, once(fastlin.RidgeCV, alphas=grid)[0], peers, lambda model: -model.best_score_
+    )
+
+
+def validation(X, cv):
+    y = data.response(X)
+
+    def scores(function, ridge):
+        return function(ridge(), X, y, cv=cv)["test_score"]
+
+    modules = {"intelex": intelex, "scikit-learn": linear_model}
+    peers = {
+        name: partial(scores, model_selection.cross_validate, m.Ridge)
+        for name, m in modules.items()
+        if m
+    }
+    return agreement(X, partial(scores, fastlin.cross_validate, fastlin.Ridge), peers)
+
+
+def logistic_cv(X):
+    y = data.classes(X)
+    once, tightening = fitting(X, y)
+    settings = {"Cs": np.geomspace(1e-4, 1e4, 10), "scoring": "neg_log_loss"}
+    ours = once(fastlin.LogisticRegressionCV, **settings)[0]
+    peers = {
+        solver: tightening(
+            linear_model.LogisticRegressionCV, solver=solver, max_iter=1000, **settings
+        )
+        for solver in ("newton-cholesky", "lbfgs")
+    }
+
+    def score(model, C=ours().C_[0]):  # noqa: B008
+        scores, coef = linear_scores(model, X)
+        return log_loss(scores, y) + np.sum(coef**2) / (2 * C)
+
+    return Contest(X, ours, peers, score)
+
+
+def f_scores(X):
+    truth, guess = data.classes(X), data.classes(X, seed=4)
+
+    def scores(module):
+        return np.array(module.precision_recall_fscore_support(truth, guess, average="binary")[:3])
+
+    return agreement(
+        X, partial(scores, fastlin.metrics), {"scikit-learn": partial(scores, metrics)}
+    )
