@@ -53,7 +53,7 @@ def lasso_cv(X):
                 skglm.penalties.L1(1.0),
                 skglm.solvers.AndersonCD(tol=tol),
             )
-            return GeneralizedLinearEstimatorCV(*parts, alphas=grid, cv=model_selection.KFold(5))
+            return GeneralizedLinearEstimatorCV(*parts, alphas=grid, cv=5)
 
         peers["skglm"] = tightening(by_skglm)
     return Contest(X, ours, peers, partial(lasso_cost, X, y, ours().alpha_))
