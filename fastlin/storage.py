@@ -16,7 +16,8 @@ import numpy as np
 import fastlin
 from fastlin.data.columns import Column
 from fastlin.data.layout import Layout
-from fastlin.data.summaries import ColumnSummary
+from fastlin.data.stream import Stream
+from fastlin.data.summaries import ColumnSummary, Moments
 from fastlin.estimators.base import Estimator
 from fastlin.estimators.linear import Spectrum
 
@@ -40,6 +41,22 @@ RECORDS: dict[str, tuple[type, Callable[[Any], dict[str, Any]], Callable[..., An
         ColumnSummary,
     ),
     "spectrum": (Spectrum, lambda x: {"known": x.measured()}, Spectrum),
+    "moments": (
+        Moments,
+        lambda x: {"shift": x.shift, "gram": x.gram, "evenness": x.evenness},
+        Moments,
+    ),
+    "stream": (
+        Stream,
+        lambda x: {
+            "root": x.root,
+            "moments": x.moments(),
+            "extremes": x.extremes,
+            "rows": x.rows,
+            "columns": x.columns,
+        },
+        Stream,
+    ),
     "not saved": (NotSaved, asdict, NotSaved),
 }
 

@@ -22,10 +22,13 @@ class Column:
 
     name: str
     levels: list[Any] | None = None
-    shares: list[float] = field(default_factory=list)  # of the training weight, for each level
+    shares: list[float] = field(
+        default_factory=list
+    )  # of the training weight, for each level, or that is not missing
     ordinal: bool = False
     mean: float | None = None  # fills a missing number
     flagged: bool = False  # whether missing numbers have an indicator
+    declared: list[Any] | None = None  # for a categorical type, any order that came with it
 
     @property
     def categorical(self) -> bool:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from fastlin.arrays import Floats
-from fastlin.data import mistakes
+from fastlin.arrays import Array, Floats
+from fastlin.data import learning, mistakes
 from fastlin.data.columns import Column
 from fastlin.data.dense import Dense
 from fastlin.data.frames import Frame, is_table, require_same_order
 from fastlin.data.intake import FLOAT32, FLOAT64, as_array, as_numbers, read_weights
-from fastlin.data.layout import Layout, learn_table
+from fastlin.data.layout import Layout
 from fastlin.data.scipy_input import read_sparse
+from fastlin.data.source import is_dask
 from fastlin.data.storage import Storage
 
 
@@ -64,37 +65,80 @@ def numbered_layout(columns: int) -> Layout:
     return Layout([Column(f"x{j}") for j in range(columns)], named=False)
 
 
+def _learn_layout(
+    source: Storage | Frame,
+    weights: Floats | None,
+    encoding: Encoding,
+    kinds: Layout | None,
+    n_jobs: int | None,
+) -> tuple[Layout, Array, Array] | None:
+    """The layout of these rows alone with their numbers and levels, unless they are a plain matrix."""
+    if isinstance(source, Frame):
+        kinds = kinds or learning.outline(source, encoding.ordinal)
+        return learning.learn(
+            kinds, source, kinds.places_in(source), weights, encoding.fill, n_jobs
+        )
+    if encoding.ordinal:
+        raise ValueError("`ordinal` names columns of a table, but X is not a table.")
+    if not (encoding.fill and isinstance(source, Dense)):
+        return None
+    layout = learning.with_means(
+        kinds or numbered_layout(source.columns), source.values, weights, n_jobs
+    )
+    return layout, source.values, np.empty(0, np.int32)
+
+
+def numeric_layout(frame: Frame) -> Layout:
+    frame.require_unique(frame.names)
+    return Layout([Column(name) for name in frame.names], frame.named)
+
+
 def learn_features(
     X: Any, sample_weight: Any, encoding: Encoding, n_jobs: int | None
 ) -> tuple[Storage, Layout | None, Floats | None]:
     """Training rows, their layout if they are more than an array of numbers, and their weights."""
-    source = _open(X, for_fit=True)
-    weights = None if sample_weight is None else read_weights(sample_weight, source.rows)
-    if isinstance(source, Frame):
+    source, weights = _open(X, for_fit=True), None
+    if sample_weight is not None:
         require_same_order(X, sample_weight, "sample_weight")
-        if encoding.numbers_only:
-            source.require_unique(source.names)
-            layout = Layout([Column(name) for name in source.names], source.named)
-            return layout.encode(source, range(len(source.names)), False, n_jobs), layout, weights
-        layout, storage = learn_table(
-            source, weights, encoding.ordinal, encoding.fill, n_jobs, encoding.whole
-        )
-        return storage, layout, weights
-    if encoding.ordinal:
-        raise ValueError("`ordinal` names columns of a table, but X is not a table.")
-    if not (encoding.fill and isinstance(source, Dense) and not issparse(X)):
+        weights = read_weights(sample_weight, source.rows)
+    if isinstance(source, Frame) and encoding.numbers_only:
+        layout = numeric_layout(source)
+        return layout.encode(source, range(len(source.names)), False, n_jobs), layout, weights
+    learnt = (
+        None
+        if issparse(X) and not encoding.ordinal
+        else _learn_layout(source, weights, encoding, None, n_jobs)
+    )
+    if learnt is None:
+        assert isinstance(source, Storage)
         return source, None, weights
-    layout = numbered_layout(source.columns)
-    layout.learn_means(source.values, weights, n_jobs)
-    return Dense(layout.filled(source.values)), layout, weights
+    layout, numbers, indices = learnt
+    rows = source.rows if weights is None else np.count_nonzero(weights)
+    learning.require_sensible(layout, int(rows) * encoding.whole)
+    return layout.assemble(numbers, indices, False), layout, weights
+
+
+def part_layout(
+    X: Any, weights: Floats | None, encoding: Encoding, kinds: Layout, n_jobs: int | None
+) -> Layout:
+    """The layout of one chunk or partition, to be merged with the others'."""
+    source = _open(X, for_fit=False)
+    if (len(kinds.places_in(source)) if isinstance(source, Frame) else source.columns) != len(
+        kinds.columns
+    ):
+        return kinds  # reading the rows will say what is wrong
+    if not isinstance(source, Frame) and any(column.levels is not None for column in kinds.columns):
+        return kinds
+    learnt = _learn_layout(source, weights, encoding, kinds, n_jobs)
+    return learnt[0] if learnt else kinds
 
 
 def known_features(
     X: Any,
     layout: Layout | None,
     count: int,
-    owner: Any,
-    unseen_allowed: bool,
+    owner: str,
+    unseen_allowed: bool | Array,
     n_jobs: int | None,
     for_fit: bool = False,
 ) -> Storage:
@@ -114,13 +158,14 @@ def known_features(
         if layout and len(layout.owners) > count:
             raise ValueError("X must not be sparse: this model has indicators of missing values.")
         return source
-    raise ValueError(
-        f"X has {given} features, but {type(owner).__name__} is expecting {count} features as input."
-    )
+    raise ValueError(f"X has {given} features, but {owner} is expecting {count} features as input.")
 
 
 def split_target(X: Any, y: Any) -> tuple[Any, Any]:
     """If y is the name of a column of X: the other columns, and that one."""
+    if is_dask(X) and isinstance(y, str) and hasattr(X, "columns"):
+        split_target(X._meta, y)  # for its errors
+        return X.drop(columns=[y]), X[y]
     if type(X) is np.ndarray or not is_table(X):
         return X, y
     if not isinstance(y, str):

@@ -80,18 +80,9 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
     return classes, numbers
 
 
-def drop_weightless(classes: Array, numbers: Array, totals: Floats) -> tuple[Array, Array]:
-    """Without the classes that weigh nothing. Their rows get any number."""
-    if not totals.all():
-        present = totals > 0
-        renumber = np.maximum(np.cumsum(present) - 1, 0).astype(numbers.dtype)
-        classes, numbers = classes[present], renumber[as_indices(numbers)]
-    if len(classes) < 2:
-        raise ValueError(
-            f"y has only one class with a positive weight: {classes.tolist()}. A classifier needs "
-            "samples of at least 2 classes."
-        )
-    return classes, numbers
+def likeliest(scores: Floats) -> Array:
+    """The class number with the highest score. One score is the log-odds of the second class."""
+    return (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 def require_one_spelling(classes: Array) -> None:

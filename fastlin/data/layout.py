@@ -9,10 +9,9 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data import mistakes
-from fastlin.data.columns import MISSING, MISSING_LABEL, UNSEEN, Column, is_blank
+from fastlin.data.columns import MISSING, MISSING_LABEL, UNSEEN, Column
 from fastlin.data.dense import Dense
-from fastlin.data.design import Design
-from fastlin.data.frames import Frame, Kind
+from fastlin.data.frames import Frame
 from fastlin.data.sparse import Sparse
 from fastlin.data.storage import Storage
 from fastlin_ext.threads import fold, thread_count
@@ -40,6 +39,11 @@ class Layout:
             f"{column.name}={MISSING_LABEL}" for column in self.columns if column.flagged
         ]
 
+    @property
+    def labels(self) -> list[str] | None:
+        """For messages, which give a plain array's columns by number."""
+        return self.coefficient_names if self.named or self.categorical else None
+
     @cached_property
     def owners(self) -> Array:
         """For each coefficient, the column that it comes from."""
@@ -54,7 +58,9 @@ class Layout:
     @cached_property
     def categorical(self) -> dict[int, int]:
         """The first coefficient of each categorical column."""
-        firsts = np.unique(self.owners, return_index=True)[1].tolist()
+        firsts = np.cumsum(
+            [0, *(len(c.places) if c.categorical else 1 for c in self.columns)]
+        ).tolist()
         return {k: firsts[k] for k, column in enumerate(self.columns) if column.categorical}
 
     @cached_property
@@ -111,14 +117,17 @@ class Layout:
                 f"X lacks columns that the model was fitted on: {lacking}. {why}"
             ) from None
 
-    def encode(
-        self, frame: Frame, places: Sequence[int], unseen_allowed: bool, n_jobs: int | None
-    ) -> Storage:
-        if frame.rows <= FEW_ROWS and (known := self._encode_cells(frame.cells(places))):
-            return known
+    def require_numbers(self, frame: Frame, places: Sequence[int]) -> None:
         for k in self.numeric:
             if not self.columns[k].ordinal:
                 mistakes.require_numbers(frame, places[k], "numbers are needed")
+
+    def encode(
+        self, frame: Frame, places: Sequence[int], unseen_allowed: bool | Array, n_jobs: int | None
+    ) -> Storage:
+        if frame.rows <= FEW_ROWS and (known := self._encode_cells(frame.cells(places))):
+            return known
+        self.require_numbers(frame, places)
         wanted = {
             k: places[k] for k, column in enumerate(self.columns) if column.levels is not None
         }
@@ -161,7 +170,9 @@ class Layout:
             found = column.renumbered(codes, values, unseen_allowed)
             unseen = found == UNSEEN
             if column.ordinal:
-                average = np.dot(column.shares, np.arange(len(column.shares)))
+                average = np.dot(column.shares, np.arange(len(column.shares))) / (
+                    sum(column.shares) or 1.0
+                )
                 numbers[:, self.numeric.index(k)] = np.where(
                     found == MISSING, np.nan, np.where(unseen, average, found)
                 )
@@ -202,39 +213,26 @@ class Layout:
     def has_gaps(self) -> bool:
         return any(column.flagged for column in self.columns)
 
-    def refilled(self, X: Storage, weights: Floats | None) -> Storage:
-        """The training rows again, with their gaps filled by the means under other weights."""
+    def _numbers(self, X: Storage) -> tuple[Array, Array, Array]:
+        """The dense columns, the flagged ones among them, and where those had gaps."""
         dense = X.dense if isinstance(X, Sparse) else X
         assert isinstance(dense, Dense)
-        values = dense.values.copy(order="K")
         flagged = np.flatnonzero([self.columns[k].flagged for k in self.numeric])
-        for j, gaps in zip(flagged, values[:, len(self.numeric) :].T > 0, strict=True):
-            known = ~gaps if weights is None else weights * ~gaps
-            if not known.any():
-                raise ValueError(
-                    f"Column {self.names[self.numeric[j]]!r} is empty in a training set."
-                )
-            values[gaps, j] = Design(Dense(values[:, j : j + 1]), None, known * 1.0).summary().mean
+        return dense.values, flagged, dense.values[:, len(self.numeric) :] > 0
+
+    def gappy(self, X: Storage) -> Dense:
+        """The columns that had gaps, with those as NaN again."""
+        values, flagged, gaps = self._numbers(X)
+        return Dense(np.where(gaps, np.nan, values[:, flagged]))
+
+    def refilled(self, X: Storage, means: Floats) -> Storage:
+        """The same rows, with other means in the gaps."""
+        values, flagged, gaps = self._numbers(X)
+        values = values.copy(order="K")
+        values[:, flagged] = np.where(gaps, means, values[:, flagged])
         if isinstance(X, Sparse):
             return Sparse(X.starts, X.indices, X.values, X.columns, Dense(values), X.places)
         return Dense(values)
-
-    @np.errstate(all="ignore")  # the summary checks its own range
-    def learn_means(self, numbers: Array, weights: Floats | None, n_jobs: int | None) -> None:
-        if not self.numeric:
-            return
-        summary = Design(
-            Dense(numbers), None, weights, [self.names[k] for k in self.numeric], n_jobs
-        ).summary()
-        gaps = np.isnan(numbers) if weights is None else np.isnan(numbers) & (weights > 0)[:, None]
-        for k, mean, flagged in zip(
-            self.numeric, summary.mean.tolist(), gaps.any(axis=0).tolist(), strict=True
-        ):
-            if mean != mean:
-                raise ValueError(f"Column {self.names[k]!r} is empty, so it has no mean. Drop it.")
-            self.columns[k].mean, self.columns[k].flagged = mean, flagged
-        for cached in "coefficient_names", "owners", "_dense_places":
-            self.__dict__.pop(cached, None)
 
 
 def read_codes(frame: Frame, wanted: Mapping[int, int], n_jobs: int | None) -> Coded:
@@ -242,79 +240,3 @@ def read_codes(frame: Frame, wanted: Mapping[int, int], n_jobs: int | None) -> C
     if not wanted:
         return {}
     return fold(lambda k: {k: frame.codes(wanted[k])}, list(wanted), lambda a, b: a | b, threads)
-
-
-def _totals(codes: Array, values: list[Any], weights: Floats | None) -> Array:
-    """The weight of each value, and last that of the missing ones."""
-    totals = np.bincount(codes.astype(np.intp) + 1, weights, len(values) + 1)
-    return np.roll(totals, -1)
-
-
-def _learn_levels(
-    name: str, coded: tuple[Array, list[Any], bool], weights: Floats | None, text: bool, whole: bool
-) -> Column:
-    codes, values, in_order = coded
-    totals = _totals(codes, values, weights)
-    found: dict[Any, float] = {}
-    for value, total in zip([*values, None], totals.tolist(), strict=True):
-        if total:
-            level = None if is_blank(value) else value
-            found[level] = found.get(level, 0) + total
-    levels = [level for level in found if level is not None]
-    if text and levels:
-        counts = totals if weights is None else _totals(codes, values, 1.0 * (weights > 0))
-        rows = dict(zip(values, counts.tolist(), strict=False))
-        mistakes.require_categories(
-            name, levels, np.array([rows[level] for level in levels]), whole
-        )
-    if not in_order:
-        levels.sort(key=lambda level: (isinstance(level, str), level))
-    levels += [None] * (None in found)
-    whole_weight = float(totals.sum())
-    return Column(name, levels, [found[level] / whole_weight for level in levels])
-
-
-def _learn_ordinal(
-    name: str, order: list[Any], coded: tuple[Array, list[Any], bool], weights: Floats | None
-) -> Column:
-    column = Column(name, order, ordinal=True)
-    places = column.renumbered(coded[0], coded[1], False if weights is None else weights == 0)
-    totals = np.bincount(places - MISSING, weights, len(order) - MISSING)[-MISSING:]
-    column.shares = (totals / (totals.sum() or 1)).tolist()
-    return column
-
-
-def learn_table(
-    frame: Frame,
-    weights: Floats | None,
-    ordinal: Mapping[str, list[Any]],
-    fill: bool,
-    n_jobs: int | None,
-    whole: bool = True,
-) -> tuple[Layout, Storage]:
-    """The layout of a training table, and its rows. `whole` is false for a fold or a chunk."""
-    frame.require_unique(frame.names)
-    mistakes.require_named(frame)
-    for name in ordinal:
-        if name not in frame.place:
-            raise ValueError(
-                f"`ordinal` names {name!r}, which X lacks. {mistakes.why_no_column(frame, name)}"
-            )
-    kinds = [frame.kind(j) for j in range(len(frame.names))]
-    wanted = {
-        j: j for j, name in enumerate(frame.keys) if kinds[j] is not Kind.NUMBER or name in ordinal
-    }
-    coded, columns = read_codes(frame, wanted, n_jobs), [Column(name) for name in frame.names]
-    for j in coded:
-        name = frame.names[j]
-        if frame.keys[j] in ordinal:
-            columns[j] = _learn_ordinal(name, ordinal[frame.keys[j]], coded[j], weights)
-        else:
-            columns[j] = _learn_levels(name, coded[j], weights, kinds[j] is Kind.TEXT, whole)
-    layout = Layout(columns, frame.named)
-    numbers, indices, _ = layout.read(
-        frame, range(len(columns)), coded, False if weights is None else weights == 0
-    )
-    if fill:
-        layout.learn_means(numbers, weights, n_jobs)
-    return layout, layout.assemble(numbers, indices, False)

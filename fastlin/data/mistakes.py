@@ -68,21 +68,21 @@ def _unreadable(levels: list[Any]) -> Any:
     return levels[0]
 
 
-def require_categories(name: str, levels: list[Any], counts: Array, whole: bool) -> None:
-    """Refuse a text column that is not one of categories. Only `whole` data shows identifiers."""
-    if example := _most_are(DATE, levels, counts):
+def require_categories(name: str, levels: list[Any], shares: Array, rows: int) -> None:
+    """Refuse a text column that is not one of categories. Too few `rows` show no identifier."""
+    if example := _most_are(DATE, levels, shares):
         raise ValueError(
             f"Column {name!r} holds dates as text, such as {example!r}. Turn them into numbers, such "
             f"as the days since a start, or drop the column. {DECLARE.format(name)}"
         )
-    if _most_are(NUMBER, levels, counts) or _many_are_amounts(levels):
+    if _most_are(NUMBER, levels, shares) or _many_are_amounts(levels):
         raise ValueError(
             f"Column {name!r} holds numbers stored as text, such as {_unreadable(levels)!r}. Convert "
             "them; for a CSV file, see the reader's decimal=, thousands=, na_values= and skiprows=. "
             + DECLARE.format(name)
         )
-    rows = int(counts.sum())
-    if whole and rows >= LEAST_JUDGED_ROWS and len(levels) > 0.9 * rows:
+    rows = round(rows * shares.sum())
+    if rows >= LEAST_JUDGED_ROWS and len(levels) > 0.9 * rows:
         raise ValueError(
             f"Column {name!r} has {len(levels)} different values in {rows} rows, so it looks like an "
             f"identifier or free text. Drop it. {DECLARE.format(name)}"

@@ -13,6 +13,7 @@ class Spread:
     """Each column's weighted mean and variance."""
 
     weight: Any
+    blur = 1.0  # the rounding in a factor of the columns, in units of what one QR leaves
     evenness = 1.0  # the weight of typical rows over all the weight: tiny if a few rows are pinned
 
     def __init__(
@@ -78,8 +79,8 @@ def merge_tables(first: Floats, second: Floats) -> Floats:
 class Moments(Spread):
     """The weighted Gram matrix of [X - shift, y - shift, 1]."""
 
-    def __init__(self, shift: Floats, gram: Floats) -> None:
-        self.gram = gram
+    def __init__(self, shift: Floats, gram: Floats, evenness: float = 1.0) -> None:
+        self.gram, self.evenness = gram, evenness
         self.weight = float(gram[-1, -1])
         super().__init__(shift, self.weight or 1.0, gram[-1, :-1], gram.diagonal()[:-1])
 
@@ -96,9 +97,10 @@ class Moments(Spread):
         shift = self.shift + (other.shift - self.shift) * (
             other.weight / (self.weight + other.weight)
         )
-        both = Moments(shift, self.about(shift) + other.about(shift))
-        both.evenness = (self.evenness * self.weight + other.evenness * other.weight) / both.weight
-        return both
+        even = (self.evenness * self.weight + other.evenness * other.weight) / (
+            self.weight + other.weight
+        )
+        return Moments(shift, self.about(shift) + other.about(shift), even)
 
 
 @dataclass(frozen=True)

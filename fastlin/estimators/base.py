@@ -1,16 +1,20 @@
 """What all estimators share: the columns they were fitted on, and fits that land whole."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from fastlin.data.design import Design
+from fastlin.arrays import Array
+from fastlin.data.block import Block
 from fastlin.data.features import Encoding, known_features, learn_features
 from fastlin.data.layout import Layout
+from fastlin.data.lazy_features import Reader, lazy_layout
+from fastlin.data.source import Source
 from fastlin.estimators.parameters import count, jobs
 from fastlin.solvers.problem import Report
 
@@ -18,9 +22,14 @@ Fitted = dict[str, Any]
 """Attributes that a fit has found so far. They are set together, once nothing can fail."""
 
 
-def coefficient_names(layout: Layout | None) -> list[str] | None:
-    """For messages, which give a plain array's columns by number."""
-    return layout.coefficient_names if layout and (layout.named or layout.categorical) else None
+def described(layout: Layout | None, columns: int) -> Fitted:
+    fitted: Fitted = {
+        "_layout": layout,
+        "n_features_in_": len(layout.columns) if layout else columns,
+    }
+    if layout and layout.named:
+        fitted["feature_names_in_"] = np.array(layout.names, dtype=object)
+    return fitted
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -34,33 +43,42 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.update(arguments)
         del self.__dict__["self"]
 
-    def _new_features(
-        self, X: Any, sample_weight: Any, encoding: Encoding
-    ) -> tuple[Design, Fitted]:
+    def _new_features(self, X: Any, sample_weight: Any, encoding: Encoding) -> tuple[Block, Fitted]:
         n_jobs = jobs(self.n_jobs)
         storage, layout, weights = learn_features(X, sample_weight, encoding, n_jobs)
-        fitted: Fitted = {
-            "_layout": layout,
-            "n_features_in_": len(layout.columns) if layout else storage.columns,
-        }
-        if layout and layout.named:
-            fitted["feature_names_in_"] = np.array(layout.names, dtype=object)
-        return Design(storage, None, weights, coefficient_names(layout), n_jobs), fitted
+        return Block(storage, None, weights, layout and layout.labels, n_jobs), described(
+            layout, storage.columns
+        )
+
+    def _new_reader(self, X: Any, source: Source, encoding: Encoding) -> tuple[Reader, Fitted]:
+        """The same for Dask input."""
+        fitted = described(lazy_layout(X, source, encoding), X.shape[1])
+        return Reader(fitted["_layout"], fitted["n_features_in_"], type(self).__name__), fitted
+
+    def _known_reader(self, unseen_allowed: bool = False) -> Reader:
+        self._require_fitted()
+        return Reader(self._layout, self.n_features_in_, type(self).__name__, unseen_allowed)
+
+    def _for_workers(self) -> Self:
+        """A copy that later fits do not change, and that keeps to one thread."""
+        local = copy.copy(self)
+        local.n_jobs = 1
+        return local
 
     def _require_fitted(self) -> None:
         if "n_features_in_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _known_features(
-        self, X: Any, unseen_allowed: bool = False, for_fit: bool = False
-    ) -> Design:
+        self, X: Any, unseen_allowed: bool | Array = False, for_fit: bool = False
+    ) -> Block:
         """X, with the columns that this estimator was fitted on."""
         self._require_fitted()
         n_jobs, layout = jobs(self.n_jobs), self._layout
         storage = known_features(
-            X, layout, self.n_features_in_, self, unseen_allowed, n_jobs, for_fit
+            X, layout, self.n_features_in_, type(self).__name__, unseen_allowed, n_jobs, for_fit
         )
-        return Design(storage, None, None, coefficient_names(layout), n_jobs)
+        return Block(storage, None, None, layout and layout.labels, n_jobs)
 
     def _commit(self, fitted: Fitted) -> None:
         """The last step of a fit, and the only one that changes the estimator."""

@@ -8,39 +8,11 @@ from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted
+from fastlin.estimators.least_squares import Streamed
 from fastlin.estimators.reference import documented
-from fastlin.estimators.regressor import Regressor
-from fastlin.solvers.least_squares import TARGETS_AT_ONCE, is_tall, solve_least_squares
-from fastlin.solvers.problem import Line, Objective, Root, Solution
+from fastlin.solvers.problem import Root, Solution
 
 RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-
-
-class LeastSquares(Regressor):
-    positive: bool
-    _several_targets = True
-
-    def _strengths(self, targets: int) -> Floats:
-        """The penalty: one number, or one for each target."""
-        return np.zeros(1)
-
-    def _extras(self, design: Design, solution: Solution) -> Fitted:
-        return {}
-
-    def _fits_on_moments(self, design: Design) -> bool:
-        return is_tall(design) and design.targets <= TARGETS_AT_ONCE
-
-    def _solve(
-        self, design: Design, fitted: Fitted, warm: Line | None
-    ) -> tuple[Objective, Solution]:
-        strengths = self._strengths(design.targets)
-        each = strengths if len(strengths) > 1 else None
-        objective = self._objective(design, fitted, strengths[0] if each is None else 1.0)
-        solution = solve_least_squares(design, objective, each)
-        if each is not None:
-            objective.l2 = np.outer(each, objective.l2)
-        fitted |= {"solver_": solution.route} | self._extras(design, solution)
-        return objective, solution
 
 
 class Spectrum:
@@ -65,7 +37,7 @@ class Spectrum:
 
 
 @documented
-class LinearRegression(LeastSquares):
+class LinearRegression(Streamed):
     """Ordinary least squares: minimises the sum of (w.x + b - y)**2.
 
     If several solutions tie, as with dependent columns or more columns than rows, this is the one
@@ -89,7 +61,7 @@ class LinearRegression(LeastSquares):
     """
 
     _keeps_one_column = True
-    _private_state = (*LeastSquares._private_state, "_spectrum")
+    _private_state = (*Streamed._private_state, "_spectrum")
 
     def __init__(
         self,
@@ -129,7 +101,7 @@ class LinearRegression(LeastSquares):
 
 
 @documented
-class Ridge(LeastSquares):
+class Ridge(Streamed):
     """Minimises the sum of (w.x + b - y)**2, plus alpha * sum(w**2).
 
     Parameters

@@ -2,18 +2,26 @@
 
 import math
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
+from fastlin.data.dense import prediction_width
 from fastlin.data.design import Design
 from fastlin.data.features import Encoding, numbered_layout, split_target
 from fastlin.data.frames import require_same_order
 from fastlin.data.intake import read_weights
+from fastlin.data.partitioned import survey
+from fastlin.data.source import Part, Source, is_dask, map_rows
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Estimator, Fitted
+from fastlin.solvers.least_squares import LARGEST_SPARSE_MATRIX
 from fastlin.solvers.problem import Line, Objective, Solution, solving, with_intercepts
 from fastlin.summary.inference import Request, summarise
 from fastlin.summary.table import Summary
@@ -42,11 +50,11 @@ class LinearModel(Estimator):
     _is_part = False  # set while fitting a fold, which cannot show that a column is an identifier
     _gains_from_a_start = False  # whether a nearby solution saves work, and changes no answer
 
-    def _read_targets(self, design: Design, y: Any, fitted: Fitted) -> Design:
+    def _read_targets(self, design: Block, y: Any, fitted: Fitted) -> Block:
         """Training rows with their y. What y alone tells about the model goes into `fitted`."""
         raise NotImplementedError
 
-    def _match_targets(self, design: Design, y: Any) -> Design:
+    def _match_targets(self, design: Block, y: Any) -> Block:
         """New rows with their y, as the fitted model understands it."""
         raise NotImplementedError
 
@@ -74,13 +82,35 @@ class LinearModel(Estimator):
         """Run the solver. What it tells besides the coefficients goes into `fitted`."""
         raise NotImplementedError
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
+    def _encoding(self) -> Encoding:
         self._unseen_allowed()
         fill = parameters.choice("missing", self.missing, ("error", "mean")) == "mean"
+        return Encoding(parameters.orders(self.ordinal), fill, whole=not self._is_part)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
         X, y = split_target(X, y)
-        encoding = Encoding(parameters.orders(self.ordinal), fill, whole=not self._is_part)
-        design, fitted = self._new_features(X, sample_weight, encoding)
+        if is_dask(X):
+            return self._read_partitions(X, y, sample_weight)
+        design, fitted = self._new_features(X, sample_weight, self._encoding())
         return self._read_targets(design, y, fitted), fitted
+
+    def _read_partitions(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
+        source, local = Source.of(X, y, sample_weight), clone(self)
+        reader, fitted = self._new_reader(X, source, self._encoding())
+
+        def read(part: Part) -> tuple[Block, Fitted]:
+            found: Fitted = {}
+            return local._read_targets(reader(part), part[1], found), found
+
+        width = len(reader.layout.owners) if reader.layout else reader.count
+        moments = not is_classifier(self) and width <= LARGEST_SPARSE_MATRIX
+        summary = not moments or self.scaling in ("max", "mean") or hasattr(self, "cv")
+        design, found = survey(source, read, moments, summary, sample=is_classifier(self))
+        if not design.total_weight():
+            raise ValueError(
+                "Every sample_weight is zero. Give at least one row a positive weight."
+            )
+        return design, fitted | found
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
         design, fitted = self._read(X, y, sample_weight)
@@ -101,6 +131,16 @@ class LinearModel(Estimator):
     def _scoring_data(self, X: Any, y: Any, sample_weight: Any, training: bool = False) -> Design:
         """Rows to judge the model on; if `training`, the ones that it was fitted on."""
         X, y = split_target(X, y)
+        if is_dask(X):
+            reader, local = self._known_reader(self._unseen_allowed()), self._for_workers()
+            source = Source.of(X, y, sample_weight)
+            return survey(
+                source,
+                lambda part: (local._match_targets(reader(part), part[1]), {}),
+                training,
+                False,
+                False,
+            )[0]
         require_same_order(X, sample_weight, "sample_weight")
         # Training rows of no weight may hold levels that the model does not know.
         design = self._known_features(
@@ -203,10 +243,17 @@ class LinearModel(Estimator):
         ):
             raise ValueError("its coefficients are not finite")
 
-    def _predict(self, X: Any, kind: int) -> Floats:
+    def _predict(self, X: Any, kind: int, finish: Callable[[Floats], Array] = np.asarray) -> Any:
+        """`finish` of a row of predictions for each row. It must be free to travel to a worker."""
+        if type(X) is not np.ndarray and is_dask(X):
+            self._require_fitted()
+            example = finish(np.empty((0, prediction_width(kind, len(self._line().coef)))))
+            return map_rows(
+                X, partial(self._for_workers()._predict, kind=kind, finish=finish), example
+            )
         design = self._known_features(X, self.unseen == "average")
         line = self._line_for(design)
-        return design.predict(kind, line.coef, line.intercept)
+        return finish(design.predict(kind, line.coef, line.intercept))
 
     @property
     def coef_names_(self) -> Array:

@@ -6,13 +6,15 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design
+from fastlin.data.block import Block
+from fastlin.data.dense import Dense
 from fastlin.data.features import split_target
 from fastlin.data.intake import read_targets
+from fastlin.data.source import is_dask
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.model import LinearModel
 from fastlin.metrics import r2_score
-from fastlin.solvers.problem import Line
+from fastlin.solvers.problem import Line, solving
 from fastlin_ext import codes
 
 
@@ -20,12 +22,12 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     _several_targets = False
     _keeps_one_column = False  # whether y of shape (m, 1) gives coef_ two dimensions
 
-    def _read_targets(self, design: Design, y: Any, fitted: Fitted) -> Design:
+    def _read_targets(self, design: Block, y: Any, fitted: Fitted) -> Block:
         targets = read_targets(y, design.rows, self._several_targets)
         design.y, fitted["_flat"] = targets.reshape(design.rows, -1), targets.ndim == 1
         return design
 
-    def _match_targets(self, design: Design, y: Any) -> Design:
+    def _match_targets(self, design: Block, y: Any) -> Block:
         design = self._read_targets(design, y, {})
         if design.targets != (outputs := len(self._line().coef)):
             raise ValueError(f"y has {design.targets} targets, but the model has {outputs}.")
@@ -40,15 +42,33 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         intercept = line.intercept[0] if flat else line.intercept
         return line.coef[0] if single else line.coef, intercept if self.fit_intercept else 0.0
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any) -> Any:
         """X @ coef_ + intercept_, as float64."""
-        scores = self._predict(X, codes.SCORES)
-        return scores.ravel() if np.ndim(self.coef_) == 1 else scores
+        return self._predict(
+            X, codes.SCORES, np.ravel if np.ndim(self.__dict__.get("coef_")) == 1 else np.asarray
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared."""
         X, y = split_target(X, y)
-        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
+        if not is_dask(X):
+            return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
+        design = self._scoring_data(X, y, sample_weight)
+        line = self._line_for(design)
+
+        def errors(block: Block) -> Block:
+            values = block.labelled - block.predict(codes.SCORES, line.coef, line.intercept)
+            return block.with_features(Dense(values))
+
+        with solving():
+            spread = design.derived(errors).summary()
+            unexplained, variance = (
+                (spread.variance + spread.mean**2)[: design.targets],
+                spread.variance[design.targets :],
+            )
+            return float(
+                np.where(variance > 0, 1 - unexplained / variance, unexplained == 0).mean()
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

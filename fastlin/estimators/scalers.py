@@ -11,7 +11,10 @@ from fastlin.data.columns import Column
 from fastlin.data.design import Design
 from fastlin.data.features import Encoding
 from fastlin.data.intake import read_weights
+from fastlin.data.lazy_features import Reader
+from fastlin.data.partitioned import survey
 from fastlin.data.scipy_input import checked_csr
+from fastlin.data.source import Source, is_dask, map_rows
 from fastlin.data.summaries import ColumnSummary, Scaling, by_deviation, by_max, by_range
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Estimator, Fitted
@@ -41,31 +44,41 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
                 "StandardScaler(with_mean=False), or a model's own scaling= parameter."
             )
 
-    def _learn(self, design: Design, summary: ColumnSummary, fitted: Fitted) -> Self:
-        seen = summary.weight if design.weights is not None else _as_counts(summary.weight)
+    def _learn(self, summary: ColumnSummary, fitted: Fitted, weighted: bool) -> Self:
+        seen = summary.weight if weighted else _as_counts(summary.weight)
         same = (seen == seen[0]).all()
         fitted |= {"_summary": summary, "n_samples_seen_": seen[0] if same else seen}
         self._commit(fitted | self._attributes(summary))
         return self
 
+    @np.errstate(all="ignore")  # the summary checks its own range
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn each column's statistics. A row of weight k counts as k copies of it."""
         self._require_dense_to_centre(X)
-        design, fitted = self._new_features(X, sample_weight, Encoding(numbers_only=True))
-        with np.errstate(all="ignore"):  # the summary checks its own range
-            return self._learn(design, design.summary(), fitted)
+        design: Design
+        if is_dask(X):
+            source = Source.of(X, None, sample_weight)
+            reader, fitted = self._new_reader(X, source, Encoding(numbers_only=True))
+            design = _surveyed(source, reader)
+        else:
+            design, fitted = self._new_features(X, sample_weight, Encoding(numbers_only=True))
+        return self._learn(design.summary(), fitted, sample_weight is not None)
 
+    @np.errstate(all="ignore")
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already seen. The result equals one `fit` on all of them."""
         if not hasattr(self, "_summary"):
-            return self.fit(X, y, sample_weight)
+            return self.fit(X, y, sample_weight)  # type: ignore[no-any-return]
         self._require_dense_to_centre(X)
-        design = self._known_features(X, for_fit=True)
-        design.weights = read_weights(sample_weight, design.rows, all_zero_allowed=True)
-        with np.errstate(all="ignore"):
-            summary = self._summary.merged(design.summary())
+        design: Design
+        if is_dask(X):
+            design = _surveyed(Source.of(X, None, sample_weight), self._known_reader())
+        else:
+            design = block = self._known_features(X, for_fit=True)
+            block.weights = read_weights(sample_weight, block.rows, all_zero_allowed=True)
+        summary = self._summary.merged(design.summary())
         design.require_range(summary)
-        return self._learn(design, summary, {})
+        return self._learn(summary, {}, sample_weight is not None)
 
     def _scaling(self) -> Scaling:
         def full(values: Floats | None, default: float) -> Floats:
@@ -83,7 +96,35 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         ):
             raise ValueError("its statistics do not match n_features_in_")
 
+    def _lazily(self, X: Any, undo: bool) -> Any:
+        """A Dask array for an array, and a Dask data frame for a data frame."""
+        self._require_fitted()
+        local, table = self._for_workers(), hasattr(X, "columns")
+        single = all(dtype == np.float32 for dtype in (X.dtypes if table else [X.dtype]))
+        example = np.empty((0, self.n_features_in_), np.float32 if single else np.float64)
+        names = (
+            self._layout.names
+            if self._layout and self._layout.named
+            else getattr(X, "columns", None)
+        )
+
+        def like(part: Any, values: Any) -> Any:
+            return type(part)(values, index=part.index, columns=names) if table else values
+
+        return map_rows(
+            X, lambda part: like(part, local._rescale(part, undo)), like(X._meta, example)
+        )
+
+    def _limited(self, scaled: Any) -> Any:
+        return scaled
+
     def _rescale(self, X: Any, undo: bool) -> Any:
+        if is_dask(X):
+            return self._lazily(X, undo)
+        scaled = self._rescale_in_memory(X, undo)
+        return scaled if undo else self._limited(scaled)
+
+    def _rescale_in_memory(self, X: Any, undo: bool) -> Any:
         self._require_dense_to_centre(X)
         design = self._known_features(X)
         if not issparse(X):
@@ -107,6 +148,12 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         tags.input_tags.allow_nan, tags.input_tags.sparse = True, not self._centres()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _surveyed(source: Source, reader: Reader) -> Design:
+    return survey(
+        source, lambda part: (reader(part), {}), moments=False, summary=True, sample=False
+    )[0]
 
 
 def _as_counts(weight: Floats) -> Array:
@@ -144,9 +191,7 @@ class MaxAbsScaler(Scaler):
         largest = _extreme(summary, np.maximum(-summary.lowest, summary.highest))
         return {"max_abs_": largest, "scale_": by_max(summary).scale}
 
-    def transform(self, X: Any, copy: bool | None = None) -> Any:
-        """Scale X into a new array: float32 for float32 input, and float64 otherwise."""
-        scaled = self._rescale(X, undo=False)
+    def _limited(self, scaled: Any) -> Any:
         if self.clip:
             values = scaled.data if issparse(scaled) else scaled
             np.clip(values, -1, 1, out=values)

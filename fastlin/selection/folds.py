@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.layout import Layout
 from fastlin.data.summaries import Moments
@@ -42,23 +43,33 @@ class Fold:
     @cached_property
     def source(self) -> Design:
         """All the rows, with their gaps filled from the training rows alone."""
-        if self.layout and self.layout.has_gaps:
-            weights = self.whole.weighted_by(self._counts).weights
-            return self.whole.with_features(
-                self.layout.refilled(self.whole.X, weights), self.whole.names
+        if (layout := self.layout) and layout.has_gaps:
+            gappy = self.whole.weighted_by(self._counts).derived(
+                lambda b: b.with_features(layout.gappy(b.X))
+            )
+            means = gappy.summary().mean[: gappy.columns]
+            if np.isnan(means).any():
+                empty = [column.name for column in layout.columns if column.flagged][
+                    int(np.isnan(means).argmax())
+                ]
+                raise ValueError(f"Column {empty!r} has no values in a training set.")
+            return self.whole.derived(
+                lambda b: b.with_features(layout.refilled(b.X, means), b.names)
             )
         return self.whole
 
     @cached_property
     def train(self) -> Design:
-        rows = as_slice(self.train_rows)
-        if isinstance(rows, slice) or len(rows) < FEW * self.whole.rows:
-            design = self.source.take(rows)
-        else:
-            design = self.source.weighted_by(self._counts)
-        if design.weights is not None and not design.weights.any():
-            raise ValueError("A training set is empty: all of its rows have zero weight.")
+        rows, source = as_slice(self.train_rows), self.source
+        gathered = isinstance(rows, slice) or len(rows) < FEW * source.rows
+        design = (
+            source.take(rows)
+            if gathered and isinstance(source, Block)
+            else source.weighted_by(self._counts)
+        )
         design.know(self.train_moments)
+        if not design.total_weight():
+            raise ValueError("A training set is empty: all of its rows have zero weight.")
         return design
 
     def completed(self, line: Line) -> Line:
@@ -72,6 +83,7 @@ class Fold:
         return Line(coef, line.intercept)
 
     def predictions(self, kind: int, line: Line, rows: Array) -> Floats:
+        assert isinstance(self.source, Block)
         part = as_slice(rows)
         if isinstance(part, slice):
             return self.source.take(part).predict(kind, line.coef, line.intercept)
@@ -99,11 +111,11 @@ def _is_partition(splits: list[Split], rows: int) -> bool:
     )
 
 
-def _moments(design: Design, rows: Array) -> Moments:
+def _moments(design: Block, rows: Array) -> Moments:
     part = as_slice(rows)
     if isinstance(part, slice):
         return design.take(part).moments()
-    return design.reduce_rows(rows, Design.moments, Moments.merged)
+    return design.reduce_rows(rows, Block.moments, Moments.merged)
 
 
 def make_folds(
@@ -115,7 +127,7 @@ def make_folds(
     total would be quicker, but one huge value there would leave nothing of the rest.
     """
     splits, head = iter(splits), []
-    if on_moments and not (layout and layout.has_gaps):
+    if isinstance(design, Block) and on_moments and not (layout and layout.has_gaps):
         tested = 0
         for split in itertools.islice(
             splits, int(min(MOST_SHARED_FOLDS, MOST_SHARED_VALUES / design.columns**2))
@@ -123,7 +135,7 @@ def make_folds(
             head.append(split)
             if (tested := tested + len(split[1])) > design.rows:
                 break
-    if len(head) > 1 and _is_partition(head, design.rows):
+    if isinstance(design, Block) and len(head) > 1 and _is_partition(head, design.rows):
         try:
             own = [_moments(design, test) for _, test in head]
         except ValueError:

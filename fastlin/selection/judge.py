@@ -4,6 +4,7 @@ import copy
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -13,16 +14,17 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer, make_scorer
 
-from fastlin.arrays import Array
+from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.features import split_target
 from fastlin.data.frames import is_table
-from fastlin.data.intake import read_weights
 from fastlin.data.labels import as_indices
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.model import LinearModel
 from fastlin.metrics import error_rate
 from fastlin.selection.folds import Fold, make_folds
+from fastlin.selection.pooling import pooled_scores
 from fastlin.selection.scoring import Score, find_score
 from fastlin.selection.splitters import Split, checked_splits
 from fastlin.solvers.problem import Line, solving
@@ -74,12 +76,20 @@ class Judge:
         self.params = dict(params or {})
         self.X, self.y = split_target(X, y)
         self.design, self.fitted = model._read(self.X, self.y, self.params.get("sample_weight"))
-        self.weights = read_weights(self.params.pop("sample_weight", None), self.design.rows)
-        assert self.design.y is not None
-        self.truth = as_indices(self.design.y[:, 0]) if self.classifier else self.design.y
+        self.params.pop("sample_weight", None)
+        self.weights = self.design.weights if isinstance(self.design, Block) else None
         self.classes = self.fitted.get("classes_")
         self.keep_models, self.successes = keep_models, 0
         self.failures: list[ValueError] = []
+
+    @cached_property
+    def truth(self) -> Any:
+        """y, as class numbers for a classifier. Of Dask input, only classes are ever fetched."""
+        if self.classifier:
+            return as_indices(
+                np.concatenate(self.design.reduce(lambda block: [block.labelled[:, 0]], effort=0))
+            )
+        return self.design.y if isinstance(self.design, Block) else None
 
     def splits(self, splitter: Any, groups: Any) -> Iterator[Split]:
         return checked_splits(
@@ -88,9 +98,14 @@ class Judge:
 
     def in_place(self, model: LinearModel) -> bool:
         """Whether folds can be fitted and scored on the one design, with no estimator for each."""
-        return all(self.scores.values()) and not (
+        plain = all(self.scores.values()) and not (
             self.keep_models or self.params or hasattr(model, "cv")
         )
+        if not (plain or isinstance(self.design, Block)):
+            raise ValueError(
+                "On Dask input, use fastlin's own score names, a model that is not tuned, and no return_estimator."
+            )
+        return plain
 
     def folds(self, model: LinearModel, splits: Iterable[Split]) -> Iterator[Fold]:
         on_moments = self.in_place(model) and model._fits_on_moments(self.design)
@@ -105,17 +120,28 @@ class Judge:
             solution = model._solve(model._weigh(self.design, fitted), fitted, None)[1]
         return solution.line if solution.converged else None
 
-    def score(self, fold: Fold, line: Line, fitted: Fitted, score: Score, rows: Array) -> float:
+    def scores_of(
+        self, fold: Fold, lines: list[Line], fitted: Fitted, score: Score, rows: Array
+    ) -> Floats:
         known = None
         if self.classes is not None and len(fitted["classes_"]) < len(self.classes):
             known = np.searchsorted(self.classes, fitted["classes_"])
-        predictions = fold.predictions(
-            score.kind(0 if self.classes is None else len(self.classes)), line, rows
+        if not isinstance(self.design, Block):
+            tested = fold.source.weighted_by(np.bincount(rows, minlength=self.design.rows))
+            return pooled_scores(tested, lines, score, self.classes, known)
+        truth, weights = (
+            self.truth.take(rows, axis=0),
+            None if self.weights is None else self.weights[rows],
         )
-        weights = None if self.weights is None else self.weights[rows]
         if weights is not None and not weights.any():
-            return np.nan
-        return score(self.truth.take(rows, axis=0), predictions, weights, self.classes, known)
+            return np.full(len(lines), np.nan)
+        kind = score.kind(0 if self.classes is None else len(self.classes))
+        return np.array(
+            [
+                score(truth, fold.predictions(kind, line, rows), weights, self.classes, known)
+                for line in lines
+            ]
+        )
 
     def _fit_in_place(self, model: LinearModel, fold: Fold, warm: Line | None) -> Any:
         fitted = dict(self.fitted)
@@ -126,7 +152,7 @@ class Judge:
         if solution.warning:
             warnings.warn(solution.warning, ConvergenceWarning, stacklevel=5)
         line = fold.completed(solution.line)
-        return lambda name, rows: self.score(fold, line, fitted, self.scores[name], rows)  # type: ignore[arg-type]
+        return lambda name, rows: self.scores_of(fold, [line], fitted, self.scores[name], rows)[0]  # type: ignore[arg-type]
 
     def _rows(self, rows: Array) -> tuple[Any, Any, dict[str, Any]]:
         weights = {} if self.weights is None else {"sample_weight": self.weights[rows]}

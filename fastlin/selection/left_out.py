@@ -1,65 +1,130 @@
 """Exact leave-one-out residuals of least squares and ridge, for arrays and tables alike."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
+from fastlin.data.dense import TILE_ROWS
 from fastlin.data.design import Design
 from fastlin.data.layout import Layout
 from fastlin.data.sparse import Sparse
 from fastlin.selection.folds import Fold
 from fastlin.solvers.least_squares import solve_least_squares
-from fastlin.solvers.leave_one_out import Probes, leave_one_out
+from fastlin.solvers.leave_one_out import Probes, Residuals, by_columns, by_rows, goes_by_columns
 from fastlin.solvers.problem import Objective
 from fastlin_ext.codes import SCORES
 
 
-def _lone_levels(design: Design, layout: Layout | None) -> Probes:
+def _lone_levels(design: Design, layout: Layout | None) -> Callable[[Block], Probes]:
     """Without its row, a level that one row alone has is unseen, so it scores as the average."""
-    if not (layout and layout.categorical and isinstance(design.X, Sparse)):
-        return Probes(np.empty(0, np.intp), np.empty((0, design.columns)), np.empty(0))
-    levels = design.X.indices.reshape(design.rows, -1)
-    rows, columns = np.nonzero(np.bincount(levels.ravel())[levels] == 1)
-    shares, averages = design.spread().mean, np.zeros((levels.shape[1], design.columns))
+    none = Probes(np.empty(0, np.intp), np.empty((0, design.columns)), np.empty(0))
+    if not (layout and layout.categorical):
+        return lambda block: none
+
+    def levels_of(block: Block) -> tuple[Array, Array]:
+        assert isinstance(block.X, Sparse)
+        levels = block.X.indices[block.X.starts[0] : block.X.starts[-1]].reshape(block.rows, -1)
+        return levels, np.ones(block.rows, bool) if block.weights is None else block.weights > 0
+
+    def count(block: Block) -> Array:
+        levels, weighted = levels_of(block)
+        return np.bincount(levels[weighted].ravel(), minlength=block.columns)
+
+    lone, shares = design.reduce(count) == 1, design.spread().mean
+    averages = np.zeros((len(layout.categorical), design.columns))
     for average, part in zip(averages, layout.levels(), strict=True):
         average[part] = shares[part]
-    return Probes(rows, averages[columns], 1 / (1 - shares[levels[rows, columns]]))
+
+    def probes(block: Block) -> Probes:
+        levels, weighted = levels_of(block)
+        rows, columns = np.nonzero(lone[levels] & weighted[:, None])
+        return Probes(rows, averages[columns], 1 / (1 - shares[levels[rows, columns]]))
+
+    return probes
 
 
 class LeftOut:
-    """Rows of no weight are dropped. Scales are taken once, from all the rows."""
+    """Scales are taken once, from all the rows. Penalties are strength * objective.l2."""
 
     def __init__(self, design: Design, layout: Layout | None, objective: Objective) -> None:
-        self.rows: slice | Array = slice(None)
-        if design.weights is not None and not design.weights.all():
-            design.require_finite()
-            self.rows = np.flatnonzero(design.weights)
-            design = design.take(self.rows)
-        if design.rows < 2:
+        if design.weighted_rows() < 2:
             raise ValueError("Leave-one-out needs at least 2 rows, but X has 1 sample.")
-        self.design, self.layout = design, layout
-        if design.columns < design.rows and design.columns < 2000:
+        if design.columns < min(design.rows, 2000):
             design.moments()
         scale = design.scaling(objective.scaling).scale
+        self.design, self.layout, self.probes = design, layout, _lone_levels(design, layout)
         self.objective = replace(objective, l2=objective.l2 * scale * scale, scaling=None)
 
-    def residuals(self, strengths: Floats) -> Floats:
-        """An array (rows, targets, strengths), for penalties of strength * objective.l2."""
-        design, objective, layout = self.design, self.objective, self.layout
-        probes, anchor = _lone_levels(design, layout), float(strengths.min())
-        residuals = leave_one_out(design, objective.l2, objective.fit_intercept, probes, anchor)(
-            strengths
-        )
-        if np.isnan(residuals.sum()):
-            assert design.y is not None
-            for row, k in np.argwhere(np.isnan(residuals).any(axis=1)).tolist():
-                fold = Fold(design, layout, np.delete(np.arange(design.rows), row), np.array([row]))
-                fold.source = design  # gaps stay filled as they are
-                line = solve_least_squares(
-                    fold.train, replace(objective, l2=strengths[k] * objective.l2)
-                ).line
-                residuals[row, :, k] = design.y[row] - fold.predictions(
-                    SCORES, fold.completed(line), fold.test_rows
+    def _by_columns(self, strengths: Floats) -> Residuals | None:
+        objective, anchor = self.objective, float(strengths.min())
+        if goes_by_columns(self.design, anchor):
+            return by_columns(
+                self.design, objective.l2, objective.fit_intercept, self.probes, anchor
+            )
+        return None
+
+    def mean_squares(self, strengths: Floats) -> Floats:
+        """The weighted mean of the squared residuals, for each target and strength."""
+        if residuals := self._by_columns(strengths):
+
+            def task(block: Block) -> Floats:
+                return np.sum(
+                    [_squares(tile, residuals(tile, strengths)) for tile in block.tiles(TILE_ROWS)],
+                    axis=0,
                 )
-        return residuals
+
+            sums = self.design.reduce(task, effort=4 * self.design.X.gram_effort())
+            if not np.isnan(sums).any():
+                return np.asarray(sums / self.design.total_weight())
+        return _squares(self.in_memory(), self.residuals(strengths)) / self.design.total_weight()
+
+    def in_memory(self) -> Block:
+        if not isinstance(self.design, Block):
+            raise ValueError(
+                "On Dask input, leave-one-out gives only the mean squared error, and only if no row "
+                "has a leverage of 1. Use folds instead, such as cv=5."
+            )
+        return self.design
+
+    def residuals(self, strengths: Floats) -> Floats:
+        """An array (rows, targets, strengths). A row of no weight has zeros."""
+        design, objective = self.in_memory(), self.objective
+        weighted = (
+            np.arange(design.rows) if design.weights is None else np.flatnonzero(design.weights)
+        )
+        out = np.zeros((design.rows, design.targets, len(strengths)))
+        if residuals := self._by_columns(strengths):
+            parts = design.reduce(
+                lambda block: [residuals(tile, strengths) for tile in block.tiles(TILE_ROWS)]
+            )
+            out[weighted] = np.concatenate(parts)[weighted]
+        else:
+            design.require_finite()
+            rows = design if len(weighted) == design.rows else design.take(weighted)
+            settings = (
+                objective.l2,
+                objective.fit_intercept,
+                self.probes(rows),
+                float(strengths.min()),
+            )
+            out[weighted] = by_rows(rows, *settings)(rows, strengths)
+        for row, k in np.argwhere(np.isnan(out).any(axis=1)).tolist():
+            fold = Fold(
+                design, self.layout, np.delete(np.arange(design.rows), row), np.array([row])
+            )
+            fold.source = design  # gaps stay filled as they are
+            line = solve_least_squares(
+                fold.train, replace(objective, l2=strengths[k] * objective.l2)
+            ).line
+            out[row, :, k] = design.labelled[row] - fold.predictions(
+                SCORES, fold.completed(line), fold.test_rows
+            )
+        return out
+
+
+def _squares(block: Block, residuals: Floats) -> Floats:
+    weights = np.ones(block.rows) if block.weights is None else block.weights
+    return np.tensordot(weights, np.square(residuals, out=residuals), 1)

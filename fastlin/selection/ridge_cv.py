@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from fastlin.arrays import Array, Floats
 from fastlin.data.design import Design
 from fastlin.estimators import parameters
-from fastlin.estimators.linear import LeastSquares
+from fastlin.estimators.least_squares import LeastSquares
 from fastlin.estimators.reference import documented
 from fastlin.selection.grid import Trials, strongest_best
 from fastlin.selection.judge import Judge, sklearn_scorer
@@ -88,6 +88,13 @@ class RidgeCV(Tuned, LeastSquares):
     def _path(self, design: Design, unit: Objective, strengths: Floats) -> list[Solution]:
         return ridge_path(design, unit, strengths)
 
+    def _judged(self, judge: Judge, truth: Array, guess: Floats) -> float:
+        if score := judge.scores["score"]:
+            return score(truth, guess, judge.weights, None)
+        options = {} if judge.weights is None else {"sample_weight": judge.weights}
+        flat = [part[:, 0] if part.shape[1] == 1 else part for part in (guess, truth)]
+        return float(sklearn_scorer(self.scoring)(_Echo(), *flat, **options))
+
     def _attempts(self, judge: Judge, groups: Any) -> Iterator[Any]:
         each = parameters.flag("alpha_per_target", self.alpha_per_target)
         keep = parameters.flag("store_cv_results", self.store_cv_results)
@@ -101,38 +108,29 @@ class RidgeCV(Tuned, LeastSquares):
         left_out = LeftOut(
             judge.design, judge.fitted["_layout"], self._objective(judge.design, judge.fitted, 1.0)
         )
-        y, weights, score = left_out.design.y, left_out.design.weights, judge.scores["score"]
-        assert y is not None
-
-        def judged(truth: Array, guess: Floats) -> float:
-            if score:
-                return score(truth, guess, weights, None)
-            options = {} if weights is None else {"sample_weight": weights}
-            flat = [part[:, 0] if part.shape[1] == 1 else part for part in (guess, truth)]
-            return float(sklearn_scorer(self.scoring)(_Echo(), *flat, **options))
+        by_squares = self.scoring in (None, SQUARED_ERROR)
 
         def attempt(strengths: Floats) -> Trials:
-            results = left_out.residuals(strengths)
-            if self.scoring in (None, SQUARED_ERROR):
-                shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-                squares = np.square(results, out=results if self.scoring is None else None)
-                by_target = -np.tensordot(shares, squares, 1)
-                scores = by_target.mean(axis=0)
-            if self.scoring is not None:
-                results = y[:, :, None] - results
-                tried = results.transpose(2, 0, 1)
-                scores = np.array([judged(y, guess) for guess in tried])
-                by_target = np.array(
+            details, scores = {}, None
+            if by_squares:
+                details["by_target"] = -left_out.mean_squares(strengths)
+            if keep or not by_squares:
+                design, residuals = left_out.in_memory(), left_out.residuals(strengths)
+                y, guesses = design.labelled, design.labelled[:, :, None] - residuals
+                if keep:
+                    details["rows"] = np.square(residuals) if self.scoring is None else guesses
+            if not by_squares:
+                tried = guesses.transpose(2, 0, 1)
+                scores = np.array([self._judged(judge, y, guess) for guess in tried])
+                details["by_target"] = np.array(
                     [
-                        [judged(y[:, [t]], guess[:, [t]]) for guess in tried]
-                        for t in range(y.shape[1] * each)
+                        [self._judged(judge, y[:, [t]], guess[:, [t]]) for guess in tried]
+                        for t in range(y.shape[1] if each else 1)
                     ]
                 )
-            details = {"by_target": by_target} if each else {}
-            if keep:
-                details["rows"] = np.full((judge.design.rows, *results.shape[1:]), np.nan)
-                details["rows"][left_out.rows] = results
-            return Trials(strengths, scores, details)
+            return Trials(
+                strengths, details["by_target"].mean(axis=0) if scores is None else scores, details
+            )
 
         yield attempt
 
@@ -154,7 +152,7 @@ class RidgeCV(Tuned, LeastSquares):
             given = np.atleast_1d(self.alphas) if np.ndim(self.alphas) else found.strengths
             rows = found.details["rows"][:, :, np.argsort(np.argsort(-given, kind="stable"))]
             fitted["cv_results_"] = rows[:, 0] if fitted["_flat"] else rows
-        if flat or "by_target" not in found.details:
+        if flat or not self.alpha_per_target:
             objective = replace(unit, l2=alpha * unit.l2)
             return objective, solve_least_squares(design, objective)
         places = [strongest_best(scores) for scores in found.details["by_target"]]

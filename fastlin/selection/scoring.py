@@ -10,6 +10,7 @@ from sklearn.metrics import get_scorer_names
 
 from fastlin import metrics
 from fastlin.arrays import Array, Floats
+from fastlin.data.labels import likeliest
 from fastlin_ext.codes import PROBABILITIES, SCORES
 
 
@@ -39,12 +40,7 @@ class Score:
         if classes is not None:
             fitted = np.arange(len(classes)) if fitted is None else fitted
             if self.needs == "classes":
-                places = (
-                    (predictions[:, 0] > 0).view(np.uint8)
-                    if predictions.shape[1] == 1
-                    else predictions.argmax(axis=1)
-                )
-                guess = fitted.take(places)
+                guess = fitted.take(likeliest(predictions))
                 if self.metric in BINARY:
                     options["pos_label"] = classes.tolist().index(1) if 1 in classes.tolist() else 1
             elif predictions.shape[1] > 1:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.features import split_target
 from fastlin.estimators import parameters
@@ -80,7 +81,9 @@ class Tuned(LinearModel):
         ):
             return -errors
         if score:
-            return np.array([judge.score(fold, line, fitted, score, rows) for line in lines])
+            return judge.scores_of(fold, lines, fitted, score, rows)
+        if not isinstance(judge.design, Block):
+            raise ValueError("On Dask input, `scoring` must be one of fastlin's own score names.")
         scorer, data = (
             sklearn_scorer(judge.scoring["score"]),
             (take_rows(judge.X, rows), take_rows(judge.y, rows)),
@@ -173,6 +176,7 @@ class Tuned(LinearModel):
         if given is not None:
             best = trials[chosen].strengths[trials[chosen].best]
             warn_if_on_edge(trials[chosen], name, 1 / best if name == "Cs" and best else best)
+        judge.fitted.pop("_declared", None)
         self._finish(judge.design, objective, solution, judge.fitted)
         return self
 

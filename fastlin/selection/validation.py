@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
 from fastlin.arrays import Array
+from fastlin.data.block import Block
 from fastlin.data.features import split_target
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.model import LinearModel
@@ -59,6 +60,7 @@ def _by_leverage(model: LinearModel, judge: Judge) -> dict[str, Array] | None:
     layout, weights = judge.fitted["_layout"], judge.weights
     if not (
         type(model) in (LinearRegression, Ridge)
+        and isinstance(judge.design, Block)
         and judge.in_place(model)
         and all(asked in ROW_SCORES for asked in judge.scoring.values())
         and not (model.scaling or model.positive or np.ndim(getattr(model, "alpha", 0)))

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.design import Design
-from fastlin.data.summaries import Moments
+from fastlin.data.summaries import Moments, Spread
 from fastlin.solvers.factor import Factor, plus_diagonal
 from fastlin.solvers.problem import with_intercepts
 from fastlin_ext.codes import SQUARED
@@ -33,7 +33,7 @@ class Centred:
     weight: float
     varies: Array  # for each column of X
     fit_intercept: bool
-    evenness: float
+    spread: Spread
 
     @staticmethod
     def of(moments: Moments, columns: int, fit_intercept: bool) -> "Centred":
@@ -51,7 +51,7 @@ class Centred:
             moments.weight,
             varies[:columns],
             fit_intercept,
-            moments.evenness,
+            moments,
         )
 
     def completed(self, coef: Floats, mean_score: Floats | float = 0.0) -> Floats:
@@ -138,9 +138,8 @@ def least_length(matrix: Floats, goals: Floats) -> Floats:
 def _magnitudes(centred: Centred, columns: int) -> Floats:
     """Each column's length before centring, which is what its rounding errors scale with."""
     means = (centred.shift + centred.offset)[:columns]
-    return np.sqrt(
-        centred.scatter.diagonal()[:columns] + centred.evenness * centred.weight * means * means
-    )
+    own = centred.spread.blur**2 * centred.scatter.diagonal()[:columns]
+    return np.asarray(np.sqrt(own + centred.spread.evenness * centred.weight * means * means))
 
 
 def _rounding(centred: Centred, ties: Floats) -> Floats:
@@ -167,9 +166,7 @@ def _with_ties(design: Design, centred: Centred, l2: Floats, basis: Basis, ties:
         if not doubtful.any():
             break
         point = centred.completed(ties[doubtful])
-        gradient = design.with_targets(None).precise_gradient(
-            centred.shift[: design.columns], point
-        )
+        gradient = design.without_targets().precise_gradient(centred.shift[: design.columns], point)
         ties[doubtful] -= basis.solve(centred.projected(gradient) + l2 * ties[doubtful])
     ties[:, kept] *= np.abs(ties[:, kept]) > noise
     return replace(basis, ties=ties)
@@ -185,7 +182,7 @@ def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> B
         return None
     made_of = basis.factor.solve(matrix[np.ix_(outside, inside)])
     ties = _suspects(used[inside], used[outside], made_of, design.columns)
-    gradient = design.with_targets(None).loss_gradient(
+    gradient = design.without_targets().loss_gradient(
         SQUARED, centred.shift, centred.completed(ties)
     )[1]
     pull = centred.projected(gradient) + l2 * ties
@@ -197,7 +194,7 @@ def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> B
 
 def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
     columns = design.columns
-    triangle = design.with_targets(None).triangle(centred.shift[:columns])
+    triangle = design.without_targets().triangle(centred.shift[:columns])
     body = triangle[:, used]
     if centred.fit_intercept:
         body = np.asarray(np.linalg.qr(triangle[:, np.r_[columns, used]], mode="r"))[1:, 1:]

@@ -62,7 +62,7 @@ class Iterative:
 
     def __init__(self, design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> None:
         spread, weight = design.summary(), design.total_weight()
-        self.design, self.rows, self.steps = design, design.with_targets(None), 0
+        self.design, self.rows, self.steps = design, design.without_targets(), 0
         self.shift = spread.mean * fit_intercept
         self.penalty, self.metric = np.append(l2, 0.0), np.append(scale * scale, 0.0)
         squares = weight * (spread.deviation**2 + (spread.mean - self.shift) ** 2)[:-1]

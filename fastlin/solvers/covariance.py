@@ -4,15 +4,15 @@ The covariance is kept as a product of roots in whitened coordinates, so that it
 digits than the columns' own conditioning does.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.dense import TILE_ROWS
 from fastlin.data.design import Design
 from fastlin.data.labels import as_indices
-from fastlin.data.turned import Turned
 from fastlin.solvers.basis import Centred, find_basis
 from fastlin.solvers.curvature import hessian
 from fastlin.solvers.factor import Factor
@@ -53,7 +53,7 @@ class Information:
         if basis.factor.rcond < 1e-6:
             turn = np.zeros((columns, len(basis.factor.size)))
             turn[basis.kept] = basis.factor.inverse_root()
-            design = design.derived(lambda block: block.with_features(Turned(block.X, shift, turn)))
+            design = design.turned(shift, turn)
             parameters = with_intercepts(
                 line.coef @ basis.root(np.ones(columns)).T, parameters[:, -1]
             )
@@ -70,7 +70,7 @@ class Information:
             kept = np.r_[:columns, -1]
             matrix = features.about(shift)[np.ix_(kept, kept)]
         else:
-            matrix = design.with_targets(None).gram(working[:-1])
+            matrix = design.without_targets().gram(working[:-1])
         moving = np.append(
             np.zeros(len(free) * (len(parameters) > 1), bool),
             np.tile(free, max(len(parameters) - 1, 1)),
@@ -103,7 +103,7 @@ class Information:
     def rank(self) -> int:
         return int(self.root.shape[2])
 
-    def _residuals(self, block: Design) -> tuple[Floats, Floats]:
+    def _residuals(self, block: Block) -> tuple[Floats, Floats]:
         """Each row's derivative of the loss by its scores; and the probabilities, or ones."""
         assert block.y is not None
         if self.loss == SQUARED:
@@ -112,7 +112,7 @@ class Information:
         chances = block.scores(self.shift, self.parameters, PROBABILITIES)[:, 1:]
         return chances - (as_indices(block.y) == np.arange(1, chances.shape[1] + 1)), chances
 
-    def _whitened(self, block: Design) -> Floats:
+    def _whitened(self, block: Block) -> Floats:
         """For each row and score, its gradient by the whitened parameters."""
         coef = self.root[:, :-1].transpose(1, 0, 2).reshape(block.columns, -1)
         return (
@@ -125,33 +125,33 @@ class Information:
 
         Weights are counts of rows unless `sampled`. `jackknife` inflates each residual by its leverage.
         """
-        single = len(self.root) == 1
+        single, local = len(self.root) == 1, replace(self, design=None)  # type: ignore[arg-type]
 
-        def part(block: Design) -> Floats:
-            residuals, chances = self._residuals(block)
+        def part(block: Block) -> Floats:
+            residuals, chances = local._residuals(block)
             weights = np.ones(block.rows) if block.weights is None else block.weights
-            rows = self._whitened(block) if jackknife or not single else None
+            rows = local._whitened(block) if jackknife or not single else None
             if jackknife and rows is not None:
                 own = (
                     np.einsum("ika,ila->ikl", rows, rows)
                     * (weights if sampled else weights > 0)[:, None, None]
                 )
-                if self.loss != SQUARED:
+                if local.loss != SQUARED:
                     own = chances[:, :, None] * (
                         own - np.einsum("ik,ikl->il", chances, own)[:, None]
                     )
                 residuals = _inflated(residuals, own)
             residuals = residuals * (weights if sampled else np.sqrt(weights))[:, None]
             if single:
-                gram = block.X.gram(None, np.square(residuals[:, 0]), self.shift[: block.columns])
+                gram = block.X.gram(None, np.square(residuals[:, 0]), local.shift[: block.columns])
                 return np.asarray(gram + 0.0 * residuals.sum())
             gradients = np.einsum("ik,ika->ia", residuals, rows)
             return np.asarray(gradients.T @ gradients)
 
-        def task(block: Design) -> Floats:
+        def task(block: Block) -> Floats:
             step = 4 * TILE_ROWS if jackknife or not single else block.rows
             return np.sum(
-                [part(block.take(slice(at, at + step))) for at in range(0, block.rows, step)],
+                [part(tile) for tile in block.tiles(step)],
                 axis=0,
             )
 

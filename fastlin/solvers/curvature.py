@@ -6,16 +6,17 @@ from itertools import combinations
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.solvers.conjugate import conjugate_gradients, diagonal_preconditioner
 from fastlin.solvers.factor import Factor
 from fastlin_ext.codes import PROBABILITIES, SCORE_VARIANCE, SQUARED, SQUARES, SUM
 
-PairWeights = Callable[[Design, Floats, int, int], Array]
+PairWeights = Callable[[Block, Floats, int, int], Array]
 """From a block, its probabilities and two classes, a weight for each row."""
 
 
-def _both_likely(block: Design, probabilities: Floats, a: int, b: int) -> Array:
+def _both_likely(block: Block, probabilities: Floats, a: int, b: int) -> Array:
     return probabilities[:, a] * probabilities[:, b]
 
 
@@ -37,7 +38,7 @@ def hessian(
     centre = shift if columns is None else shift[columns]
     size = len(centre) + 1
 
-    def task(block: Design) -> Floats:
+    def task(block: Block) -> Floats:
         X = (
             block.X
             if columns is None or len(columns) == block.columns
@@ -147,15 +148,18 @@ def solve_by_products(
     least_passes: int,
 ) -> tuple[Floats, int]:
     """Newton's step by conjugate gradients, for a Hessian too large to form; and the passes."""
-    probabilities, outputs = design.scores(shift, parameters, PROBABILITIES), len(parameters)
-    if outputs == 1:
-        bent = rows = design.with_targets(None).weighted_by(
-            probabilities[:, 0] * probabilities[:, 1]
-        )
-    else:
-        rows = design.with_targets(probabilities)
-        doubt = (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / (outputs - 1)
-        bent = design.with_targets(None).weighted_by(np.maximum(doubt, 1e-16))
+    outputs = len(parameters)
+
+    def by_doubt(block: Block) -> Block:
+        chances = block.scores(shift, parameters, PROBABILITIES)
+        if outputs == 1:
+            return block.with_targets(None).weighted_by(chances[:, 0] * chances[:, 1])
+        doubt = (1 - np.einsum("ik,ik->i", chances, chances)) / (outputs - 1)
+        return block.with_targets(None).weighted_by(np.maximum(doubt, 1e-16))
+
+    rows = bent = design.derived(by_doubt)
+    if outputs > 1:
+        rows = design.derived(lambda b: b.with_targets(b.scores(shift, parameters, PROBABILITIES)))
     table = bent.table(shift[: design.columns])
     weight = bent.total_weight() * moving[-1]
     offset = table[SUM] / weight if weight else np.zeros(design.columns)

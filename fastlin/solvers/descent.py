@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.solvers.least_squares import solve_least_squares
 from fastlin.solvers.logistic import solve_logistic
@@ -127,8 +128,8 @@ class Descent:
         if self.moments:
             return self._gram_burst(self.moments.about(self.shift))
         outputs, loss = self.objective.outputs, self.objective.loss
-        rows = self.design.compiled_rows(self.shift, outputs)
-        if rows is None:
+        rows = isinstance(self.design, Block) and self.design.compiled_rows(self.shift, outputs)
+        if not rows:
             return self._python_burst
         return lambda costs: compiled.descend_on_rows(
             self.state, self.vectors, outputs, costs, len(costs), loss, *rows
@@ -172,7 +173,7 @@ class Descent:
 
         Rates up to 2 / L cannot raise the cost, which leaves room for the power method's error.
         """
-        rows = self.design.with_targets(None)
+        rows = self.design.without_targets()
         offset, moving = self.shift - self.centre, np.append(np.ones(rows.columns), self.size[-1])
         bend = LOSS_CURVATURE[self.objective.loss] / self.total_weight
         vector = np.random.default_rng(0).normal(size=len(moving)) * moving

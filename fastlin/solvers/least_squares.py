@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred
@@ -68,7 +69,9 @@ def is_tall(design: Design) -> bool:
     """Whether to go by the Gram matrix of the columns."""
     if not isinstance(design.X, Dense):
         return design.columns <= LARGEST_SPARSE_MATRIX
-    return design.columns <= min(design.rows - 1, LARGEST_MATRIX)
+    return design.columns <= min(
+        design.rows - 1 if isinstance(design, Block) else np.inf, LARGEST_MATRIX
+    )
 
 
 def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:
@@ -82,8 +85,9 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     columns, intercept = design.columns, objective.fit_intercept
     if is_tall(design):
         if (
-            design.rough_differs
-            and not design.has_moments
+            isinstance(design, Block)
+            and design.rough_differs
+            and not design.known[0]
             and columns >= LEAST_ROUGH_COLUMNS * len(targets)
             and len(targets) == design.targets
             and design.rows > 2 * columns
@@ -99,7 +103,10 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
         design = design.take_targets(targets)
     design.require_finite_targets()
     l2, scale = _penalty(design, objective)
-    if min(design.rows, columns) > LARGEST_MATRIX or not isinstance(design.X, Dense):
+    if (
+        not (isinstance(design, Block) and isinstance(design.X, Dense))
+        or min(design.rows, columns) > LARGEST_MATRIX
+    ):
         return _iterate(design, l2, scale, intercept)
     if design.weights is not None and not design.weights.all():
         design.require_finite()

@@ -10,7 +10,8 @@ import numpy as np
 import scipy.linalg
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.dense import TILE_ROWS, Dense
+from fastlin.data.block import Block
+from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred, find_basis
 from fastlin.solvers.least_squares import LARGEST_SPARSE_MATRIX
@@ -29,52 +30,49 @@ class Probes:
     factors: Floats
 
 
-Residuals = Callable[[Floats], Floats]
-"""From penalty strengths, an array (rows, targets, strengths); NaN where a refit is needed."""
+Residuals = Callable[[Block, Floats], Floats]
+"""From rows and penalty strengths, an array (rows, targets, strengths); NaN asks for a refit."""
 
 
-def _by_columns(
-    design: Design, l2: Floats, fit_intercept: bool, probes: Probes, anchor: float
+def by_columns(
+    design: Design,
+    l2: Floats,
+    fit_intercept: bool,
+    probes_of: Callable[[Block], Probes],
+    anchor: float,
 ) -> Residuals:
+    """For the penalties strength * l2, with strengths near or above `anchor`. Takes any block."""
     columns = design.columns
     centred = Centred.of(design.moments(), columns, fit_intercept)
     turn, bends = find_basis(design, centred, anchor * l2).diagonaliser(l2)
-    centre = centred.shift + centred.offset
+    centre, base = centred.shift + centred.offset, fit_intercept / centred.weight
     cross = centred.scatter[columns:, :columns] @ turn
 
-    def residuals(strengths: Floats) -> Floats:
+    def residuals(block: Block, strengths: Floats) -> Floats:
         shrink = 1 / (1 + np.outer(bends, strengths - anchor))
-        coef = (cross.T[:, :, None] * shrink[:, None]).reshape(len(bends), -1)
-        out = np.empty((design.rows, design.targets, len(strengths)))
-
-        def task(block: slice) -> int:
-            for start in range(block.start, block.stop, TILE_ROWS):
-                rows = slice(start, min(start + TILE_ROWS, block.stop))
-                part = design.take(rows)
-                turned = part.X.times(centre, turn)
-                np.matmul(turned, coef, out=out[rows].reshape(part.rows, -1))
-                leverages = np.square(turned, out=turned) @ shrink
-                base = fit_intercept / centred.weight
-                compiled.left_out_residuals(
-                    part.y,
-                    part.weights,
-                    centre[columns:],
-                    leverages,
-                    base,
-                    len(strengths),
-                    LEAST_ROOM,
-                    out[rows],
-                )
-            return 0
-
-        design.over_blocks(task, max, 4 * design.X.gram_effort())
+        coef = (cross.T[:, :, None] * shrink[:, None]).reshape(
+            len(bends), block.targets * len(strengths)
+        )
+        turned, probes = block.X.times(centre, turn), probes_of(block)
+        along = probes.directions @ turn
+        pull = (
+            (turned[probes.rows] * along)
+            @ shrink
+            * (1.0 if block.weights is None else block.weights[probes.rows, None])
+        )
+        out = (turned @ coef).reshape(block.rows, block.targets, len(strengths))
+        leverages = np.square(turned, out=turned) @ shrink
+        compiled.left_out_residuals(
+            block.y,
+            block.weights,
+            centre[columns:],
+            leverages,
+            base,
+            len(strengths),
+            LEAST_ROOM,
+            out,
+        )
         if len(probes.rows):
-            part, along = design.take(probes.rows), probes.directions @ turn
-            pull = (
-                (part.X.times(centre, turn) * along)
-                @ shrink
-                * (1.0 if part.weights is None else part.weights[:, None])
-            )
             moved = (along @ coef).reshape(out[probes.rows].shape) - pull[:, None] * out[
                 probes.rows
             ]
@@ -84,10 +82,13 @@ def _by_columns(
     return residuals
 
 
-def _by_rows(
-    design: Design, l2: Floats, fit_intercept: bool, probes: Probes, anchor: float
+def by_rows(
+    design: Block, l2: Floats, fit_intercept: bool, probes: Probes, anchor: float
 ) -> Residuals:
-    """In the space of the rows, 1 - leverage is a sum of positive terms, so it keeps its digits."""
+    """In the space of the rows, 1 - leverage is a sum of positive terms, so it keeps its digits.
+
+    Takes all the rows at once, and none of them may weigh nothing.
+    """
     assert design.y is not None
     design.require_finite()
     centre = design.summary().mean * fit_intercept
@@ -124,7 +125,7 @@ def _by_rows(
     vectors = room @ vectors
     targets = vectors.T @ ((design.y - centre[design.columns :]) * roots[:, None])
 
-    def residuals(strengths: Floats) -> Floats:
+    def residuals(block: Block, strengths: Floats) -> Floats:
         shrink = 1 / (np.maximum(values, 0.0)[:, None] + strengths)
         spare = np.square(vectors) @ shrink
         spare[np.square(vectors).sum(axis=1) < LEAST_ROOM] = np.nan
@@ -139,16 +140,16 @@ def _by_rows(
     return residuals
 
 
-def leave_one_out(
-    design: Design, l2: Floats, fit_intercept: bool, probes: Probes, anchor: float
-) -> Residuals:
-    """For the penalties strength * l2, with strengths near or above `anchor`. No weight is zero."""
+def goes_by_columns(design: Design, anchor: float) -> bool:
     most_columns = LARGEST_SIDE if isinstance(design.X, Dense) else LARGEST_SPARSE_MATRIX
-    if design.columns <= most_columns and (1.2 * design.columns + 2 < design.rows or not anchor):
-        return _by_columns(design, l2, fit_intercept, probes, anchor)
-    if design.rows > LARGEST_SIDE:
+    in_memory = isinstance(design, Block)
+    if design.columns <= most_columns and (
+        1.2 * design.columns + 2 < design.rows or not anchor or not in_memory
+    ):
+        return True
+    if design.rows > LARGEST_SIDE or not in_memory:
         raise ValueError(
             f"Leave-one-out takes at most {most_columns} columns or {LARGEST_SIDE} rows, and X has "
             f"{design.columns} and {design.rows}. Use folds instead, such as cv=5."
         )
-    return _by_rows(design, l2, fit_intercept, probes, anchor)
+    return False

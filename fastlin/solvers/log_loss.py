@@ -1,9 +1,14 @@
 """The penalised log loss, as Newton's method sees it."""
 
+import operator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from fastlin.arrays import Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
+from fastlin.solvers.curvature import hessian
 from fastlin_ext import compiled
 
 
@@ -12,6 +17,11 @@ class Point:
     parameters: Floats
     cost: float
     gradient: Floats
+    hessian: Floats | None = None  # of the loss
+
+
+def _to_second_order(loss: int, shift: Floats, parameters: Floats, block: Block) -> tuple[Any, ...]:
+    return *block.loss_gradient(loss, shift, parameters), hessian(block, shift, parameters)
 
 
 @dataclass(slots=True)
@@ -26,10 +36,20 @@ class LogLoss:
     scale: Floats
     totals: Floats  # the weight of each class
     independent: bool = False  # whether the columns are known to be
+    with_hessian: bool = False  # where a read costs more than the arithmetic, each gives one
 
     def at(self, parameters: Floats) -> Point:
-        loss, gradient = self.design.loss_gradient(self.loss, self.shift, parameters)
+        if self.with_hessian:
+            task = partial(_to_second_order, self.loss, self.shift, parameters)
+            loss, gradient, matrix = self.design.reduce(
+                task, lambda a, b: tuple(map(operator.add, a, b))
+            )
+        else:
+            (loss, gradient), matrix = (
+                self.design.loss_gradient(self.loss, self.shift, parameters),
+                None,
+            )
         loss += compiled.add_penalty(
             gradient, parameters, self.penalty, len(self.penalty), len(parameters)
         )
-        return Point(parameters, loss, gradient)
+        return Point(parameters, loss, gradient, matrix)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.data.turned import Turned
 from fastlin.solvers.basis import Basis, tie_metric
@@ -14,9 +15,8 @@ from fastlin.solvers.curvature import hessian_effort
 from fastlin.solvers.log_loss import LogLoss, Point
 from fastlin.solvers.newton import Newton
 from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
-from fastlin.solvers.sampling import Sampler
 from fastlin.solvers.separation import margins, separating_direction, separation_message
-from fastlin.solvers.steering import NearlyDependent, Steering
+from fastlin.solvers.steering import NearlyDependent, Sampler, Steering
 
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
@@ -25,14 +25,14 @@ FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a po
 def _sampling_gap(design: Design, outputs: int, passes: float = 0.3) -> int:
     """Enough rows for a useful Hessian, and as many more as `passes` passes pay for."""
     if design.work() * outputs < LEAST_SAMPLED_VALUES:
-        return 1
+        return design.sampling_gap(1)
     affordable = design.rows * min(passes / hessian_effort(design, outputs), passes / 5)
     gap = int(design.rows / max(affordable, 12 * (design.columns + 1) * outputs, 1500))
-    return gap and min(gap, design.X.widest_gap())
+    return design.sampling_gap(gap)
 
 
 def _describe(design: Design, objective: Objective, totals: Floats, sample: Design) -> LogLoss:
-    summary = sample.summary()
+    summary = design.known[1] or sample.summary()
     if sample is not design and not summary.deviation[:-1].all():
         summary = design.summary()  # a column may be constant in the sample alone
     shift = summary.shift * objective.fit_intercept
@@ -166,6 +166,10 @@ def _begin(
         design.require_finite()  # names the row among all, not in the sample
         raise
     problem.independent = isinstance(design.X, Turned)
+    few = objective.outputs * design.columns <= 1000
+    problem.with_hessian = (
+        design.slow_to_read and few and (sampler.gap == 1 or not isinstance(design.X, Dense))
+    )
     start, baseline = _start(problem, sampler, objective.outputs, warm)
     return Newton(problem, Steering(problem, sampler, start), start, limits.tolerance), baseline
 
@@ -188,7 +192,7 @@ def _solve(
     turn, penalty = basis.diagonaliser(problem.penalty[:-1])
     turn, penalty = turn * math.sqrt(problem.totals.sum()), penalty * problem.totals.sum()
     centre = design.moments().mean[:-1] * objective.fit_intercept
-    turned = design.with_features(Turned(design.X, centre, turn))
+    turned = design.turned(centre, turn)
     solution, direction = _solve(
         turned, replace(objective, l2=penalty, scaling=None), limits, None, Trail()
     )

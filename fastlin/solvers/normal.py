@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from fastlin.arrays import EPS, Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.summaries import Moments
 from fastlin.solvers.basis import Basis, Centred, find_basis, tie_metric
@@ -122,10 +123,10 @@ def solve_normal(
         means = (centred.shift + centred.offset)[:columns]
         line = Line(coef, line.intercept + (line.coef - coef) @ means)
         route += "; the shortest of the solutions that tie"
-    return Solution(line, scale, route, root=partial(basis.root, scale))
+    return Solution(line, scale, route, root=partial(basis.root, scale), by_moments=not basis.by_qr)
 
 
-def solve_rough(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
+def solve_rough(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
     """With a float32 Gram matrix, twice as fast, and float64 passes to restore every digit.
 
     None if that matrix is too coarse for these columns.

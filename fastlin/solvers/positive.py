@@ -10,6 +10,7 @@ import numpy as np
 import scipy.optimize
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred
@@ -37,7 +38,7 @@ def guess_support(centred: Centred, l2: Floats, target: int) -> Array:
 
 
 def guess_wide_support(design: Design, l2: Floats, fit_intercept: bool) -> Array:
-    if l2.all() or not isinstance(design.X, Dense):
+    if l2.all() or not (isinstance(design, Block) and isinstance(design.X, Dense)):
         return np.ones(len(l2), bool)
     design.require_finite()
     shift = design.spread().mean * fit_intercept

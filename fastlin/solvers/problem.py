@@ -91,6 +91,7 @@ class Solution:
     converged: bool = True
     warning: str | None = None  # why it did not converge, and what to do
     root: Root | None = None
+    by_moments: bool = False  # whether the Gram matrix told all about which columns depend
     gap: float = 0.0  # the duality gap of an L1 fit, as a mean over the rows
 
 

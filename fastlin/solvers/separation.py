@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.labels import as_indices
 from fastlin.data.summaries import usable
@@ -25,7 +26,7 @@ MOST_PARAMETERS = 3000  # past this, only complete separation is looked for
 def margins(design: Design, line: Line) -> tuple[float, float]:
     """The least and the most by which a row's own score exceeds that of another class."""
 
-    def task(block: Design) -> tuple[float, float]:
+    def task(block: Block) -> tuple[float, float]:
         assert block.y is not None
         gaps = block.predict(SCORES, line.coef, line.intercept)
         if len(line.intercept) == 1:
@@ -42,13 +43,13 @@ def margins(design: Design, line: Line) -> tuple[float, float]:
     return design.reduce(task, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
 
 
-def _uncertain(block: Design, probabilities: Floats, a: int, b: int) -> Array:
+def _uncertain(block: Block, probabilities: Floats, a: int, b: int) -> Array:
     assert block.y is not None
     y, doubt = block.y[:, 0], probabilities > CERTAIN
     return np.asarray(((y == a) & doubt[:, b]) | ((y == b) & doubt[:, a]))
 
 
-def _lowered(block: Design, probabilities: Floats, a: int, b: int) -> Array:
+def _lowered(block: Block, probabilities: Floats, a: int, b: int) -> Array:
     assert block.y is not None
     y, first, second = block.y[:, 0], probabilities[:, a], probabilities[:, b]
     return np.asarray(
@@ -68,7 +69,7 @@ def _flat_part(matrix: Floats, point: Floats, free: Array) -> Floats:
 
 
 def _partial_separation(design: Design, objective: Objective, line: Line) -> Line | None:
-    def doubtful(block: Design) -> Design:
+    def doubtful(block: Block) -> Block:
         probabilities = block.predict(PROBABILITIES, line.coef, line.intercept)
         return block.weighted_by((probabilities > CERTAIN).sum(axis=1) > 1)
 

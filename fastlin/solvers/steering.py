@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from fastlin.arrays import EPS, Array, Floats
+from fastlin.data.design import Design
 from fastlin.solvers.basis import LEAST_RCOND, Basis, Centred, find_basis
 from fastlin.solvers.curvature import (
     Coordinates,
@@ -20,10 +21,31 @@ from fastlin.solvers.curvature import (
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.log_loss import LogLoss, Point
 from fastlin.solvers.normal import LEAST_ROUGH_RCOND
-from fastlin.solvers.sampling import Sampler
 
 LARGEST_HESSIAN = 6000
 FIRST_HESSIAN_BUDGET = 40  # in passes; a dearer one waits until products have cost as much
+
+
+class Sampler:
+    """About one row in `gap`. Sums over `rows`, times `inflation`, estimate sums over all."""
+
+    def __init__(self, design: Design, totals: Floats, gap: int) -> None:
+        self.design, self.totals = design, totals
+        self._draw(gap)
+
+    def widen(self, factor: int) -> None:
+        self._draw(self.gap // factor)
+
+    @staticmethod
+    def usable(gap: int) -> int:
+        """A denser sample saves less than it costs to draw."""
+        return gap if gap >= 3 else 1
+
+    def _draw(self, gap: int) -> None:
+        self.rows, self.gap, self.inflation = self.design, 1, 1.0
+        rows = self.design.sample(gap, self.totals) if self.usable(gap) > 1 else None
+        if rows and (sampled := rows.class_totals(len(self.totals))).all():
+            self.rows, self.gap, self.inflation = rows, gap, self.totals.sum() / sampled.sum()
 
 
 class NearlyDependent(Exception):
@@ -62,9 +84,12 @@ class Steering:
         forming = hessian_effort(design, self.outputs) * values / gap
         return (forming + size**3 / 60 + 20 * size**2 + 100_000) / (values + 80_000)
 
-    def _factor(self, parameters: Floats, damping: float = 0.0) -> Factor:
-        matrix = hessian(self.sampler.rows, self.problem.shift, parameters, rough=self.rough)
-        if self.sampler.gap > 1:
+    def _factor(self, point: Point, damping: float = 0.0) -> Factor:
+        matrix = point.hessian
+        if matrix is None:
+            matrix = hessian(
+                self.sampler.rows, self.problem.shift, point.parameters, rough=self.rough
+            )
             matrix *= self.sampler.inflation
         self.matrix = matrix
         return self.coordinates.factor(matrix.copy(), damping)
@@ -91,25 +116,26 @@ class Steering:
 
     def _renew(self, point: Point) -> None:
         """Factor a new Hessian. If it is singular, go through the causes from cheap to dear."""
-        problem, parameters = self.problem, point.parameters
-        factor = self._factor(parameters)
+        problem = self.problem
+        factor = self._factor(point)
         if self.rough and not factor.rcond > LEAST_ROUGH_RCOND and problem.design.rough_differs:
             self.rough = False
-            factor = self._factor(parameters)
+            factor = self._factor(point)
         if factor.rcond < LEAST_RCOND and self.basis is None and not problem.independent:
             self._hold_dependent_columns()
-            factor = self._factor(parameters)
+            factor = self._factor(point)
         if factor.rcond < 1e-14 and self.sampler.gap > 1:
             self.sampler.widen(self.sampler.gap)
-            factor = self._factor(parameters)
+            factor = self._factor(point)
         self.damped = factor.rcond < 1e-15  # rows that are certain of their class bend nothing
         for damping in 1e-15, 1e-12, 1e-6:
             if factor.rcond < 1e-17:
-                factor = self._factor(parameters, damping)
+                factor = self._factor(point, damping)
         if self.sampled and self.sampler.gap == 1:  # the sample may have missed a far-out value
             self.sampled, self.widened, summary = False, True, problem.design.summary()
             wider = summary.reach(problem.shift)[:-1] * (problem.reach[:-1] > 0)
             problem.reach = np.append(wider, problem.reach[-1])
+        problem.with_hessian |= problem.design.slow_to_read and self.sampler.gap == 1
         self.factored, self.passes, self.cost_then = (
             Factored(self.coordinates, factor),
             0.0,
@@ -130,7 +156,9 @@ class Steering:
 
     def step(self, point: Point, remaining: float, accuracy: float) -> Floats:
         """What to subtract from the parameters. At the present pace, `remaining` steps are left."""
-        if self.factored is not None:
+        if point.hessian is not None:
+            self._renew(point)
+        elif self.factored is not None:
             self._improve(point, remaining)
         elif self._price(self.sampler.gap) <= max(FIRST_HESSIAN_BUDGET, self.products):
             self._renew(point)

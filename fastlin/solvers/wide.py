@@ -8,8 +8,8 @@ import numpy as np
 import scipy.linalg
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.dense import Dense
-from fastlin.data.design import Design
 from fastlin.solvers.basis import ROUNDING, graded_qr
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.normal import ACCURACY, LEAST_ROUGH_RCOND
@@ -20,7 +20,7 @@ from fastlin_ext.codes import SQUARED
 PANEL_COLUMNS = 512
 
 
-def _centre(design: Design, fit_intercept: bool) -> tuple[Floats, Array]:
+def _centre(design: Block, fit_intercept: bool) -> tuple[Floats, Array]:
     """The point to measure X and y from, and which columns of X differ from it."""
     summary = design.summary()
     if fit_intercept:
@@ -30,11 +30,11 @@ def _centre(design: Design, fit_intercept: bool) -> tuple[Floats, Array]:
     ]
 
 
-def _row_products(design: Design, centre: Floats, reach: Floats, rough: bool) -> Floats:
+def _row_products(design: Block, centre: Floats, reach: Floats, rough: bool) -> Floats:
     """Z @ Z.T for Z = (X - centre) * reach, by panels of columns so that X is not copied."""
     assert isinstance(design.X, Dense)
     transposed = design.X.values.T
-    columns = Design(Dense(transposed), n_jobs=design.n_jobs)
+    columns = Block(Dense(transposed), n_jobs=design.n_jobs)
 
     def panel(part: slice) -> Array:
         with np.errstate(all="ignore"):
@@ -52,7 +52,7 @@ def _row_products(design: Design, centre: Floats, reach: Floats, rough: bool) ->
     return columns.over_blocks(task, operator.iadd, columns.X.gram_effort(), 4 * design.rows**2)
 
 
-def solve_dual(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
+def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
     """Least squares from the m x m products of the rows; None if they are too ill conditioned."""
     if l2.any() and not l2.all():
         return None
@@ -90,7 +90,7 @@ def _dual_root(factor: Factor, roots: Floats, centred: bool) -> Floats:
 
 
 def _refine_dual(
-    design: Design,
+    design: Block,
     factor: Factor,
     shift: Floats,
     reach: Floats,
@@ -100,7 +100,7 @@ def _refine_dual(
 ) -> Line | None:
     assert design.y is not None
     columns, outputs = design.columns, design.targets
-    unweighted = Design(design.X, n_jobs=design.n_jobs)
+    unweighted = Block(design.X, n_jobs=design.n_jobs)
     origin = np.concatenate((shift[:columns], np.zeros(outputs)))
     parameters, dual = np.zeros((outputs, columns + 1)), np.zeros((outputs, design.rows))
     targets, zeros = (design.y - shift[columns:]).T, np.zeros(parameters.shape)
@@ -134,13 +134,13 @@ class RowSpace:
     Each group is rotated, which changes neither the scores nor the length of its scaled weights.
     """
 
-    design: Design
+    design: Block
     l2: Floats
     _back: Floats  # from the new coefficients to the old
     _centre: Floats
 
     @staticmethod
-    def of(design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> "RowSpace":
+    def of(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> "RowSpace":
         design.require_finite()
         centre, varies = _centre(design, fit_intercept)
         centre = centre[: design.columns]
@@ -155,7 +155,7 @@ class RowSpace:
                 backs.append(np.zeros((len(rotation), len(l2))))
                 backs[-1][:, group] = rotation / metric[group]
                 penalties += [float(penalised)] * len(rotation)
-        turned = Design(Dense(np.hstack(parts)), design.y, design.weights, None, design.n_jobs)
+        turned = Block(Dense(np.hstack(parts)), design.y, design.weights, None, design.n_jobs)
         return RowSpace(turned, np.array(penalties), np.vstack(backs), centre)
 
     def restore(self, line: Line) -> Line:

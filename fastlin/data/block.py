@@ -1,0 +1,251 @@
+"""Rows in memory. A pass splits them into blocks that depend on their shape alone, so the number
+of threads never changes a bit of it."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.dense import Dense, prediction_width
+from fastlin.data.design import Design, Result
+from fastlin.data.sampling import sampled_rows
+from fastlin.data.storage import Storage
+from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
+from fastlin_ext import compiled
+from fastlin_ext.codes import SCORES, SQUARED, WEIGHT
+from fastlin_ext.threads import fold, thread_count
+
+Measured = TypeVar("Measured", bound=Spread)
+
+# Work is counted in values read by a loss pass. This much takes about 100 microseconds, which is
+# the least that is worth waking a thread for.
+BLOCK_WORK = 200_000
+
+
+class Block(Design):
+    def __init__(
+        self,
+        X: Storage,
+        y: Array | None = None,
+        weights: Floats | None = None,
+        names: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.X, self.y, self.weights, self.names, self.n_jobs = X, y, weights, names, n_jobs
+        self.rows, self.columns = X.rows, X.columns
+
+    @property
+    def targets(self) -> int:
+        return 0 if self.y is None else int(self.y.shape[1])
+
+    @property
+    def labelled(self) -> Array:
+        """y, where there must be one."""
+        assert self.y is not None
+        return self.y
+
+    def take(self, rows: slice | Array) -> "Block":
+        y = None if self.y is None else self.y[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        X = self.X.take(rows, 1 if isinstance(rows, slice) else thread_count(self.n_jobs))
+        return Block(X, y, weights, self.names, self.n_jobs)
+
+    def tiles(self, rows: int) -> Iterator["Block"]:
+        return (self.take(slice(start, start + rows)) for start in range(0, self.rows, rows))
+
+    def with_features(self, X: Storage, names: Sequence[str] | None = None) -> "Block":
+        return Block(X, self.y, self.weights, names, self.n_jobs)
+
+    def with_targets(self, y: Array | None) -> "Block":
+        return Block(self.X, y, self.weights, self.names, self.n_jobs)
+
+    def weighted_by(self, factors: Array) -> "Block":
+        weights = factors.astype(np.float64, copy=False)
+        weights = weights if self.weights is None else weights * self.weights
+        return Block(self.X, self.y, weights, self.names, self.n_jobs)
+
+    def derived(self, change: Callable[["Block"], "Block"]) -> "Block":
+        return change(self)
+
+    def total_weight(self) -> float:
+        return float(self.rows if self.weights is None else self.weights.sum())
+
+    def sampling_gap(self, wanted: int) -> int:
+        return min(wanted, self.X.widest_gap()) if wanted > 1 else 1
+
+    def sample(self, gap: int, totals: Floats) -> "Block":
+        rows, shares = sampled_rows(self.labelled[:, 0], gap, totals)
+        return self.take(rows) if shares is None else self.take(rows).weighted_by(shares)
+
+    # Running a pass
+
+    def blocks(self, effort: float = 1.0, size: int = 0) -> list[slice]:
+        """A result of `size` numbers is dear to merge, so it asks for fewer blocks."""
+        work = self.work() * effort
+        units = work / BLOCK_WORK
+        if units < 2 or self.rows < 16:
+            return [slice(0, self.rows)]
+        # With more data, blocks grow to hide Python's overhead, and multiply to use more cores.
+        most = min(max(work / (40 * size + 1), 2), self.rows // 8)
+        count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
+        edges = [(self.rows * k // count) & -8 for k in range(count)]
+        return [slice(start, stop) for start, stop in pairwise([*edges, self.rows])]
+
+    def over_blocks(
+        self,
+        task: Callable[[slice], Result],
+        merge: Callable[[Result, Result], Result],
+        effort: float = 1.0,
+        size: int = 0,
+    ) -> Result:
+        blocks = self.blocks(effort, size)
+        return fold(task, blocks, merge, thread_count(self.n_jobs) if len(blocks) > 1 else 1)
+
+    def reduce(
+        self,
+        task: Callable[["Block"], Result],
+        merge: Callable[[Result, Result], Result] = operator.iadd,
+        effort: float = 1.0,
+        size: int = 0,
+    ) -> Result:
+        if self.work() * effort < 2 * BLOCK_WORK:
+            return task(self)
+        return self.over_blocks(lambda rows: task(self.take(rows)), merge, effort, size)
+
+    def reduce_rows(
+        self,
+        rows: Array,
+        task: Callable[["Block"], Result],
+        merge: Callable[[Result, Result], Result] = operator.iadd,
+    ) -> Result:
+        """A pass over the rows with these numbers, gathered a cache's worth at a time."""
+        alone = Block(self.X, self.y, self.weights, self.names, n_jobs=1)
+        step = max(int(2 * BLOCK_WORK / self.X.row_work()), 8 * self.columns)
+        parts = [rows[start : start + step] for start in range(0, len(rows), step)]
+        return fold(lambda part: task(alone.take(part)), parts, merge, thread_count(self.n_jobs))
+
+    def compiled_rows(self, shift: Floats, outputs: int) -> tuple[Array | None, ...] | None:
+        """What a compiled loop needs to run passes itself, if one thread does them anyway."""
+        if not isinstance(self.X, Dense) or len(self.blocks(outputs)) > 1:
+            return None
+        work = np.empty(compiled.pass_workspace(self.X.values, outputs))
+        return self.X.values, self.y, self.weights, shift, work, None
+
+    # Column statistics
+
+    def typical_values(self) -> Floats:
+        values = self.X.typical_values(self.weights)
+        return (
+            values
+            if self.y is None
+            else np.concatenate((values, Dense(self.y).typical_values(self.weights)))
+        )
+
+    def _about_the_means(self, measure: Callable[[Floats], Measured]) -> Measured:
+        """One pass, unless the first shift turns out too poor to keep the variances."""
+        spread = measure(self.typical_values())
+        for _ in range(3):
+            if not spread.lost_digits():
+                break
+            spread = measure(np.where(np.isfinite(spread.offset), spread.mean, 0.0))
+        if self.weights is not None:
+            typical = Dense(self.weights[:, None]).typical_values(self.weights)[0]
+            spread.evenness = min(1.0, float(typical * self.rows / (np.max(spread.weight) or 1.0)))
+        self.require_range(spread)
+        return spread
+
+    def _measure_summary(self) -> ColumnSummary:
+        return self._about_the_means(lambda shift: ColumnSummary(shift, self.table(shift)))
+
+    def _measure_moments(self) -> Moments:
+        def measure(shift: Floats) -> Moments:
+            gram = self.gram(shift)
+            if not gram.trace() < 1e250:
+                self.require_finite()
+                self.summary()  # names the column that is out of range
+            return Moments(shift, gram)
+
+        return self._about_the_means(measure)
+
+    def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
+        columns, shift = self.columns, self.typical_values()
+        shift[columns:] *= loss == SQUARED
+        score = intercept + coef @ shift[:columns] - shift[columns:]
+        total = self.loss(loss, shift, np.ascontiguousarray(np.column_stack((coef, score))))
+        if not math.isfinite(total):
+            self.require_finite()
+        return total
+
+    # A result for each row
+
+    def _predictions(
+        self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats
+    ) -> tuple[Floats, float]:
+        X, outputs = self.X, len(intercept)
+        assert coef.shape == (outputs, self.columns)
+        out = np.empty((self.rows, prediction_width(kind, outputs)))
+        if self.work() * outputs < 2 * BLOCK_WORK:
+            return out, X.predict(kind, shift, coef, intercept, out)
+
+        def task(rows: slice) -> float:
+            return X.take(rows).predict(kind, shift, coef, intercept, out[rows])
+
+        return out, self.over_blocks(task, operator.add, outputs, coef.size // 4)
+
+    def scores(self, shift: Floats, parameters: Floats, kind: int = SCORES) -> Floats:
+        """Each row's scores, or probabilities, under the parameters of a pass."""
+        coef, intercept = np.ascontiguousarray(parameters[:, :-1]), parameters[:, -1].copy()
+        return self._predictions(kind, shift, coef, intercept)[0]
+
+    def predict(self, kind: int, coef: Floats, intercept: Floats) -> Floats:
+        out, check = self._predictions(kind, None, coef, intercept)
+        if check:
+            self.require_finite()
+            raise ValueError("A score is not finite: X or the model's coefficients are too large.")
+        return out
+
+    def rescaled(self, scaling: Scaling, undo: bool = False) -> Array:
+        """(X - centre) / scale, or its inverse, with the dtype and memory order of X."""
+        assert isinstance(self.X, Dense)
+        assert scaling.centre.shape == scaling.scale.shape == (self.columns,)
+        X, out = self.X.values, np.empty_like(self.X.values)
+
+        def task(rows: slice) -> float:
+            return float(
+                compiled.rescale_pass(X[rows], out[rows], scaling.centre, scaling.scale, undo)
+            )
+
+        if self.over_blocks(task, operator.add, 2.0):
+            self.require_finite(nan_allowed=True)
+        return out
+
+    def _cure_for_gap(self, column: int) -> str:
+        if (
+            self.rows > 1
+            and not self.X.take_columns(np.array([column])).summary(None, np.zeros(1))[WEIGHT, 0]
+        ):
+            return (
+                "That whole column is empty: drop it, or set missing='mean' if other rows have it. "
+                "If the rows of a CSV file end in a separator, read it with index_col=False"
+            )
+        fillable = isinstance(self.X, Dense) or self.names is not None
+        return "Drop that row, or replace the value" + ", or set missing='mean'" * fillable
+
+    def require_finite(self, nan_allowed: bool = False) -> None:
+        for rows in self.blocks():
+            block = self.take(rows)
+            for name, part in ("X", block.X), ("y", block.y if block.y is None else Dense(block.y)):
+                if found := part and part.first_not_finite(nan_allowed):
+                    row, column, gap = rows.start + found[0], found[1], math.isnan(found[2])
+                    place = f"{self.label(column)}, row {row}" if name == "X" else f"row {row}"
+                    cure = (
+                        self._cure_for_gap(column)
+                        if name == "X" and gap
+                        else "Drop that row, or replace the value"
+                    )
+                    what = "NaN (a missing value)" if gap else "infinity"
+                    raise ValueError(f"{name} contains {what} at {place}. {cure}.")

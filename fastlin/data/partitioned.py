@@ -1,0 +1,196 @@
+"""Rows in Dask partitions. A pass is a task for each, and a tree that merges their summaries."""
+
+import operator
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
+from fastlin.data.design import Design, Result
+from fastlin.data.labels import as_indices
+from fastlin.data.sampling import RUN
+from fastlin.data.source import Source
+from fastlin.data.summaries import ColumnSummary, Moments
+
+SAMPLE_ROWS, SAMPLE_VALUES = 250_000, 2e7
+Load = Callable[..., Block]
+"""From a partition, and its entry in each list of extras, its rows."""
+
+
+class Partitioned(Design):
+    slow_to_read = True
+
+    def __init__(
+        self,
+        source: Source,
+        load: Load,
+        example: Block,
+        lengths: list[int],
+        extras: tuple[list[Any], ...] = (),
+    ) -> None:
+        """`example` has no rows, and `lengths` has the number in each partition."""
+        self.source, self.load, self.example, self.lengths, self.extras = (
+            source,
+            load,
+            example,
+            lengths,
+            extras,
+        )
+        self.X, self.names = example.X, example.names
+        self.rows, self.columns = sum(lengths), example.columns
+        self.kept: Partitioned | None = None  # a sample that stays on the workers
+
+    def __reduce__(self) -> Any:
+        raise TypeError("A task must not carry the whole design with it.")
+
+    @property
+    def targets(self) -> int:
+        return self.example.targets
+
+    def reduce(
+        self,
+        task: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result] = operator.iadd,
+        effort: float = 1.0,
+        size: int = 0,
+    ) -> Result:
+        load = self.load
+        found: tuple[Result] = self.source.reduce(
+            lambda *part: (task(load(*part)),), lambda a, b: (merge(a[0], b[0]),), *self.extras
+        )
+        return found[0]
+
+    def derived(self, change: Callable[[Block], Block]) -> "Partitioned":
+        load = self.load
+        changed = Partitioned(
+            self.source,
+            lambda *part: change(load(*part)),
+            change(self.example),
+            self.lengths,
+            self.extras,
+        )
+        changed.kept = self.kept and self.kept.derived(change)
+        return changed
+
+    def weighted_by(self, factors: Array) -> "Partitioned":
+        """The factors are counts of rows, which for folds compress to almost nothing."""
+        load, dtype = self.load, np.min_scalar_type(int(factors.max()))
+        pieces = np.split(factors.astype(dtype), np.cumsum(self.lengths)[:-1])
+
+        def weighted(*part: Any) -> Block:
+            return load(*part[:-1]).weighted_by(np.frombuffer(zlib.decompress(part[-1]), dtype))
+
+        packed = [zlib.compress(piece.tobytes(), 1) for piece in pieces]
+        return Partitioned(
+            self.source, weighted, self.example, self.lengths, (*self.extras, packed)
+        )
+
+    def sampling_gap(self, wanted: int) -> int:
+        return max(self.rows // self.kept.rows, 3) if self.kept else 1
+
+    def sample(self, gap: int, totals: Floats) -> "Partitioned | None":
+        return self.kept if gap >= self.sampling_gap(gap) else None
+
+
+@dataclass
+class Survey:
+    """What the first read learns: enough for least squares, and to start anything else."""
+
+    lengths: dict[int, int]
+    sampled: dict[int, int]
+    example: Block
+    found: dict[str, Any]  # about y; "classes_" are those seen so far
+    totals: Floats | None
+    summary: ColumnSummary | None
+    moments: Moments | None
+
+    def merged(self, other: "Survey") -> "Survey":
+        found, totals = dict(self.found), None
+        if self.totals is not None and other.totals is not None:
+            found["classes_"] = classes = np.union1d(
+                self.found["classes_"], other.found["classes_"]
+            )
+            totals = np.zeros(len(classes))
+            for part in self, other:
+                totals[np.searchsorted(classes, part.found["classes_"])] += part.totals
+        summary = self.summary and other.summary and self.summary.merged(other.summary)
+        moments = self.moments and other.moments and self.moments.merged(other.moments)
+        return Survey(
+            self.lengths | other.lengths,
+            self.sampled | other.sampled,
+            self.example,
+            found,
+            totals,
+            summary,
+            moments,
+        )
+
+
+def _stand_in(block: Block, totals: Floats, quota: int) -> Block:
+    """About `quota` rows, weighted to stand for the whole partition."""
+    gap = min(block.rows // quota, block.rows // RUN)
+    if gap < 2:
+        return block.take(np.arange(block.rows))
+    sample = block.sample(gap, totals)
+    return sample.weighted_by(np.full(sample.rows, totals.sum() / (sample.total_weight() or 1.0)))
+
+
+def survey(
+    source: Source,
+    read: Callable[[Any], tuple[Block, dict[str, Any]]],
+    moments: bool,
+    summary: bool,
+    sample: bool,
+) -> tuple[Partitioned, dict[str, Any]]:
+    """Read each partition once. `read` gives its rows, and what their y tells."""
+    import dask
+
+    count = len(source.parts)
+
+    def look(part: Any, number: int) -> list[Any]:
+        block, found = read(part)
+        totals = block.class_totals(len(found["classes_"])) if "classes_" in found else None
+        quota = max(int(min(SAMPLE_ROWS, SAMPLE_VALUES / block.X.row_work()) / count), 4 * RUN)
+        kept = _stand_in(block, totals, quota) if sample and totals is not None else None
+        statistics = block.summary() if summary else None, block.moments() if moments else None
+        sizes = {number: block.rows}, {number: kept.rows if kept else 0}
+        return [
+            Survey(*sizes, block.take(np.arange(0)), found, totals, *statistics),
+            kept and [kept, found],
+        ]
+
+    looks = source.mapped(look, range(count)).parts
+    first, second = (dask.delayed(lambda both, k=k: both and both[k]) for k in range(2))
+    tree, kept = (
+        Source([first(one) for one in looks]).tree(Survey.merged),
+        [second(one) for one in looks],
+    )
+    try:
+        tree, *kept = dask.persist(tree, *kept) if sample else (tree,)
+    except ValueError:
+        source.result(tree)  # says which row among all
+        raise
+    whole: Survey = source.result(tree)
+
+    def numbered(
+        block: Block, found: dict[str, Any], classes: Array | None = whole.found.get("classes_")
+    ) -> Block:
+        if classes is None:
+            return block
+        places = np.searchsorted(classes, found["classes_"]).astype(
+            np.uint8 if len(classes) <= 256 else np.float64
+        )
+        return block.with_targets(places[as_indices(block.labelled)])
+
+    def design(parts: Source, load: Load, lengths: dict[int, int]) -> Partitioned:
+        return Partitioned(parts, load, whole.example, [lengths.get(k, 0) for k in range(count)])
+
+    result = design(source, lambda part: numbered(*read(part)), whole.lengths)
+    result.know(whole.moments, whole.summary, whole.totals)
+    if kept:
+        result.kept = design(Source(kept), lambda pair: numbered(*pair), whole.sampled)
+    return result, whole.found

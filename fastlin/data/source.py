@@ -1,0 +1,218 @@
+"""Dask collections as aligned partitions of (X, y, weights), and work that is run on them."""
+
+import copy
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from fastlin_ext.threads import serial_blas
+
+FAN_IN = 8  # of the tree that merges summaries
+Part = tuple[Any, Any, Any]
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
+class PartitionError(ValueError):
+    """Bad input in one partition. Its arguments are the message and the partition's number."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} (That is in partition {self.args[1]}, counting its rows from 0.)"
+
+
+def _pack(X: Any, *others: Any, given: Sequence[bool]) -> Part:
+    remaining = iter(others)
+    y, weights = (next(remaining) if is_given else None for is_given in given)
+    return X, y, weights
+
+
+def _require_paired(part: Part) -> None:
+    X = part[0]
+    for name, other in zip(("y", "sample_weight"), part[1:], strict=True):
+        if other is not None and not np.isscalar(other):
+            labelled = hasattr(X, "index") and hasattr(other, "iloc")
+            if other.shape[0] != X.shape[0] or (labelled and not X.index.equals(other.index)):
+                raise ValueError(
+                    f"X and {name} are partitioned differently, so their rows cannot be paired. Take "
+                    "both from one Dask data frame, or pass arrays with known chunk sizes."
+                )
+
+
+def _run(task: Callable[..., Any], number: int, part: Any, *extras: Any) -> Any:
+    """An empty partition has nothing to tell, which is None."""
+    try:
+        if isinstance(part, tuple):
+            _require_paired(part)
+        if part is None or (isinstance(part, tuple) and not part[0].shape[0]):
+            return None
+        with serial_blas(), np.errstate(all="ignore"):
+            return task(part, *extras)
+    except ValueError as error:
+        raise PartitionError(str(error), number) from None
+
+
+def _merge(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
+    merged = None
+    for result in results:
+        if result is not None:  # a task may run again, so what it is given must stay as it is
+            merged = copy.deepcopy(result) if merged is None else merge(merged, result)
+    return merged
+
+
+def _length(part: Any) -> int:
+    return int((part[0] if isinstance(part, tuple) else part).shape[0])
+
+
+def _by_rows(collection: Any) -> Any:
+    if hasattr(collection, "rechunk") and collection.ndim > 1:
+        return collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    return collection
+
+
+def _delayed(collection: Any) -> list[Any]:
+    if hasattr(collection, "rechunk"):  # unoptimised, so that X and y share what they come from
+        return list(collection.to_delayed(optimize_graph=False).ravel())
+    return list(collection.to_delayed())
+
+
+def _known_lengths(collection: Any) -> tuple[int, ...] | None:
+    chunks = collection.chunks[0] if hasattr(collection, "rechunk") else (np.nan,)
+    return None if np.isnan(chunks).any() else chunks
+
+
+def _lengths(collection: Any) -> tuple[int, ...]:
+    import dask
+
+    return _known_lengths(collection) or dask.compute(
+        *map(dask.delayed(_length), _delayed(collection))
+    )
+
+
+def _aligned(other: Any, name: str, X: Any) -> list[Any]:
+    """`other` in the partitions of X."""
+    if other is None or np.isscalar(other):
+        return [other] * X.npartitions
+    if is_dask(other):
+        other = _by_rows(other)
+        if not _known_lengths(other):
+            if other.npartitions != X.npartitions:
+                raise ValueError(
+                    f"X has {X.npartitions} partitions and {name} has {other.npartitions}, of unknown "
+                    "lengths, so their rows cannot be paired. Take both from one Dask data frame."
+                )
+            return _delayed(other)
+    elif hasattr(other, "iloc") and not other.index.equals(
+        type(other)(index=range(len(other))).index
+    ):
+        raise ValueError(
+            f"{name} has row labels, but X is lazy, so they cannot be checked. Pass {name}.to_numpy() to pair by position."
+        )
+    else:
+        other = np.asarray(other)
+    lengths = _lengths(X)
+    if sum(lengths) != other.shape[0]:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {sum(lengths)} and {other.shape[0]}."
+        )
+    if is_dask(other):
+        return _delayed(other.rechunk({0: lengths}))
+    return [other[start:stop] for start, stop in pairwise(np.cumsum((0, *lengths)))]
+
+
+@dataclass
+class Source:
+    parts: list[Any]  # each a Delayed
+
+    @staticmethod
+    def of(X: Any, y: Any = None, weights: Any = None) -> "Source":
+        import dask
+
+        if X.ndim != 2:
+            raise ValueError(f"X must have two dimensions (rows and columns), but it has {X.ndim}.")
+        X, others = _by_rows(X), [other for other in (y, weights) if other is not None]
+        if all(
+            hasattr(each, "map_partitions") and each.npartitions == X.npartitions
+            for each in (X, *others)
+        ):
+            # One expression, so that a file is read once for all three and only in the columns used.
+            given = y is not None, weights is not None
+            packed = X.map_partitions(
+                _pack, *others, given=given, meta=(None, object), enforce_metadata=False
+            )
+            return Source(packed.to_delayed())
+        triples = zip(
+            _delayed(X), _aligned(y, "y", X), _aligned(weights, "sample_weight", X), strict=True
+        )
+        return Source([dask.delayed(_pack)(*triple, given=(True, True)) for triple in triples])
+
+    def mapped(self, task: Callable[..., Any], *extras: Sequence[Any]) -> "Source":
+        """task(part, *that part's extras) for each part, lazily."""
+        import dask
+
+        run, shared = dask.delayed(_run), _Opaque(task)
+        each = zip(self.parts, *extras, strict=True)
+        return Source([run(shared, k, *arguments) for k, arguments in enumerate(each)])
+
+    def tree(self, merge: Callable[[Any, Any], Any]) -> Any:
+        """The parts merged, lazily, in their own order."""
+        import dask
+
+        level = self.parts
+        while len(level) > 1:
+            level = [
+                dask.delayed(_merge)(_Opaque(merge), *level[k : k + FAN_IN])
+                for k in range(0, len(level), FAN_IN)
+            ]
+        return level[0]
+
+    def result(self, lazy: Any) -> Any:
+        """Compute a tree of these parts. An error gets its row's number among all the rows."""
+        import dask
+
+        try:
+            found = lazy.compute()
+        except PartitionError as error:
+            message, number = error.args
+            before = sum(dask.compute(*map(dask.delayed(_length), self.parts[:number])))
+            raise ValueError(
+                re.sub(r"(?<= row )\d+\b", lambda row: str(int(row[0]) + before), message, count=1)
+            ) from None
+        if found is None:
+            raise ValueError("X has no rows: 0 sample(s), while a minimum of 1 is required.")
+        return found
+
+    def reduce(
+        self, task: Callable[..., Any], merge: Callable[[Any, Any], Any], *extras: Sequence[Any]
+    ) -> Any:
+        return self.result(self.mapped(task, *extras).tree(merge))
+
+
+class _Opaque:
+    """A function that Dask passes on as data, without looking inside it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
+def map_rows(X: Any, function: Callable[[Any], Any], example: Any) -> Any:
+    """`function` of each partition, lazily. `example` is its result for no rows."""
+
+    def apply(part: Any) -> Any:
+        return function(part) if part.shape[0] else example
+
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions (rows and columns), but it has {X.ndim}.")
+    if hasattr(X, "map_partitions"):
+        return X.map_partitions(apply, meta=example)
+    X = _by_rows(X)
+    chunks = X.chunks[0], *((length,) for length in example.shape[1:])
+    return X.map_blocks(apply, chunks=chunks, drop_axis=[1] * (example.ndim == 1), meta=example)
