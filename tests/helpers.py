@@ -23,6 +23,15 @@ SCALERS = {
     "zscore": fastlin.StandardScaler,
 }
 ESTIMATORS = [*MODELS, *SCALERS.values()]
+SELECTORS = [
+    fastlin.Lasso(0.01),
+    fastlin.ElasticNet(0.01),
+    fastlin.LogisticRegression(l1_ratio=1),
+    fastlin.RidgeCV(),
+    fastlin.LassoCV(alphas=5, cv=3),
+    fastlin.ElasticNetCV(alphas=5, cv=3),
+    fastlin.LogisticRegressionCV(Cs=3, cv=3),
+]
 
 # On a busy machine, BLAS threads that wait for each other make small references very slow.
 one_thread = ThreadpoolController().wrap(limits=1)

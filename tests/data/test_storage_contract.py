@@ -6,6 +6,7 @@ A new model goes in MODELS, and a new storage in STORAGES.
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone, is_classifier
 
 from fastlin import GDClassifier, GDRegressor, LinearRegression, LogisticRegression, Ridge
 from tests import helpers
@@ -68,3 +69,16 @@ def test_every_storage_gives_the_optimum(name, scaling, weighted, fit_intercept)
             found = scores(model, store(head(columns, rows), X[:rows]))
             np.testing.assert_allclose(found, predicted[:rows], 0, 1e-5, err_msg=storage)
         assert_close(model.cost(store(columns, X), y, weights), cost)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False], ids=["intercept", "origin"])
+@pytest.mark.parametrize("scaling", [None, "zscore"])
+@pytest.mark.parametrize("model", helpers.SELECTORS, ids=lambda model: type(model).__name__)
+def test_every_storage_selects_the_same_model(model, scaling, fit_intercept):
+    columns, X, y = homes(classes=3 * is_classifier(model))
+    model = clone(model).set_params(scaling=scaling, fit_intercept=fit_intercept)
+    weights = np.arange(len(y)) % 4
+    expected = parameters(clone(model).fit(X, y, sample_weight=weights))
+    for storage, store in STORAGES.items():
+        found = parameters(clone(model).fit(store(columns, X), y, sample_weight=weights))
+        np.testing.assert_allclose(found, expected, 0, 1e-5, err_msg=storage)

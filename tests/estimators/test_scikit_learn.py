@@ -12,14 +12,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastlin
-from tests.helpers import ESTIMATORS, MODELS, assert_close, problem, problem_for
+from tests.helpers import ESTIMATORS, MODELS, SELECTORS, assert_close, problem, problem_for
 
 pytestmark = pytest.mark.once
 
 
 # The checks' toy classes are often separated, which an unpenalised GDClassifier reports.
 @pytest.mark.filterwarnings("ignore:The classes are separated")
-@parametrize_with_checks([estimator() for estimator in ESTIMATORS])
+@parametrize_with_checks([estimator() for estimator in ESTIMATORS] + SELECTORS)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold
 
 from fastlin import LogisticRegression, Ridge, load, save
-from tests.helpers import CLASSIFIERS, ESTIMATORS, MODELS, problem
+from tests.helpers import CLASSIFIERS, ESTIMATORS, MODELS, SELECTORS, problem
 from tests.tables import each_library, head, homes, scores
 
 
@@ -55,6 +56,22 @@ def test_round_trip_is_exact(kind, table, path):
     if kind in MODELS:
         assert list(again.coef_names_) == list(model.coef_names_)
         np.testing.assert_array_equal(again.predict(X), model.predict(X), strict=True)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("model", SELECTORS, ids=lambda model: type(model).__name__)
+def test_round_trip_keeps_what_selection_found(model, path):
+    columns, _, y = homes(classes=3 * is_classifier(model))
+    X = pd.DataFrame(columns)
+    model = clone(model).fit(X, y)
+    save(model, path)
+    again = load(path)
+    assert (type(again), again.get_params()) == (type(model), model.get_params())
+    assert output(again, X).tobytes() == output(model, X).tobytes()
+    assert again.cost(X, y) == model.cost(X, y)
+    for name, value in vars(model).items():
+        if name.endswith("_"):
+            np.testing.assert_equal(getattr(again, name), value, err_msg=name)
 
 
 @pytest.mark.once

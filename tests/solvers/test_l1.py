@@ -1,0 +1,123 @@
+"""L1 fits meet the optimality (KKT) conditions, which are worked out here in NumPy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn import datasets, linear_model
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import PolynomialFeatures
+
+from fastlin import ElasticNet, Lasso, LogisticRegression
+from tests.helpers import assert_close, centre_and_scale, parameters, problem
+
+
+def assert_optimal(model, X, y, weights=None):
+    """No coefficient, zero or not, can move so as to lower the cost."""
+    weights = np.ones(len(y)) if weights is None else weights
+    mean = np.average(X, axis=0, weights=weights) * model.fit_intercept
+    scale = centre_and_scale(X, model.scaling, weights)[1]
+    coef, ratio = np.atleast_2d(model.coef_), getattr(model, "l1_ratio", 1.0)
+    f = X @ coef.T + model.intercept_
+    if not hasattr(model, "C"):
+        errors, strength, spread = f - y[:, None], model.alpha, y.std()
+    else:
+        errors = expit(f) - y[:, None] if len(coef) == 1 else softmax(f, 1) - np.eye(len(coef))[y]
+        strength, spread = 1 / (model.C * weights.sum()), 1.0
+    errors *= (weights / weights.sum())[:, None]
+    Z, w = (X - mean) / scale, coef * scale
+    strength *= np.asarray(1.0 if model.penalty_factor is None else model.penalty_factor)
+    l1, slope = strength * ratio, errors.T @ Z + strength * (1 - ratio) * w
+    push = -slope if getattr(model, "positive", False) else np.abs(slope)
+    excess = np.where(w != 0, np.abs(slope + l1 * np.sign(w)), push - l1)
+    assert model.converged_
+    assert (excess / np.sqrt(np.mean(Z**2, axis=0))).max() < 1e-6 * spread
+    if model.fit_intercept:
+        assert np.abs(errors.sum(axis=0)).max() < 1e-6 * spread
+
+
+def awkward(name, classes=0):
+    X, y = problem(*((40, 150) if name == "wide" else (200, 6)), classes)
+    seconds = 1.7e9 + np.random.default_rng(1).uniform(0, 3e7, len(y))
+    return {
+        "timestamp": np.column_stack([X, seconds]),
+        "units": X * np.geomspace(1e-4, 1e6, X.shape[1]),
+        "duplicated": np.column_stack([X, X[:, :2]]),
+        "powers": PolynomialFeatures(3, include_bias=False).fit_transform(5 * X[:, :2] + 30),
+    }.get(name, X), y
+
+
+AWKWARD = ["timestamp", "units", "duplicated", "powers", "wide"]
+STORES = pytest.mark.parametrize("store", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
+FACTORS = {"penalty_factor": [0, 1, 5, 0.2, 1, 0]}
+OPTIONS = [{}, {"fit_intercept": False}, {"scaling": "zscore"}, FACTORS]
+
+
+@STORES
+@pytest.mark.parametrize("options", [*OPTIONS, {"positive": True}, FACTORS | {"positive": True}])
+@pytest.mark.parametrize("kind", [Lasso, ElasticNet])
+def test_regression_options(kind, options, store):
+    (X, y), weights = problem(columns=6), np.arange(200) % 4 * 0.7
+    model = kind(0.3, **options).fit(store(X), y, sample_weight=weights)
+    assert_optimal(model, X, y, weights)
+    assert model.coef_.any()
+    assert not (model.positive and (model.coef_ < 0).any())
+
+
+@STORES
+@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize(("classes", "ratio"), [(2, 1), (2, 0.5), (3, 1), (4, 1), (3, 0.5)])
+def test_logistic_options(classes, ratio, options, store):
+    (X, y), weights = problem(columns=6, classes=classes), np.arange(200) % 4 * 0.7
+    model = LogisticRegression(C=0.1, l1_ratio=ratio, **options)
+    assert_optimal(model.fit(store(X), y, sample_weight=weights), X, y, weights)
+
+
+@STORES
+@pytest.mark.parametrize("alpha", [0.1, 1e-6])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_regression_on_awkward_data(name, alpha, store):
+    X, y = awkward(name)
+    for kind in Lasso, ElasticNet:
+        assert_optimal(kind(alpha).fit(store(X), y), X, y)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("C", [0.3, 100])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_logistic_on_awkward_data(name, C, classes):
+    X, y = awkward(name, classes)
+    assert_optimal(LogisticRegression(C=C, l1_ratio=1).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("load", [datasets.load_breast_cancer, datasets.load_wine])
+def test_logistic_in_raw_units(load):
+    X, y = load(return_X_y=True)
+    assert_optimal(LogisticRegression(l1_ratio=1).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet"])
+def test_zeros_and_values_are_those_of_scikit_learn(name):
+    X, y = problem(columns=20)
+    ours = {"Lasso": Lasso, "ElasticNet": ElasticNet}[name](0.1).fit(X, y)
+    theirs = getattr(linear_model, name)(0.1, tol=1e-14).fit(X, y)
+    assert 0 < np.count_nonzero(theirs.coef_) < 20
+    np.testing.assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+    assert_close(parameters(ours), parameters(theirs))
+    cost = np.mean((ours.predict(X) - y) ** 2) / 2 + 0.1 * theirs.l1_ratio * abs(ours.coef_).sum()
+    assert_close(ours.cost(X, y), cost + 0.05 * (1 - theirs.l1_ratio) * ours.coef_ @ ours.coef_)
+    assert 0 <= ours.dual_gap_ < 1e-9
+
+
+def test_duplicated_columns_share_their_coefficient():
+    X, y = problem()
+    single = Lasso(0.01).fit(X, y).coef_
+    assert_close(Lasso(0.01).fit(np.hstack([X, X]), y).coef_, np.tile(single / 2, 2), 1e-7)
+
+
+def test_the_gap_bounds_the_excess_cost_of_an_unfinished_fit():
+    X, y = problem(150, 800)
+    with pytest.warns(ConvergenceWarning, match="duality gap"):
+        early = Lasso(0.01, max_iter=1).fit(X, y)
+    assert not early.converged_
+    assert 1e-6 < early.cost(X, y) - Lasso(0.01).fit(X, y).cost(X, y) <= early.dual_gap_
