@@ -25,12 +25,15 @@ def data(flaw):
     X[:, 0] = {
         "timestamp": 1.7e9 + 1e6 * X[:, 0],
         "outlier": np.where(np.arange(24) == 5, 1e10, X[:, 0]),
+        "duplicated": X[:, 1],
         "leverage 1": np.arange(24) == 5,
     }.get(flaw, X[:, 0])
     return X, y
 
 
-FLAWS = pytest.mark.parametrize("flaw", ["timestamp", "outlier", "leverage 1", "wide", "table"])
+FLAWS = pytest.mark.parametrize(
+    "flaw", ["timestamp", "outlier", "leverage 1", "duplicated", "wide", "table"]
+)
 
 
 @any_edge
@@ -86,8 +89,9 @@ def test_a_class_that_one_fold_lacks_does_not_stop_the_search():
 
 
 @any_edge
-def test_a_zero_in_the_grid_does_not_change_the_other_scores_of_wide_data():
-    X, y = data("wide")
+@pytest.mark.parametrize("flaw", ["wide", "duplicated", "leverage 1"])
+def test_a_zero_in_the_grid_does_not_change_the_other_scores(flaw):
+    X, y = data(flaw)
     errors = [refits(Ridge(alpha), X, y, KFold(24).split(y), MSE)[0] for alpha in (10, 1, 0)]
     assert_allclose(RidgeCV([10, 1, 0]).fit(X, y).scores_, np.mean(errors, axis=1), 1e-6)
 

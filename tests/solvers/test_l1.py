@@ -121,3 +121,11 @@ def test_the_gap_bounds_the_excess_cost_of_an_unfinished_fit():
         early = Lasso(0.01, max_iter=1).fit(X, y)
     assert not early.converged_
     assert 1e-6 < early.cost(X, y) - Lasso(0.01).fit(X, y).cost(X, y) <= early.dual_gap_
+
+
+def test_powers_of_a_year():
+    year = np.linspace(1990, 2020, 80)
+    X, y = np.vander(year, 5)[:, :-1], np.sin(year / 5)
+    curve = np.polynomial.Polynomial.fit(year, y, 4)
+    bound = np.mean((curve(year) - y) ** 2) / 2 + 1e-9 * np.abs(curve.convert().coef[1:]).sum()
+    assert Lasso(1e-9).fit(X, y).cost(X, y) < 1.01 * bound
