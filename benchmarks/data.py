@@ -1,5 +1,7 @@
 """Made-up data with the habits of real data: correlated, skewed and 0/1 columns."""
 
+import functools
+
 import numpy as np
 import scipy.sparse
 from scipy.special import softmax
@@ -55,3 +57,6 @@ def classes(X, count=2, offset=0.0, seed=3):
     logits[:, -1] += offset
     chance = np.random.default_rng(seed).random((X.shape[0], 1))
     return (chance > softmax(logits, axis=1).cumsum(axis=1)[:, :-1]).sum(axis=1)
+
+
+shared_features = functools.cache(features)

@@ -81,6 +81,10 @@ def _confusion(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Flo
         )
     ):
         return found
+    if guess.dtype.kind == "f" and truth.dtype.kind in "biu" and (guess != np.floor(guess)).any():
+        raise ValueError(
+            "y_pred must hold class labels, but it has fractions or NaN. Use predict, not predict_proba."
+        )
     (actual, first), (predicted, second) = encode_labels(truth), encode_labels(guess)
     if isinstance(actual[0], str) != isinstance(predicted[0], str):
         raise ValueError(
@@ -276,6 +280,8 @@ def log_loss(
         )
     if not 0 <= chances.min() <= chances.max() <= 1:
         raise ValueError("y_proba must hold probabilities, between 0 and 1.")
+    if chances.ndim == 2 and np.abs(chances @ np.ones(classes) - 1).max() > 1e-3:
+        raise ValueError("Each row of y_proba must sum to 1.")
     own = (
         np.where(numbers, chances, 1 - chances)
         if chances.ndim == 1
@@ -291,9 +297,9 @@ def log_loss(
 def roc_auc_score(y_true: Any, y_score: Any, *, sample_weight: Any = None, **options: Any) -> Any:
     """The chance that a positive row scores above a negative one, with ties counting half.
 
-    More classes (`multi_class`) and partial areas (`max_fpr`) are passed to scikit-learn.
+    With more options, such as `multi_class` or `max_fpr`, the call goes to scikit-learn.
     """
-    if (np.ndim(y_score) > 1 and np.shape(y_score)[1] > 1) or options.get("max_fpr"):
+    if (np.ndim(y_score) > 1 and np.shape(y_score)[1] > 1) or options:
         return reference.roc_auc_score(y_true, y_score, sample_weight=sample_weight, **options)
     truth = _column(y_true, "y_true")
     scores = read_targets(_column(y_score, "y_score", len(truth)), len(truth))

@@ -170,15 +170,15 @@ def survey(
         [second(one) for one in looks],
     )
     try:
-        tree, *kept = dask.persist(tree, *kept) if sample else (tree,)
+        tree, *kept = source.persisted(tree, *kept) if sample else (tree,)
     except ValueError:
         source.result(tree)  # says which row among all
         raise
     whole: Survey = source.result(tree)
 
-    def numbered(
-        block: Block, found: dict[str, Any], classes: Array | None = whole.found.get("classes_")
-    ) -> Block:
+    classes = whole.found.get("classes_")
+
+    def numbered(block: Block, found: dict[str, Any]) -> Block:
         if classes is None:
             return block
         places = np.searchsorted(classes, found["classes_"]).astype(

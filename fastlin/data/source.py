@@ -2,6 +2,7 @@
 
 import copy
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -125,9 +126,24 @@ def _aligned(other: Any, name: str, X: Any) -> list[Any]:
     return [other[start:stop] for start, stop in pairwise(np.cumsum((0, *lengths)))]
 
 
+def _shown(*lazy: Any) -> tuple[Any, ...]:
+    """Run, with a bar that counts the tasks."""
+    import dask
+    from tqdm.dask import TqdmCallback
+
+    with TqdmCallback(desc="reading", leave=False):
+        running: tuple[Any, ...] = dask.persist(*lazy)
+    if (distributed := sys.modules.get("distributed")) and (
+        futures := distributed.futures_of(running)
+    ):
+        distributed.progress(futures, notebook=False, out=sys.stderr)
+    return running
+
+
 @dataclass
 class Source:
     parts: list[Any]  # each a Delayed
+    verbose: bool = False
 
     @staticmethod
     def of(X: Any, y: Any = None, weights: Any = None) -> "Source":
@@ -171,12 +187,17 @@ class Source:
             ]
         return level[0]
 
+    def persisted(self, *lazy: Any) -> tuple[Any, ...]:
+        import dask
+
+        return _shown(*lazy) if self.verbose else tuple(dask.persist(*lazy))
+
     def result(self, lazy: Any) -> Any:
         """Compute a tree of these parts. An error gets its row's number among all the rows."""
         import dask
 
         try:
-            found = lazy.compute()
+            found = _shown(lazy)[0].compute() if self.verbose else lazy.compute()
         except PartitionError as error:
             message, number = error.args
             before = sum(dask.compute(*map(dask.delayed(_length), self.parts[:number])))

@@ -46,6 +46,8 @@ class LinearRegression(Streamed):
     Parameters
     ----------
     {positive}
+    verbose : bool or int
+        Show the progress of each read of Dask input.
     {model}
     copy_X, tol, penalty_factor
         Needless: X is never changed, the fit is exact, and there is no penalty.
@@ -70,6 +72,7 @@ class LinearRegression(Streamed):
         copy_X: bool = True,
         tol: float = 1e-6,
         n_jobs: int | None = None,
+        verbose: int = 0,
         positive: bool = False,
         scaling: str | None = None,
         penalty_factor: Any = None,
@@ -109,6 +112,8 @@ class Ridge(Streamed):
     alpha : float, or one for each target
     {positive}
     {penalty_factor}
+    verbose : bool or int
+        Show the progress of each read of Dask input.
     {model}
     copy_X, max_iter, tol, solver, random_state
         Needless: X is never changed, and the fit is exact.
@@ -140,6 +145,7 @@ class Ridge(Streamed):
         scaling: str | None = None,
         penalty_factor: Any = None,
         n_jobs: int | None = None,
+        verbose: int = 0,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",

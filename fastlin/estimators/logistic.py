@@ -49,6 +49,7 @@ class Logistic(Classifier):
         with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
             solution = solve(design, objective, limits, warm)
         fitted["n_iter_"] = np.array([solution.steps], np.int32)
+        fitted["dual_gap_"] = None if objective.l1 is None else solution.gap
         fitted["converged_"], fitted["solver_"] = solution.converged, solution.route
         return solution
 
@@ -86,6 +87,8 @@ class LogisticRegression(Logistic):
     intercept_ : array of shape (1,) or (n_classes,)
     n_iter_ : array of shape (1,)
     converged_ : bool
+    dual_gap_ : float or None
+        With an L1 penalty, the most by which the cost can be above its minimum.
     solver_ : str
         The route that the fit took, and why.
     """

@@ -96,6 +96,7 @@ class LinearModel(Estimator):
 
     def _read_partitions(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
         source, local = Source.of(X, y, sample_weight), clone(self)
+        source.verbose = bool(getattr(self, "verbose", False))
         reader, fitted = self._new_reader(X, source, self._encoding())
 
         def read(part: Part) -> tuple[Block, Fitted]:

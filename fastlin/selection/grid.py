@@ -84,6 +84,9 @@ def scaled_strengths(design: Design, unit: Objective, count: int | None, depth: 
         math.sqrt(design.total_weight())
         * np.hypot(spread.deviation, spread.mean * (not unit.fit_intercept))[: design.columns]
     )
+    used = (unit.l2 > 0) & (size > 0)
+    bends = size[used] ** 2 / (unit.l2 * scale**2)[used] * (1.0 if unit.loss == SQUARED else 0.25)
+    highest, lowest = (10 * bends.max(), 10 * depth * bends.min()) if used.any() else (1.0, depth)
     if unit.l1 is not None and (used := (unit.l1 > 0) & (size > 0)).any():
         solver = Proximal(design, unit)
         if (unit.l1 == 0).any():  # the free columns take their part first
@@ -98,14 +101,7 @@ def scaled_strengths(design: Design, unit: Objective, count: int | None, depth: 
         )
         highest = float(entries.max()) or 1.0
         lowest = highest * depth * min(1.0, 30 * spans.min() / spans[entries.argmax()])
-    else:
-        used = (unit.l2 > 0) & (size > 0)
-        bends = (
-            size[used] ** 2 / (unit.l2 * scale**2)[used] * (1.0 if unit.loss == SQUARED else 0.25)
-        )
-        highest, lowest = (
-            (10 * bends.max(), 10 * depth * bends.min()) if used.any() else (1.0, depth)
-        )
+        lowest = min(lowest, 10 * bends.min(initial=np.inf))  # an L2 part must let go too
     return np.geomspace(highest, lowest, count or round(3 * math.log10(highest / lowest)) + 1)
 
 

@@ -49,7 +49,7 @@ def sklearn_scorer(scoring: Any) -> Any:
     )
 
 
-def _by_name(scoring: Any) -> dict[str, Any]:
+def by_name(scoring: Any) -> dict[str, Any]:
     if isinstance(scoring, list | tuple | set) and scoring:
         return {str(name): name for name in scoring}
     return dict(scoring) if isinstance(scoring, Mapping) and scoring else {"score": scoring}
@@ -69,7 +69,7 @@ class Judge:
         keep_models: bool = False,
     ) -> None:
         self.classifier, self.error_score = isinstance(model, Classifier), error_score
-        self.scoring = _by_name(scoring)
+        self.scoring = by_name(scoring)
         self.scores = {
             name: find_score(asked, self.classifier) for name, asked in self.scoring.items()
         }
@@ -79,6 +79,12 @@ class Judge:
         self.params.pop("sample_weight", None)
         self.weights = self.design.weights if isinstance(self.design, Block) else None
         self.classes = self.fitted.get("classes_")
+        if (
+            "roc_auc" in self.scoring.values()
+            and self.classes is not None
+            and len(self.classes) > 2
+        ):
+            raise ValueError("'roc_auc' scores two classes. For more, use 'roc_auc_ovr'.")
         self.keep_models, self.successes = keep_models, 0
         self.failures: list[ValueError] = []
 
@@ -120,12 +126,16 @@ class Judge:
             solution = model._solve(model._weigh(self.design, fitted), fitted, None)[1]
         return solution.line if solution.converged else None
 
+    def known_classes(self, fitted: Fitted) -> Array | None:
+        """The numbers of the classes that a training set has, if it lacks any."""
+        if self.classes is None or len(fitted["classes_"]) == len(self.classes):
+            return None
+        return np.asarray(np.searchsorted(self.classes, fitted["classes_"]))
+
     def scores_of(
         self, fold: Fold, lines: list[Line], fitted: Fitted, score: Score, rows: Array
     ) -> Floats:
-        known = None
-        if self.classes is not None and len(fitted["classes_"]) < len(self.classes):
-            known = np.searchsorted(self.classes, fitted["classes_"])
+        known = self.known_classes(fitted)
         if not isinstance(self.design, Block):
             tested = fold.source.weighted_by(np.bincount(rows, minlength=self.design.rows))
             return pooled_scores(tested, lines, score, self.classes, known)
@@ -135,7 +145,7 @@ class Judge:
         )
         if weights is not None and not weights.any():
             return np.full(len(lines), np.nan)
-        kind = score.kind(0 if self.classes is None else len(self.classes))
+        kind = score.kind(self.classes)
         return np.array(
             [
                 score(truth, fold.predictions(kind, line, rows), weights, self.classes, known)
@@ -160,9 +170,14 @@ class Judge:
 
     def _refit(self, model: LinearModel, fold: Fold, result: Result) -> Any:
         X, y, weights = self._rows(fold.train_rows)
+        per_row = {
+            k: take_rows(v, fold.train_rows)
+            for k, v in self.params.items()
+            if np.shape(v)[:1] == (self.design.rows,)
+        }
         estimator = clone(model)
         estimator._is_part = True
-        estimator.fit(X, y, **weights, **self.params)
+        estimator.fit(X, y, **weights, **self.params | per_row)
         del estimator._is_part
         if self.keep_models:
             result["estimator"] = estimator
@@ -170,7 +185,16 @@ class Judge:
 
         def score(name: str, rows: Array) -> Any:
             X, y, weights = self._rows(rows)
-            return sklearn_scorer(self.scoring[name])(lenient, X, y, **weights)
+            if not (own := self.scores[name]):
+                return sklearn_scorer(self.scoring[name])(lenient, X, y, **weights)
+            predictions = lenient._predict(X, own.kind(self.classes))
+            return own(
+                self.truth[rows],
+                predictions,
+                weights.get("sample_weight"),
+                self.classes,
+                self.known_classes(vars(lenient)),
+            )
 
         return score
 

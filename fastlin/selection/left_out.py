@@ -68,6 +68,8 @@ class LeftOut:
 
     def mean_squares(self, strengths: Floats) -> Floats:
         """The weighted mean of the squared residuals, for each target and strength."""
+        if len(strengths) > 1 and not strengths.all():
+            return _singly(self.mean_squares, strengths)
         if residuals := self._by_columns(strengths):
 
             def task(block: Block) -> Floats:
@@ -91,6 +93,8 @@ class LeftOut:
 
     def residuals(self, strengths: Floats) -> Floats:
         """An array (rows, targets, strengths). A row of no weight has zeros."""
+        if len(strengths) > 1 and not strengths.all():
+            return _singly(self.residuals, strengths)
         design, objective = self.in_memory(), self.objective
         weighted = (
             np.arange(design.rows) if design.weights is None else np.flatnonzero(design.weights)
@@ -123,6 +127,11 @@ class LeftOut:
                 SCORES, fold.completed(line), fold.test_rows
             )
         return out
+
+
+def _singly(measure: Callable[[Floats], Floats], strengths: Floats) -> Floats:
+    """With no penalty, columns may tie that any penalty tells apart, so nothing can be shared."""
+    return np.concatenate([measure(strength) for strength in strengths[:, None]], axis=-1)
 
 
 def _squares(block: Block, residuals: Floats) -> Floats:

@@ -107,12 +107,18 @@ class LogisticRegressionCV(Tuned, Logistic):
         self, judge: Judge, ratios: list[float], trials: list[Trials], chosen: int
     ) -> tuple[Objective, Solution]:
         fitted, found = judge.fitted, trials[chosen]
-        design, paths = self._weigh(judge.design, fitted), found.details["paths"]
+        given, design = fitted["classes_"], self._weigh(judge.design, fitted)
+        if len(fitted["classes_"]) < len(given):  # some weigh nothing, so no fold had them
+            rows = np.searchsorted(given, fitted["classes_"])
+            for one in trials:
+                kept = one.details["paths"][:, rows]
+                one.details["paths"] = kept if len(rows) > 2 else kept[:, 1:] - kept[:, :1]
+        paths = found.details["paths"]
         strength, places = float(found.strengths[found.best]), [found.best] * len(paths)
         if not parameters.flag("refit", self.refit):
             places = [strongest_best(scores) for scores in found.details["scores"]]
             strength = float(1 / np.mean(1 / found.strengths[places]))
-        mean = np.mean(
+        mean = np.nanmean(
             [path[:, :, place] for path, place in zip(paths, places, strict=True)], axis=0
         )
         line, objective = (
@@ -125,7 +131,7 @@ class LogisticRegressionCV(Tuned, Logistic):
             solution = Solution(
                 line, design.scaling(objective.scaling).scale, "the mean of the folds' fits"
             )
-        fitted["coef_path_"] = paths.mean(axis=0)[:, :-1].transpose(2, 0, 1)
+        fitted["coef_path_"] = np.nanmean(paths, axis=0)[:, :-1].transpose(2, 0, 1)
         fitted |= self._attributes(
             fitted["classes_"], ratios, trials, 1 / strength if strength else np.inf, ratios[chosen]
         )

@@ -48,7 +48,7 @@ def pooled_scores(
         truth = as_indices(block.labelled[:, 0]) if count else block.labelled
         weights = np.asarray(block.weights)
         parts = [
-            sums(truth, block.predict(score.kind(count), line.coef, line.intercept), weights)
+            sums(truth, block.predict(score.kind(classes), line.coef, line.intercept), weights)
             for line in lines
         ]
         return [weights.sum(), *parts]

@@ -22,8 +22,9 @@ class Score:
     sign: int = 1
     needs: str = "values"  # or "classes", "probabilities" or "ranks"
 
-    def kind(self, classes: int) -> int:
-        by_chances = self.needs == "probabilities" or (self.needs == "ranks" and classes > 2)
+    def kind(self, classes: Array | None) -> int:
+        many = classes is not None and len(classes) > 2
+        by_chances = self.needs == "probabilities" or (self.needs == "ranks" and many)
         return PROBABILITIES if by_chances else SCORES
 
     def __call__(

@@ -27,7 +27,8 @@ class HoldOut(model_selection.BaseCrossValidator):  # type: ignore[misc]
     test_size : float or int
         The share of the rows to hold out, or their number.
     stratify : bool
-        If y holds classes, keep their shares equal on both sides.
+        If y holds classes, keep their shares equal on both sides. Values too rare to have a test
+        row of their own, such as prices, are split at random.
     random_state : int, RandomState or None
     """
 
@@ -41,16 +42,23 @@ class HoldOut(model_selection.BaseCrossValidator):  # type: ignore[misc]
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
         """Yields the numbers of the training rows and of the test rows."""
+        generator = check_random_state(self.random_state)
         train, test = next(
-            model_selection.ShuffleSplit(
-                1, test_size=self.test_size, random_state=self.random_state
-            ).split(X)
+            model_selection.ShuffleSplit(1, test_size=self.test_size, random_state=generator).split(
+                X
+            )
         )
         if self.stratify and y is not None and type_of_target(y) in ("binary", "multiclass"):
             # Evenly spaced places among the rows, shuffled within each class, give each its share.
-            shuffled = np.concatenate((train, test))
-            order = shuffled[np.argsort(np.asarray(y).ravel()[shuffled], kind="stable")]
-            places = ((np.arange(len(test)) + 0.5) * len(order) / len(test)).astype(np.intp)
+            _, classes, sizes = np.unique(
+                np.asarray(y).ravel(), return_inverse=True, return_counts=True
+            )
+            pooled = np.where(sizes * len(test) >= len(classes), np.arange(len(sizes)), -1)[classes]
+            shuffled = generator.permutation(len(classes))
+            order = shuffled[np.argsort(pooled[shuffled], kind="stable")]
+            places = (
+                (np.arange(len(test)) + generator.random_sample()) * len(order) / len(test)
+            ).astype(np.intp)
             train, test = np.delete(order, places), order[places]
         yield np.sort(train), np.sort(test)
 

@@ -103,10 +103,6 @@ class Tuned(LinearModel):
     ) -> dict[str, Array]:
         fitted = dict(judge.fitted)
         train = self._weigh(fold.train, fitted)
-        if len(fitted.get("classes_", ())) < len(judge.fitted.get("classes_", ())):
-            raise ValueError(
-                "A training fold lacks a class. Use stratified folds, or merge classes that have a single row."
-            )
         solutions = self._path(train, self._penalised(train, fitted, 1.0, ratio), strengths)
         for warning in {solution.warning for solution in solutions if solution.warning}:
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
@@ -115,9 +111,16 @@ class Tuned(LinearModel):
             np.array([line.coef for line in lines]),
             np.array([line.intercept for line in lines]),
         )
+        paths = np.concatenate((coef, intercept[:, :, None]), axis=2).transpose(1, 2, 0)
+        if (
+            known := judge.known_classes(fitted)
+        ) is not None:  # a class that training lacks has no path
+            whole = np.full((len(judge.fitted["classes_"]), *paths.shape[1:]), np.nan)
+            whole[known] = paths if len(known) > 2 else np.concatenate((-paths, paths)) / 2
+            paths = whole
         return {
             "scores": self._scores(judge, fold, fitted, lines),
-            "paths": np.concatenate((coef, intercept[:, :, None]), axis=2).transpose(1, 2, 0),
+            "paths": paths,
             "steps": np.array([solution.steps for solution in solutions]),
         }
 

@@ -14,8 +14,9 @@ from fastlin.data.block import Block
 from fastlin.data.features import split_target
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.model import LinearModel
-from fastlin.selection.judge import Judge, Result
+from fastlin.selection.judge import Judge, Result, by_name, sklearn_scorer
 from fastlin.selection.left_out import LeftOut
+from fastlin.selection.scoring import REGRESSION
 from fastlin.selection.splitters import as_splitter
 from fastlin.solvers.problem import solving
 
@@ -50,6 +51,16 @@ def _theirs(function: Any, arguments: dict[str, Any]) -> Any:
         arguments.pop("estimator"),
         *split_target(arguments.pop("X"), arguments.pop("y")),
     )
+    scoring = arguments["scoring"]
+    if isinstance(scoring, str):
+        arguments["scoring"] = sklearn_scorer(scoring)
+    elif (
+        isinstance(scoring, list | tuple | set | dict)
+        and "neg_error_rate" in by_name(scoring).values()
+    ):
+        arguments["scoring"] = {
+            name: sklearn_scorer(asked) for name, asked in by_name(scoring).items()
+        }
     if isinstance(arguments["cv"], str):
         arguments["cv"] = as_splitter(arguments["cv"], y, is_classifier(estimator))
     return function(estimator, X, y, **arguments | {"verbose": int(arguments["verbose"])})
@@ -121,6 +132,13 @@ def cross_validate(
     model = _own(estimator, n_jobs)
     judge = Judge(model, X, y, scoring, params, error_score, return_estimator)
     splitter = as_splitter(cv, judge.truth, judge.classifier)
+    if (
+        isinstance(splitter, model_selection.LeaveOneOut)
+        and REGRESSION["r2"] in judge.scores.values()
+    ):
+        raise ValueError(
+            "R² is undefined on one row. With cv='loo', pass scoring='neg_mean_squared_error'."
+        )
     one_out = isinstance(splitter, model_selection.LeaveOneOut) and not (
         return_train_score or return_indices
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.dense import Dense
-from fastlin.data.design import Design
+from fastlin.data.design import Design, stacked_triangle
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.curvature import hessian
 from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
@@ -62,6 +62,8 @@ class Proximal:
             np.empty((0, 0)),
             np.empty((0, 0)),
         )
+        self.needs_root, self.promised = False, math.inf
+        self.root: Floats | None = None
         self.per_intercept, self.stale = np.empty((0, 0)), True
         self.loss, self.gradient = self._evaluate(self.parameters)
         if not math.isfinite(self.loss):
@@ -100,7 +102,11 @@ class Proximal:
     def _bend(self, working: Array) -> None:
         """The Hessian in the working columns, with the intercepts kept at their best."""
         outputs, count, shift = len(self.parameters), len(working), self.shift
-        self.working, self.stale = working, False
+        self.working, self.stale, self.root = working, False, None
+        if self.needs_root:
+            rows = self.design.take_columns(working).without_targets()
+            upper = stacked_triangle(np.roll(rows.triangle(shift[working]), 1, axis=1))
+            self.root = upper[1:, 1:] if self.objective.fit_intercept else upper[:, 1:]
         if self.centred:
             self.matrix, self.lean = (
                 self.centred.scatter[np.ix_(working, working)],
@@ -125,6 +131,7 @@ class Proximal:
             self.parameters[:, self.working].ravel().copy(),
             slope,
             self.objective.positive,
+            self.root,
         )
 
     def _end_of(self, quadratic: Quadratic) -> Floats:
@@ -153,6 +160,13 @@ class Proximal:
         end = self._end_of(quadratic)
         if self.centred and quadratic.rcond < 1e-5:  # the Gram matrix's gradient has too few digits
             self.centred = None
+        if (
+            self.squared
+            and quadratic.rcond < 1e-12
+            and not self.needs_root
+            and len(self.working) < self.design.rows
+        ):
+            self.needs_root = self.stale = True
         promise = penalty(start) - penalty(end) - float(np.vdot(self.gradient, end - start))
         cost = self.loss + penalty(start)
         for halvings in range(40):
@@ -200,7 +214,9 @@ class Proximal:
             steps += 1
             if limits.report:
                 limits.report(steps, self.loss / self.weight)
-        warning = f"The fit had not converged after {steps} steps: the duality gap is {gap / self.weight:.3g}. Raise max_iter, or the penalty."
+        warning = (
+            "The duality gap had not closed after max_iter steps. Raise max_iter, or the penalty."
+        )
         route = "coordinate descent and Newton on " + (
             "one Gram matrix, as columns are few" if self.centred else "working sets"
         )
@@ -215,11 +231,17 @@ class Proximal:
             gap=gap / self.weight,
         )
 
+    def _nearly_tied(self) -> bool:
+        """Whether the Gram matrix would take columns for tied that QR tells apart."""
+        assert self.root is not None
+        values = np.linalg.svd(self.root / self.size[self.working], compute_uv=False)
+        return bool(((values > 1e-13) & (values < 1e-6)).any())
+
     def shortest(self, l1: Floats, l2: Floats) -> Line:
         """Of the solutions that tie with the last one, the shortest."""
         outputs, scale = len(self.parameters), self.scale
         quadratic = self._quadratic() if len(self.working) else None
-        if quadratic:
+        if quadratic and not (self.root is not None and self._nearly_tied()):
             quadratic.shorten(
                 *(np.tile(part[self.working], outputs) for part in (l1 * scale, l2, scale))
             )

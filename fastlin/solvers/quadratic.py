@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.design import stacked_triangle
 from fastlin.solvers.basis import LEAST_RCOND, least_length
 from fastlin.solvers.factor import Factor, plus_diagonal
 from fastlin_ext import compiled
@@ -25,6 +26,7 @@ class Quadratic:
     coef: Floats
     slope: Floats
     positive: bool
+    root: Floats | None = None  # of the matrix, by QR, if it is too ill conditioned to factor
     rcond: float = 1.0  # of the last factor
 
     def _sweep(self, l1: Floats, l2: Floats, enough: float, most_sweeps: int) -> int:
@@ -34,7 +36,7 @@ class Quadratic:
     def _move(self, columns: Array, values: Floats) -> None:
         change = np.zeros(len(self.coef))
         change[columns] = values - self.coef[columns]
-        self.slope += self.matrix @ change
+        self.slope += self.matrix @ change if self.root is None else self.root @ change @ self.root
         self.coef[columns] = values
 
     def _newton(self, l1: Floats, l2: Floats) -> bool:
@@ -44,7 +46,13 @@ class Quadratic:
             return True
         matrix = plus_diagonal(self.matrix.take(support, 0).take(support, 1), l2[support])
         factor = Factor.of(matrix.copy())
-        self.rcond = factor.rcond
+        self.rcond, root = factor.rcond, None
+        if self.root is not None:
+            size = np.sqrt(matrix.diagonal())
+            root = stacked_triangle(
+                self.root[:, support], np.diag(np.hypot(np.sqrt(l2[support]), 1e-14 * size))
+            )
+            factor = Factor(np.asfortranarray(root / size), size, 1e-14)
         for damping in 1e-13, 1e-9:
             if factor.rcond < 1e-14:
                 factor = Factor.of(plus_diagonal(matrix, damping * matrix.diagonal()))
@@ -64,12 +72,13 @@ class Quadratic:
         ]
         ends = np.where(zeros <= lengths, 0.0, coef + lengths * step)
         moves = ends - coef
-        costs = np.sum(moves * (pull + 0.5 * moves @ matrix), axis=1) + np.abs(ends) @ weights
+        bends = moves @ matrix * moves if root is None else np.square(moves @ root.T)
+        costs = moves @ pull + 0.5 * bends.sum(axis=1) + (np.abs(ends) - np.abs(coef)) @ weights
         self._move(support, ends[costs.argmin()])
         return False
 
     def minimise(self, l1: Floats, l2: Floats, enough: float) -> None:
-        """Until no coordinate can gain `enough`, after a whole Newton step."""
+        """Until sweeps after a whole Newton step change no sign, or gain less than `enough`."""
         sweeps = 10 + len(l1) // 50
         self._sweep(l1, l2, 1e10 * enough, sweeps)
         for _ in range(MOST_ROUNDS):
@@ -77,7 +86,7 @@ class Quadratic:
             arrived = any(self._newton(l1, l2) for _ in range(8))
             signs = np.sign(self.coef)
             done = self._sweep(l1, l2, enough, sweeps)
-            if arrived and (done == 1 or (done and (signs == np.sign(self.coef)).all())):
+            if arrived and (done == 1 or (signs == np.sign(self.coef)).all()):
                 return
 
     def shorten(self, l1: Floats, l2: Floats, metric: Floats) -> None:
