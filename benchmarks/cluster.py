@@ -97,7 +97,8 @@ def growth(client, logistic):
         took = timed(partial(model.fit, *made(rows, logistic)))[1]
         peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values())
         print(
-            f"{type(model).__name__} {rows:>11,} rows {took:6.1f} s, a worker's peak {peak / 1024:.0f} MB",
+            f"{type(model).__name__} {rows:>11,} rows {took:6.1f} s, a worker's peak "
+            f"{peak / 1024:.0f} MB",
             flush=True,
         )
 

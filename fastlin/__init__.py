@@ -1,5 +1,8 @@
 """Linear and logistic regression: right on raw data by default, and fast on a CPU."""
 
+from importlib import import_module
+from types import ModuleType
+
 from fastlin import metrics
 from fastlin.engine import Backend, backend
 from fastlin.estimators.descent import GDClassifier, GDRegressor
@@ -47,3 +50,10 @@ __all__ = [
     "search_learning_rate",
     "validation_curve",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`plot` needs matplotlib, so it is imported only when it is used."""
+    if name != "plot":
+        raise AttributeError(f"module 'fastlin' has no attribute {name!r}")
+    return import_module("fastlin.plot")

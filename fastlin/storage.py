@@ -125,7 +125,8 @@ DECODERS: dict[str, Callable[..., Any]] = {
     "tuple": lambda items: tuple(items),
     "dict": lambda items: dict(items),
     "array": _decode_array,
-} | {tag: rebuild for tag, (_, _, rebuild) in RECORDS.items()}
+    **{tag: rebuild for tag, (_, _, rebuild) in RECORDS.items()},
+}
 
 
 def _decode(value: Any) -> Any:
@@ -189,7 +190,7 @@ def _rebuild(content: Any) -> Estimator:
     model = kind(**{key: _decode(value) for key, value in content["parameters"].items()})
     if strangers := [key for key in content["fitted"] if not model._is_fitted_state(key)]:
         raise ValueError(f"{strangers} are not fitted attributes")
-    vars(model).update({key: _decode(value) for key, value in content["fitted"].items()})
+    model._commit({key: _decode(value) for key, value in content["fitted"].items()})
     model._require_consistent()
     return model
 

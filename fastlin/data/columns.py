@@ -68,10 +68,14 @@ class Column:
         levels = [level for level in self.levels or [] if level is not None]
         known = f"{levels[:10]}{' and more' if len(levels) > 10 else ''}"
         if self.ordinal:
-            return f"Column {self.name!r} has {what} at row {row}, but its order is {known}. Correct the value, or add it to `ordinal`."
+            return (
+                f"Column {self.name!r} has {what} at row {row}, but its order is {known}. Correct "
+                "the value, or add it to `ordinal`."
+            )
         return (
-            f"Column {self.name!r} has {what} at row {row}, which was not seen in training; the levels are {known}. "
-            "Correct the value, or set unseen='average' to score it as the average level."
+            f"Column {self.name!r} has {what} at row {row}, which was not seen in training; the "
+            f"levels are {known}. Correct the value, or set unseen='average' to score it as the "
+            "average level."
         )
 
     def coefficient_names(self) -> list[str]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, is_sparse
 from fastlin.data import learning, mistakes
 from fastlin.data.columns import Column
 from fastlin.data.dense import Dense
@@ -46,13 +45,14 @@ def _open(X: Any, for_fit: bool) -> Storage | Frame:
             frame = Frame(X)
             _require_shape((frame.rows, len(frame.names)))
             return frame
-        if issparse(X):
+        if is_sparse(X):
             _require_shape(X.shape)
             return read_sparse(X, for_fit)
         kind, X = type(X).__name__, as_array(X, "X")
         if X.dtype == object and not X.ndim:
             raise TypeError(
-                f"X must be an array, a sparse matrix or a table, not a {kind}. Collect a lazy frame first."
+                f"X must be an array, a sparse matrix or a table, not a {kind}. Collect a lazy "
+                "frame first."
             )
     if X.ndim != 2 or not X.size:
         _require_shape(X.shape)
@@ -72,7 +72,7 @@ def _learn_layout(
     kinds: Layout | None,
     n_jobs: int | None,
 ) -> tuple[Layout, Array, Array] | None:
-    """The layout of these rows alone with their numbers and levels, unless they are a plain matrix."""
+    """The layout of these rows alone, their numbers and levels; None for a plain matrix."""
     if isinstance(source, Frame):
         kinds = kinds or learning.outline(source, encoding.ordinal)
         return learning.learn(
@@ -106,7 +106,7 @@ def learn_features(
         return layout.encode(source, range(len(source.names)), False, n_jobs), layout, weights
     learnt = (
         None
-        if issparse(X) and not encoding.ordinal
+        if is_sparse(X) and not encoding.ordinal
         else _learn_layout(source, weights, encoding, None, n_jobs)
     )
     if learnt is None:
@@ -175,7 +175,8 @@ def split_target(X: Any, y: Any) -> tuple[Any, Any]:
     frame.require_unique([y])
     if f"{y}.1" in frame.place:
         raise ValueError(
-            f"The table has {y + '.1'!r} beside {y!r}, as pandas names a column that a file has twice. Drop or rename it."
+            f"The table has {y + '.1'!r} beside {y!r}, as pandas names a column that a file has "
+            "twice. Drop or rename it."
         )
     if y not in frame.place:
         raise ValueError(

@@ -4,10 +4,9 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, is_sparse
 
 FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 HINTS = {
@@ -20,7 +19,7 @@ def as_array(values: Any, name: str) -> Array:
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         row = np.argwhere(np.ma.getmaskarray(np.atleast_1d(values)))[0, 0]
         raise ValueError(f"{name} has a masked value in row {row}. Drop that row or fill it.")
-    if issparse(values):
+    if is_sparse(values):
         raise TypeError(f"{name} must not be sparse. Pass {name}.toarray().")
     try:
         return np.asarray(values)

@@ -136,6 +136,7 @@ def class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
         or not multipliers.any()
     ):
         raise ValueError(
-            f"Each class_weight must be 0 or lie between 1e-20 and 1e20, and not all 0: {class_weight}."
+            "Each class_weight must be 0 or lie between 1e-20 and 1e20, and not all 0: "
+            f"{class_weight}."
         )
     return multipliers

@@ -42,7 +42,7 @@ def lazy_layout(X: Any, source: Source, encoding: Encoding) -> Layout | None:
         rows = part[0].shape[0]
         weights = read_weights(part[2], rows, all_zero_allowed=True)
         weight, rows = (
-            (rows, rows) if weights is None else (weights.sum(), np.count_nonzero(weights))
+            (rows, rows) if weights is None else (weights.sum(), int(np.count_nonzero(weights)))
         )
         return (part_layout(part[0], weights, encoding, kinds, 1), weight, rows) if weight else None
 
@@ -74,4 +74,4 @@ class Reader:
             self.unseen_allowed and layout and layout.categorical
         ):  # the same width in each partition
             storage.columns = len(layout.owners) + len(layout.categorical)
-        return Block(storage, None, weights, layout and layout.labels, n_jobs=1)
+        return Block(storage, None, weights, layout.labels if layout else None, n_jobs=1)

@@ -17,7 +17,8 @@ AMOUNT = re.compile(
 )
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}|\d\d?[- ]{MONTH}[- ,]+\d{{2,4}}"
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
+    rf"|\d\d?[- ]{MONTH}[- ,]+\d{{2,4}}"
     rf"|{MONTH} \d\d?,? \d{{4}})([T ,]+\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
@@ -72,20 +73,20 @@ def require_categories(name: str, levels: list[Any], shares: Array, rows: int) -
     """Refuse a text column that is not one of categories. Too few `rows` show no identifier."""
     if example := _most_are(DATE, levels, shares):
         raise ValueError(
-            f"Column {name!r} holds dates as text, such as {example!r}. Turn them into numbers, such "
-            f"as the days since a start, or drop the column. {DECLARE.format(name)}"
+            f"Column {name!r} holds dates as text, such as {example!r}. Turn them into numbers, "
+            f"such as the days since a start, or drop the column. {DECLARE.format(name)}"
         )
     if _most_are(NUMBER, levels, shares) or _many_are_amounts(levels):
         raise ValueError(
-            f"Column {name!r} holds numbers stored as text, such as {_unreadable(levels)!r}. Convert "
-            "them; for a CSV file, see the reader's decimal=, thousands=, na_values= and skiprows=. "
-            + DECLARE.format(name)
+            f"Column {name!r} holds numbers stored as text, such as {_unreadable(levels)!r}. "
+            "Convert them; for a CSV file, see the reader's decimal=, thousands=, na_values= and "
+            "skiprows=. " + DECLARE.format(name)
         )
     rows = round(rows * shares.sum())
     if rows >= LEAST_JUDGED_ROWS and len(levels) > 0.9 * rows:
         raise ValueError(
-            f"Column {name!r} has {len(levels)} different values in {rows} rows, so it looks like an "
-            f"identifier or free text. Drop it. {DECLARE.format(name)}"
+            f"Column {name!r} has {len(levels)} different values in {rows} rows, so it looks like "
+            f"an identifier or free text. Drop it. {DECLARE.format(name)}"
         )
     if pair := two_spellings(levels):
         raise ValueError(
@@ -118,7 +119,10 @@ def why_no_column(frame: Frame, name: str) -> str:
             name in re.split("[;\t|]", str(cell))
             for cell in (*row, *(label if isinstance(label, tuple) else [label]))
         ):
-            return "That name is in a row of data, as if a title stood above the header: read the file with skiprows=."
+            return (
+                "That name is in a row of data, as if a title stood above the header: read the "
+                "file with skiprows=."
+            )
     return f"Its columns are {frame.names[:20]}."
 
 
@@ -127,5 +131,6 @@ def require_numbers(frame: Frame, j: int, why: str) -> None:
         levels = [level for level in frame.codes(j)[1] if level is not None]
         example = f", such as {_unreadable(levels)!r}" if levels else ""
         raise ValueError(
-            f"Column {frame.names[j]!r} holds {frame.kind(j).value}{example}, but {why}. Convert it to numbers."
+            f"Column {frame.names[j]!r} holds {frame.kind(j).value}{example}, but {why}. Convert "
+            "it to numbers."
         )

@@ -40,8 +40,8 @@ def _require_paired(part: Part) -> None:
             labelled = hasattr(X, "index") and hasattr(other, "iloc")
             if other.shape[0] != X.shape[0] or (labelled and not X.index.equals(other.index)):
                 raise ValueError(
-                    f"X and {name} are partitioned differently, so their rows cannot be paired. Take "
-                    "both from one Dask data frame, or pass arrays with known chunk sizes."
+                    f"X and {name} are partitioned differently, so their rows cannot be paired. "
+                    "Take both from one Dask data frame, or pass arrays with known chunk sizes."
                 )
 
 
@@ -83,7 +83,7 @@ def _delayed(collection: Any) -> list[Any]:
 
 
 def _known_lengths(collection: Any) -> tuple[int, ...] | None:
-    chunks = collection.chunks[0] if hasattr(collection, "rechunk") else (np.nan,)
+    chunks: Any = collection.chunks[0] if hasattr(collection, "rechunk") else (np.nan,)
     return None if np.isnan(chunks).any() else chunks
 
 
@@ -104,22 +104,25 @@ def _aligned(other: Any, name: str, X: Any) -> list[Any]:
         if not _known_lengths(other):
             if other.npartitions != X.npartitions:
                 raise ValueError(
-                    f"X has {X.npartitions} partitions and {name} has {other.npartitions}, of unknown "
-                    "lengths, so their rows cannot be paired. Take both from one Dask data frame."
+                    f"X has {X.npartitions} partitions and {name} has {other.npartitions}, of "
+                    "unknown lengths, so their rows cannot be paired. Take both from one Dask "
+                    "data frame."
                 )
             return _delayed(other)
     elif hasattr(other, "iloc") and not other.index.equals(
         type(other)(index=range(len(other))).index
     ):
         raise ValueError(
-            f"{name} has row labels, but X is lazy, so they cannot be checked. Pass {name}.to_numpy() to pair by position."
+            f"{name} has row labels, but X is lazy, so they cannot be checked. Pass "
+            f"{name}.to_numpy() to pair by position."
         )
     else:
         other = np.asarray(other)
     lengths = _lengths(X)
     if sum(lengths) != other.shape[0]:
         raise ValueError(
-            f"X and {name} have inconsistent numbers of samples: {sum(lengths)} and {other.shape[0]}."
+            f"X and {name} have inconsistent numbers of samples: {sum(lengths)} and "
+            f"{other.shape[0]}."
         )
     if is_dask(other):
         return _delayed(other.rechunk({0: lengths}))
@@ -156,7 +159,7 @@ class Source:
             hasattr(each, "map_partitions") and each.npartitions == X.npartitions
             for each in (X, *others)
         ):
-            # One expression, so that a file is read once for all three and only in the columns used.
+            # One expression, so that a file is read once for all three, in the columns used.
             given = y is not None, weights is not None
             packed = X.map_partitions(
                 _pack, *others, given=given, meta=(None, object), enforce_metadata=False

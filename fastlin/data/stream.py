@@ -88,7 +88,7 @@ class Stream(Design):
         return Stream(root, both, extremes, self.rows + other.rows, self.columns)
 
     def mixed(self, mixture: Floats, columns: int) -> "Stream":
-        """With [X, y] @ mixture in place of [X, y]. Each new column keeps the range of its main part."""
+        """With [X, y] @ mixture for [X, y]. A column keeps the range of its main part."""
         moments, whole = self.moments(), np.zeros((len(mixture) + 1, mixture.shape[1] + 1))
         whole[:-1, :-1], whole[-1, -1] = mixture, 1.0
         main = mixture == 1
@@ -108,7 +108,8 @@ class Stream(Design):
     def _measure_summary(self) -> ColumnSummary:
         if self.extremes is None:
             raise ValueError(
-                "The earlier fit kept no ranges, which this scaling needs. Start again with a new model."
+                "The earlier fit kept no ranges, which this scaling needs. Start again with a "
+                "new model."
             )
         moments, table = self.moments(), np.empty((HIGHEST + 1, self.extremes.shape[1]))
         table[WEIGHT], table[SUM], table[SQUARES], table[LOWEST:] = (

@@ -46,7 +46,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _new_features(self, X: Any, sample_weight: Any, encoding: Encoding) -> tuple[Block, Fitted]:
         n_jobs = jobs(self.n_jobs)
         storage, layout, weights = learn_features(X, sample_weight, encoding, n_jobs)
-        return Block(storage, None, weights, layout and layout.labels, n_jobs), described(
+        return Block(storage, None, weights, layout.labels if layout else None, n_jobs), described(
             layout, storage.columns
         )
 
@@ -78,7 +78,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         storage = known_features(
             X, layout, self.n_features_in_, type(self).__name__, unseen_allowed, n_jobs, for_fit
         )
-        return Block(storage, None, None, layout and layout.labels, n_jobs)
+        return Block(storage, None, None, layout.labels if layout else None, n_jobs)
 
     def _commit(self, fitted: Fitted) -> None:
         """The last step of a fit, and the only one that changes the estimator."""

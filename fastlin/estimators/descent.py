@@ -143,7 +143,7 @@ class GDRegressor(Regressor, GradientDescent):
     __doc__ = (
         """Linear regression by batch gradient descent.
 
-    Minimises J = 1/(2m) sum((w.x + b - y)**2) + l2/(2m) sum(w**2) over m rows.
+    Minimises J = 1/(2m) Σ (w·x + b − y)² + l2/(2m) Σ w² over m rows.
     """
         + _REFERENCE
     )
@@ -153,7 +153,7 @@ class GDRegressor(Regressor, GradientDescent):
 class GDClassifier(Classifier, GradientDescent):
     __doc__ = """Logistic regression by batch gradient descent; softmax for more than two classes.
 
-    Minimises J = -1/m sum(log p(y | x)) + l2/(2m) sum(w**2) over m rows.
+    Minimises J = −1/m Σ log p(y | x) + l2/(2m) Σ w² over m rows.
     """ + _REFERENCE.replace("{model}", "{class_weight}\n    {model}")
 
     def __init__(

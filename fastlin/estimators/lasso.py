@@ -23,8 +23,14 @@ _REFERENCE = """
     {positive}
     {penalty_factor}
     {model}
-    precompute, copy_X, random_state, selection
-        Needless: X is never changed, and fastlin picks its own route to the optimum.
+    precompute
+        Needless: it only picks a route to the same optimum.
+    copy_X
+        Needless: it only picks a route to the same optimum.
+    random_state
+        Needless: it only picks a route to the same optimum.
+    selection
+        Needless: it only picks a route to the same optimum.
 
     Attributes
     ----------
@@ -86,7 +92,7 @@ class ElasticNet(SparseRegressor):
     __doc__ = (
         """Least squares with both an L1 and an L2 penalty.
 
-    Minimises 1/(2m) sum((w.x + b - y)**2) + alpha * (l1_ratio * sum|w| + (1 - l1_ratio) / 2 * sum(w**2)).
+    Minimises 1/(2m) Σ (w·x + b − y)² + alpha (l1_ratio Σ |w| + (1 − l1_ratio)/2 Σ w²).
 
     Parameters
     ----------
@@ -137,7 +143,7 @@ class ElasticNet(SparseRegressor):
 @documented
 class Lasso(ElasticNet):
     __doc__ = (
-        """Least squares with an L1 penalty: minimises 1/(2m) sum((w.x + b - y)**2) + alpha * sum|w|.
+        """Least squares with an L1 penalty: minimises 1/(2m) Σ (w·x + b − y)² + alpha Σ |w|.
 
     Parameters
     ----------

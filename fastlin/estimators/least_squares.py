@@ -67,7 +67,7 @@ class Streamed(LeastSquares):
         if isinstance(design, Stream):
             fitted["_stream"] = design
         elif moments and solution.by_moments and len(moments.shift) <= MOST_KEPT_COLUMNS:
-            extremes = summary and np.array([summary.lowest, summary.highest])
+            extremes = np.array([summary.lowest, summary.highest]) if summary else None
             fitted["_stream"] = Stream(None, moments, extremes, design.rows, design.columns)
         return objective, solution
 
@@ -113,8 +113,9 @@ class Streamed(LeastSquares):
                 earlier = self._stream and with_factor(self._stream)
                 if earlier is None:
                     raise ValueError(
-                        f"partial_fit cannot go on from this fit, which kept too little: it had over {MOST_KEPT_COLUMNS} "
-                        "columns, few rows or nearly dependent columns. Give all the rows to partial_fit of a new model."
+                        "partial_fit cannot go on from this fit, which kept too little: it had "
+                        f"over {MOST_KEPT_COLUMNS} columns, few rows or nearly dependent columns. "
+                        "Give all the rows to partial_fit of a new model."
                     )
                 if self._layout and self._layout != fitted["_layout"]:
                     earlier = earlier.mixed(
@@ -127,7 +128,8 @@ class Streamed(LeastSquares):
                 chunk, fitted = local._read(X, y, sample_weight)  # type: ignore[assignment]
             if chunk.columns > LARGEST_SPARSE_MATRIX:
                 raise ValueError(
-                    f"partial_fit takes at most {LARGEST_SPARSE_MATRIX} coefficients, not {chunk.columns}. Use fit."
+                    f"partial_fit takes at most {LARGEST_SPARSE_MATRIX} coefficients, not "
+                    f"{chunk.columns}. Use fit."
                 )
             if not chunk.total_weight():
                 return self

@@ -38,7 +38,7 @@ class Spectrum:
 
 @documented
 class LinearRegression(Streamed):
-    """Ordinary least squares: minimises the sum of (w.x + b - y)**2.
+    """Ordinary least squares: minimises Σ (w·x + b − y)².
 
     If several solutions tie, as with dependent columns or more columns than rows, this is the one
     with the shortest `coef_`, or the shortest scaled weights if `scaling` is set.
@@ -49,8 +49,12 @@ class LinearRegression(Streamed):
     verbose : bool or int
         Show the progress of each read of Dask input.
     {model}
-    copy_X, tol, penalty_factor
-        Needless: X is never changed, the fit is exact, and there is no penalty.
+    copy_X
+        Needless: it only picks a route to the same optimum.
+    tol
+        Needless: it only picks a route to the same optimum.
+    penalty_factor
+        Needless, as there is no penalty.
 
     Attributes
     ----------
@@ -105,7 +109,7 @@ class LinearRegression(Streamed):
 
 @documented
 class Ridge(Streamed):
-    """Minimises the sum of (w.x + b - y)**2, plus alpha * sum(w**2).
+    """Minimises Σ (w·x + b − y)² + alpha Σ w².
 
     Parameters
     ----------
@@ -115,8 +119,16 @@ class Ridge(Streamed):
     verbose : bool or int
         Show the progress of each read of Dask input.
     {model}
-    copy_X, max_iter, tol, solver, random_state
-        Needless: X is never changed, and the fit is exact.
+    copy_X
+        Needless: it only picks a route to the same optimum.
+    max_iter
+        Needless: it only picks a route to the same optimum.
+    tol
+        Needless: it only picks a route to the same optimum.
+    solver
+        Needless: it only picks a route to the same optimum.
+    random_state
+        Needless: it only picks a route to the same optimum.
 
     Attributes
     ----------

@@ -56,7 +56,7 @@ class Logistic(Classifier):
 
 @documented
 class LogisticRegression(Logistic):
-    """Minimises C times the sum of the log losses, plus a penalty: by default sum(w**2) / 2.
+    """Minimises C times the sum of the log losses, plus a penalty: by default ½ Σ w².
 
     More than two classes get one softmax model. The intercept is never penalised.
 
@@ -66,7 +66,7 @@ class LogisticRegression(Logistic):
         The inverse of the penalty's strength. `np.inf` leaves the fit unpenalised; if the classes
         are then separated, a ConvergenceWarning names the columns that separate them.
     l1_ratio : float
-        The penalty is l1_ratio * sum|w| + (1 - l1_ratio) * sum(w**2) / 2.
+        The penalty is l1_ratio Σ |w| + (1 − l1_ratio)/2 Σ w².
     penalty : "auto", "l2", "l1", "elasticnet" or None
         "l2" and "l1" overrule `l1_ratio`, and None overrules `C`.
     {class_weight}
@@ -77,8 +77,14 @@ class LogisticRegression(Logistic):
         The most Newton steps to take.
     {iterative}
     {model}
-    solver, dual, intercept_scaling, random_state
-        Needless: fastlin picks its own route to the optimum.
+    solver
+        Needless: it only picks a route to the same optimum.
+    dual
+        Needless: it only picks a route to the same optimum.
+    intercept_scaling
+        Needless: it only picks a route to the same optimum.
+    random_state
+        Needless: it only picks a route to the same optimum.
 
     Attributes
     ----------

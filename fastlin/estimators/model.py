@@ -285,9 +285,15 @@ class LinearModel(Estimator):
             )
             return f"No p-values: a penalty biases the estimates. For real ones, fit {plain}."
         if getattr(self, "_class_weights", None) is not None:
-            return "No p-values: class weights distort the likelihood. For real ones, fit without class_weight."
+            return (
+                "No p-values: class weights distort the likelihood. For real ones, fit without "
+                "class_weight."
+            )
         if getattr(self, "positive", False) and not np.all(self.coef_):
-            return "No p-values: positive=True holds coefficients at zero. For real ones, fit without it."
+            return (
+                "No p-values: positive=True holds coefficients at zero. For real ones, fit "
+                "without it."
+            )
         return None
 
     def summary(
@@ -305,7 +311,7 @@ class LinearModel(Estimator):
         Parameters
         ----------
         weights : "counts" or "sampling"
-            What `sample_weight` means: copies of each row, or the inverse of its chance of being drawn.
+            What `sample_weight` means: copies of a row, or 1 / its chance of being drawn.
         errors : "classical", "HC0", "HC1" or "HC3"
             The default is classical errors, or HC1 for sampling weights.
         level : float
@@ -313,8 +319,8 @@ class LinearModel(Estimator):
         """
         if sample_weight is not None and weights is None:
             raise ValueError(
-                "Say what sample_weight means, as the errors differ: weights='counts' if a row stands "
-                "for that many identical rows, or weights='sampling' for survey weights."
+                "Say what sample_weight means, as the errors differ: weights='counts' if a row "
+                "stands for that many identical rows, or weights='sampling' for survey weights."
             )
         sampled = parameters.choice("weights", weights, (None, "counts", "sampling")) == "sampling"
         errors = parameters.choice(

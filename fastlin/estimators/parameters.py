@@ -101,7 +101,5 @@ def orders(value: Any) -> dict[str, list[Any]]:
 
 def ratios(name: str, value: Any) -> list[float]:
     """One share of L1, or a list of them."""
-    values = (
-        np.ravel(value).tolist() if np.iterable(value) and not isinstance(value, str) else [value]
-    )
+    values = np.array(value, object).ravel().tolist()
     return [number(name, ratio, most=1.0) for ratio in values or [None]]

@@ -45,7 +45,7 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         """X @ coef_ + intercept_, as float64."""
         return self._predict(
-            X, codes.SCORES, np.ravel if np.ndim(self.__dict__.get("coef_")) == 1 else np.asarray
+            X, codes.SCORES, np.ravel if np.ndim(self.__dict__.get("coef_", 0)) == 1 else np.asarray
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

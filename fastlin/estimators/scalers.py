@@ -3,10 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, is_sparse
 from fastlin.data.columns import Column
 from fastlin.data.design import Design
 from fastlin.data.features import Encoding
@@ -38,7 +37,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         return False
 
     def _require_dense_to_centre(self, X: Any) -> None:
-        if self._centres() and issparse(X):
+        if self._centres() and is_sparse(X):
             raise ValueError(
                 "Cannot center sparse matrices, as that would fill them. Use MaxAbsScaler, "
                 "StandardScaler(with_mean=False), or a model's own scaling= parameter."
@@ -68,7 +67,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already seen. The result equals one `fit` on all of them."""
         if not hasattr(self, "_summary"):
-            return self.fit(X, y, sample_weight)  # type: ignore[no-any-return]
+            return self.fit(X, y, sample_weight)
         self._require_dense_to_centre(X)
         design: Design
         if is_dask(X):
@@ -127,7 +126,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
     def _rescale_in_memory(self, X: Any, undo: bool) -> Any:
         self._require_dense_to_centre(X)
         design = self._known_features(X)
-        if not issparse(X):
+        if not is_sparse(X):
             return design.rescaled(self._scaling(), undo)
         design.require_finite(nan_allowed=True)
         matrix = checked_csr(X).astype(X.dtype if X.dtype == np.float32 else np.float64)
@@ -193,7 +192,7 @@ class MaxAbsScaler(Scaler):
 
     def _limited(self, scaled: Any) -> Any:
         if self.clip:
-            values = scaled.data if issparse(scaled) else scaled
+            values = scaled.data if is_sparse(scaled) else scaled
             np.clip(values, -1, 1, out=values)
         return scaled
 

@@ -47,7 +47,8 @@ def strongest_best(scores: Floats) -> int:
     """The first of the scores that tie with the best to rounding."""
     if np.isnan(scores).all():
         raise ValueError(
-            "The score is undefined in some fold for every penalty. Use fewer folds, or another score."
+            "The score is undefined in some fold for every penalty. Use fewer folds, or another "
+            "score."
         )
     top = np.nanmax(scores)
     return int(np.argmax(scores >= top - 1e-12 * abs(top)))
@@ -134,8 +135,9 @@ def warn_if_on_edge(trials: Trials, name: str, value: float) -> None:
         and trials.strengths[trials.best]
     ):
         warnings.warn(
-            f"The best value in `{name}`, {value:g}, is on the edge of the grid, so a better one may lie "
-            f"beyond it. Widen `{name}`, or leave it at its default, which grows as needed.",
+            f"The best value in `{name}`, {value:g}, is on the edge of the grid, so a better one "
+            f"may lie beyond it. Widen `{name}`, or leave it at its default, which grows as "
+            "needed.",
             UserWarning,
             stacklevel=5,
         )

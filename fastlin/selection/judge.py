@@ -9,12 +9,11 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer, make_scorer
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, is_sparse
 from fastlin.data.block import Block
 from fastlin.data.features import split_target
 from fastlin.data.frames import is_table
@@ -36,7 +35,7 @@ Result = dict[str, Any]
 def take_rows(data: Any, rows: Array) -> Any:
     if is_table(data) or nw.dependencies.is_into_series(data):
         return nw.from_native(data, eager_only=True, allow_series=True)[rows].to_native()
-    return (data.tocsr() if issparse(data) else np.asarray(data))[rows]
+    return (data.tocsr() if is_sparse(data) else np.asarray(data))[rows]
 
 
 def sklearn_scorer(scoring: Any) -> Any:
@@ -109,7 +108,8 @@ class Judge:
         )
         if not (plain or isinstance(self.design, Block)):
             raise ValueError(
-                "On Dask input, use fastlin's own score names, a model that is not tuned, and no return_estimator."
+                "On Dask input, use fastlin's own score names, a model that is not tuned, and no "
+                "return_estimator."
             )
         return plain
 
@@ -230,5 +230,8 @@ class Judge:
         if self.failures and not self.successes:
             raise self.failures[0]
         if self.failures:
-            message = f"{len(self.failures)} fits failed, and score {self.error_score}. The first: {self.failures[0]}"
+            message = (
+                f"{len(self.failures)} fits failed, and score {self.error_score}. The first: "
+                f"{self.failures[0]}"
+            )
             warnings.warn(message, FitFailedWarning, stacklevel=3)

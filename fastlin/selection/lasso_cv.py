@@ -23,15 +23,23 @@ _REFERENCE = """
         The grid's smallest value over its largest; less if columns are in very different units.
     cv : int, "loo", splitter or list of splits
         By default 5 folds.
-    tol, max_iter
+    tol
+        As for `Lasso`.
+    max_iter
         As for `Lasso`.
     verbose : bool or int
         Show a progress bar.
     {positive}
     {penalty_factor}
     {model}
-    precompute, copy_X, random_state, selection
-        Needless.
+    precompute
+        Needless: it only picks a route to the same optimum.
+    copy_X
+        Needless: it only picks a route to the same optimum.
+    random_state
+        Needless: it only picks a route to the same optimum.
+    selection
+        Needless: it only picks a route to the same optimum.
 
     Attributes
     ----------

@@ -73,9 +73,11 @@ class LeftOut:
         if residuals := self._by_columns(strengths):
 
             def task(block: Block) -> Floats:
-                return np.sum(
-                    [_squares(tile, residuals(tile, strengths)) for tile in block.tiles(TILE_ROWS)],
-                    axis=0,
+                return np.asarray(
+                    sum(
+                        _squares(tile, residuals(tile, strengths))
+                        for tile in block.tiles(TILE_ROWS)
+                    )
                 )
 
             sums = self.design.reduce(task, effort=4 * self.design.X.gram_effort())
@@ -86,8 +88,8 @@ class LeftOut:
     def in_memory(self) -> Block:
         if not isinstance(self.design, Block):
             raise ValueError(
-                "On Dask input, leave-one-out gives only the mean squared error, and only if no row "
-                "has a leverage of 1. Use folds instead, such as cv=5."
+                "On Dask input, leave-one-out gives only the mean squared error, and only if no "
+                "row has a leverage of 1. Use folds instead, such as cv=5."
             )
         return self.design
 

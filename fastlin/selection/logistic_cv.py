@@ -35,15 +35,25 @@ class LogisticRegressionCV(Tuned, Logistic):
         If false, average each fold's best coefficients instead.
     use_legacy_attributes : bool
         Which of scikit-learn's two sets of shapes the attributes take.
-    penalty, tol, max_iter
+    penalty
+        As for `LogisticRegression`.
+    tol
+        As for `LogisticRegression`.
+    max_iter
         As for `LogisticRegression`.
     verbose : bool or int
         Show a progress bar.
     {class_weight}
     {penalty_factor}
     {model}
-    solver, dual, intercept_scaling, random_state
-        Needless.
+    solver
+        Needless: it only picks a route to the same optimum.
+    dual
+        Needless: it only picks a route to the same optimum.
+    intercept_scaling
+        Needless: it only picks a route to the same optimum.
+    random_state
+        Needless: it only picks a route to the same optimum.
 
     Attributes
     ----------
@@ -109,7 +119,7 @@ class LogisticRegressionCV(Tuned, Logistic):
         fitted, found = judge.fitted, trials[chosen]
         given, design = fitted["classes_"], self._weigh(judge.design, fitted)
         if len(fitted["classes_"]) < len(given):  # some weigh nothing, so no fold had them
-            rows = np.searchsorted(given, fitted["classes_"])
+            rows = np.flatnonzero(np.isin(given, fitted["classes_"]))
             for one in trials:
                 kept = one.details["paths"][:, rows]
                 one.details["paths"] = kept if len(rows) > 2 else kept[:, 1:] - kept[:, :1]

@@ -23,9 +23,7 @@ def pooled_scores(
     count = 0 if classes is None else len(classes)
     outputs = count if fitted is None else len(fitted)
 
-    def sums(
-        truth: Array, predictions: Floats, weights: Floats
-    ) -> Floats | list[tuple[Array, ...]]:
+    def sums(truth: Array, predictions: Floats, weights: Floats) -> Array | list[tuple[Array, ...]]:
         if score.needs == "ranks":
             return [(truth, predictions, weights)]
         if score.needs == "classes":
@@ -58,7 +56,7 @@ def pooled_scores(
         return np.full(len(lines), np.nan)
     final = partial(score, classes=classes, fitted=fitted)
     if score.needs == "ranks":
-        return np.array([final(*map(np.concatenate, zip(*parts, strict=True))) for parts in found])  # type: ignore[call-overload]
+        return np.array([final(*map(np.concatenate, zip(*parts, strict=True))) for parts in found])
     totals = np.array(found)
     if score.needs == "classes":  # one row for each pair of classes, with that pair's weight
         pairs = [np.flatnonzero(table) for table in totals]

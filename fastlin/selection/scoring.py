@@ -86,7 +86,8 @@ def find_score(scoring: Any, classifier: bool) -> Score | None:
         return None
     if not isinstance(scoring, str) or (scoring not in known and scoring not in get_scorer_names()):
         raise ValueError(
-            f"Unknown score {scoring!r}. Use one of {list(known)}, another of scikit-learn's, or a callable."
+            f"Unknown score {scoring!r}. Use one of {list(known)}, another of scikit-learn's, or "
+            "a callable."
         )
     if not classifier and scoring in CLASSIFICATION:
         raise ValueError(

@@ -96,7 +96,7 @@ class Bootstrap(model_selection.BaseCrossValidator):  # type: ignore[misc]
 
 
 def as_splitter(cv: Any, y: Any, classifier: bool) -> Any:
-    """None is 5 folds. An integer is that many, stratified for classes. "loo" leaves one row out."""
+    """An integer is that many folds, stratified for classes, and None is 5."""
     if isinstance(cv, str):
         parameters.choice("cv", cv, ("loo",))
         return model_selection.LeaveOneOut()

@@ -58,7 +58,7 @@ class Tuned(LinearModel):
         raise NotImplementedError
 
     def _squared_errors(self, fold: Fold, lines: list[Line]) -> Floats | None:
-        """Every line's mean squared error at once, from the test rows' moments if they are known."""
+        """Every line's mean squared error at once, if the test rows' moments are known."""
         moments = fold.test_moments
         if not (moments and moments.weight and len(lines[0].coef) == 1):
             return None

@@ -41,7 +41,7 @@ def _shown(items: Iterable[Item], verbose: Any, splitter: Any) -> Iterable[Item]
 def _own(estimator: LinearModel, n_jobs: int | None) -> LinearModel:
     """A model that has no earlier fit to start from."""
     model: LinearModel = clone(estimator)
-    return model if n_jobs is None else model.set_params(n_jobs=n_jobs)  # type: ignore[no-any-return]
+    return model if n_jobs is None else model.set_params(n_jobs=n_jobs)
 
 
 def _theirs(function: Any, arguments: dict[str, Any]) -> Any:
@@ -83,7 +83,7 @@ def _by_leverage(model: LinearModel, judge: Judge) -> dict[str, Array] | None:
     began, rows = time.perf_counter(), judge.design.rows
     with solving():
         left_out = LeftOut(judge.design, layout, model._objective(judge.design, judge.fitted, 1.0))
-        residuals = left_out.residuals(model._strengths(1))[:, :, 0]  # type: ignore[attr-defined]
+        residuals = left_out.residuals(model._strengths(1))[:, :, 0]
     times = {
         "fit_time": np.full(rows, (time.perf_counter() - began) / rows),
         "score_time": np.zeros(rows),
@@ -202,7 +202,7 @@ def learning_curve(
     return_times: bool = False,
     params: dict[str, Any] | None = None,
 ) -> tuple[Array, ...]:
-    """Scores from the first rows of each training set. If the test score still rises, get more data.
+    """Scores from the first rows of each training set. If they still rise, get more data.
 
     Returns the sizes, and the training and test scores with a row for each size and a column for
     each split. The other arguments are those of `cross_validate`.

@@ -62,9 +62,11 @@ class Iterative:
 
     def __init__(self, design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> None:
         spread, weight = design.summary(), design.total_weight()
-        self.design, self.rows, self.steps = design, design.without_targets(), 0
+        self.design, self.steps = design, 0
+        self.rows: Design = design.without_targets()
         self.shift = spread.mean * fit_intercept
-        self.penalty, self.metric = np.append(l2, 0.0), np.append(scale * scale, 0.0)
+        self.penalty: Floats = np.append(l2, 0.0)
+        self.metric = np.append(scale * scale, 0.0)
         squares = weight * (spread.deviation**2 + (spread.mean - self.shift) ** 2)[:-1]
         bend, free = squares + l2, l2 == 0
         # Ties abound if free columns outnumber rows. One step size for all then ends shortest.
@@ -90,7 +92,11 @@ class Iterative:
         """The part of a step along `gradient` that changes no score."""
         step = self.precondition(gradient)
         tie = step - self._solve(self._times(step))
-        return tie * (np.vdot(tie, self.bend * tie) > 1e-16 * np.vdot(step, self.bend * step))
+        return (
+            tie
+            if np.vdot(tie, self.bend * tie) > 1e-16 * np.vdot(step, self.bend * step)
+            else 0 * tie
+        )
 
     def shortest(self, point: Floats) -> Floats:
         """Of the points that tie with this one, the shortest. Takes about a solve for each tie."""

@@ -22,7 +22,7 @@ from fastlin_ext.codes import PROBABILITIES, SQUARED
 
 @dataclass
 class Information:
-    """What the rows say about one linear or logistic model. With many classes, the first is zero."""
+    """What the rows say about one model. With many classes, the first is held at zero."""
 
     design: Design  # in working columns, which are independent and well conditioned
     loss: int
@@ -123,7 +123,7 @@ class Information:
     def meat(self, sampled: bool, jackknife: bool) -> Floats:
         """The sum of the rows' squared gradients, in whitened coordinates.
 
-        Weights are counts of rows unless `sampled`. `jackknife` inflates each residual by its leverage.
+        Weights are counts unless `sampled`. `jackknife` inflates each residual by its leverage.
         """
         single, local = len(self.root) == 1, replace(self, design=None)  # type: ignore[arg-type]
 
@@ -145,15 +145,13 @@ class Information:
             if single:
                 gram = block.X.gram(None, np.square(residuals[:, 0]), local.shift[: block.columns])
                 return np.asarray(gram + 0.0 * residuals.sum())
+            assert rows is not None
             gradients = np.einsum("ik,ika->ia", residuals, rows)
             return np.asarray(gradients.T @ gradients)
 
         def task(block: Block) -> Floats:
             step = 4 * TILE_ROWS if jackknife or not single else block.rows
-            return np.sum(
-                [part(tile) for tile in block.tiles(step)],
-                axis=0,
-            )
+            return np.asarray(sum(map(part, block.tiles(step))))
 
         total = self.design.reduce(
             task, effort=2 * self.design.X.gram_effort(), size=4 * self.rank**2
@@ -168,7 +166,7 @@ class Information:
 
 
 def _inflated(residuals: Floats, leverages: Floats) -> Floats:
-    """What each residual would be had its row been left out. NaN if that row alone fixes a score."""
+    """Each residual had its row been left out. NaN if that row alone fixes a score."""
     rest = np.eye(residuals.shape[1]) - leverages
     alone = (rest[:, 0, 0] if rest.shape[1] == 1 else np.linalg.det(rest)) < 1e-10
     rest[alone] = np.eye(residuals.shape[1])

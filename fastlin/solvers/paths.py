@@ -45,7 +45,8 @@ def penalty_path(
         )
     if unit.loss == SQUARED:
         return ridge_path(design, unit, strengths)
-    trail, solutions = Trail(), []
+    trail = Trail()
+    solutions: list[Solution] = []
     for strength in strengths:
         warm = solutions[-1].line if solutions else None
         solutions.append(

@@ -20,7 +20,7 @@ Root: TypeAlias = Callable[[], Floats]
 
 @dataclass(slots=True)
 class Objective:
-    """The sum of weight * loss over the rows, plus sum(l1 * |w| + l2 * w**2 / 2), w = coef * scale."""
+    """The rows' sum of weight * loss, plus sum(l1 * |w| + l2 * w**2 / 2) for w = coef * scale."""
 
     loss: int
     outputs: int

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.dense import Dense
 from fastlin.data.design import Design, stacked_triangle
 from fastlin.solvers.basis import Centred
@@ -96,7 +96,7 @@ class Proximal:
         count = max(LEAST_WORKING_SET, int(1.6 * np.count_nonzero(support)))
         if 1.1 * np.count_nonzero(support) < most:  # otherwise the support is taken in turns
             urgency[support] = np.inf
-        count = min(len(usable) if self.centred else count, most, np.count_nonzero(usable))
+        count = min(len(usable) if self.centred else count, most, int(np.count_nonzero(usable)))
         return np.sort(np.argpartition(-urgency, count - 1)[:count]), bool(wanted.any())
 
     def _bend(self, working: Array) -> None:
@@ -143,8 +143,8 @@ class Proximal:
         end[:, -1] -= self.per_intercept @ self.gradient[:, -1] + self.lean @ change
         return end
 
-    def _step(self, l1: Floats, l2: Floats) -> float:
-        """Move to the quadratic's minimum, or as far as lowers the cost. Returns what it promised."""
+    def _step(self, l1: Floats, l2: Floats) -> None:
+        """Move to the quadratic's minimum, or as far as lowers the cost."""
 
         def penalty(parameters: Floats) -> float:
             return float(
@@ -180,12 +180,20 @@ class Proximal:
             end = (start + end) / 2
         self.stale |= not self.squared and (promise > 1e-4 * cost or promise > 0.01 * self.promised)
         self.promised = promise
-        return promise
 
     def gap(self, l1: Floats, l2: Floats) -> float:
         outputs, intercept = len(self.parameters), self.objective.fit_intercept
         weights = [np.tile(np.append(part, 0.0), outputs) for part in (l1, l2)]
         gradient = self.gradient * np.append(np.ones(len(l1)), intercept)
+        # In a column of huge values, the slope's rounding alone can exceed the penalty.
+        coef, size = self.parameters[:, :-1], self.size[:-1]
+        noise = 8 * EPS * size * (np.abs(coef) @ size + math.sqrt(2 * self.baseline))[:, None]
+        ideal = np.where(
+            coef != 0,
+            -l1 * np.sign(coef) - l2 * coef,
+            gradient[:, :-1].clip(-l1, np.inf if self.objective.positive else l1),
+        )
+        np.copyto(gradient[:, :-1], ideal, where=np.abs(gradient[:, :-1] - ideal) <= noise)
         settings = self.parameters.size, self.loss, self.objective.positive, self.squared
         return float(compiled.duality_gap(self.parameters, gradient, *weights, *settings))
 
@@ -199,7 +207,7 @@ class Proximal:
             certified = gap <= limits.tolerance * self.baseline * (
                 1 if self.squared or in_turns else 1e-3
             ) and (in_turns or not wanting)
-            # Rounding in the gradient can keep the gap open after the last step that gains anything.
+            # Rounding in the gradient can hold the gap open after the last step that gains.
             at_rest = (
                 not wanting
                 and self.promised <= 1e-15 * self.baseline

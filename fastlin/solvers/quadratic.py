@@ -65,7 +65,7 @@ class Quadratic:
         if not crossing.any():
             self._move(support, coef + step)
             return True
-        # Stopping at the first zero is sure to gain. Going further, held at each zero, may gain more.
+        # The first zero is sure to gain. Going further, held at each zero, may gain more.
         zeros = np.divide(-coef, step, out=np.full(len(coef), np.inf), where=crossing)
         lengths = np.append(zeros.min(), [t for t in (1 / 16, 1 / 4, 1 / 2, 1) if t > zeros.min()])[
             :, None

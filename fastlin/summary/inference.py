@@ -84,8 +84,8 @@ def _errors(
     exact = 1e-27 * weight * information.score_size**2
     if not information.gain <= FAR * variance + exact:
         notes.append(
-            "No p-values: the coefficients are not the unconstrained optimum for these rows. Pass the "
-            "rows and weights that the model was fitted on, and let the fit converge."
+            "No p-values: the coefficients are not the unconstrained optimum for these rows. "
+            "Pass the rows and weights that the model was fitted on, and let the fit converge."
         )
         return None
     if request.errors == "classical":
@@ -112,7 +112,8 @@ def _tie_notes(information: Information, names: list[str]) -> list[str]:
             else f"The effects of {listed} cannot be told apart"
         )
         notes.append(
-            f"{what}, so there is no standard error. Drop {'it' if len(columns) == 1 else 'one of them'}."
+            f"{what}, so there is no standard error. Drop "
+            f"{'it' if len(columns) == 1 else 'one of them'}."
         )
     return notes
 
@@ -125,7 +126,10 @@ def _obstacle(design: Design, line: Line, request: Request) -> str | None:
             request.loss, len(line.coef), np.zeros(design.columns), None, request.fit_intercept
         )
         if direction := separating_direction(design, free, line):
-            return f"No p-values. {separation_message(design, request.layout.levels(), direction)} For real ones, drop those columns or merge their rare levels."
+            return (
+                f"No p-values. {separation_message(design, request.layout.levels(), direction)} "
+                "For real ones, drop those columns or merge their rare levels."
+            )
     return None
 
 

@@ -7,7 +7,7 @@ from fastlin_ext.primitives import Doubles, Longs, address, entry
 def count_pairs(
     truth: Longs, guess: Longs, weights: Doubles, rows: int, size: int, out: Doubles, seen: Longs
 ) -> bool:
-    """Add to the confusion matrix `out`, and mark the labels `seen`. False if one is out of range."""
+    """Add to the confusion matrix `out`, and mark labels as `seen`. False if out of range."""
     for i in range(rows):
         actual, predicted = truth[i], guess[i]
         if min(actual, predicted) < 0 or max(actual, predicted) >= size:
