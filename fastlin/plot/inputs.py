@@ -1,0 +1,117 @@
+"""Read the user's models and data for drawing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.stable.v2.dependencies import is_pandas_dataframe, is_pandas_series
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from fastlin.arrays import Array, Floats
+
+MOST_POINTS = 2000
+
+
+def last_step(model: Any) -> Any:
+    return last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def require(model: Any, attribute: str, cure: str) -> Any:
+    """An attribute of a fitted model, or of the last step of a pipeline."""
+    model = last_step(model)
+    check_is_fitted(model)
+    if not hasattr(model, attribute):
+        raise TypeError(f"{type(model).__name__} has no {attribute}. {cure}")
+    return getattr(model, attribute)
+
+
+def sample(rows: int, most: int = MOST_POINTS) -> Array:
+    """The rows to draw: the same ones every time."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
+
+
+def as_table(X: Any) -> Any:
+    """X in narwhals, or None if it is not a table."""
+    table = nw.from_native(X, eager_only=True, pass_through=True)
+    return table if isinstance(table, nw.DataFrame) else None
+
+
+def read_column(values: Any, default: str) -> tuple[Array, str]:
+    """The values of a target, and its name."""
+    if (table := as_table(values)) is not None and len(table.columns) == 1:
+        values = table.get_column(table.columns[0]).to_native()
+    array, name = np.asarray(values), getattr(values, "name", None)
+    array = array[:, 0] if array.shape[1:] == (1,) else array
+    if array.ndim != 1:
+        raise ValueError(f"Pass one column of targets at a time, not shape {array.shape}.")
+    return array, default if name in (None, "") else str(name)
+
+
+def _require_same_order(X: Any, y: Any) -> None:
+    labelled = is_pandas_dataframe(X) and is_pandas_series(y)
+    if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        raise ValueError("X and y have their rows in different orders. Pass y.loc[X.index].")
+
+
+@dataclass(frozen=True)
+class Data:
+    """The columns that a model reads, in its order, and the target."""
+
+    X: Any
+    y: Array
+    target: str
+
+    @classmethod
+    def read(cls, model: Any, X: Any, y: Any) -> "Data":
+        check_is_fitted(model)
+        table = as_table(X)
+        if isinstance(y, str):
+            if table is None or y not in table.columns:
+                raise ValueError(f"X has no column {y!r}. Pass the target's values as y.")
+            values, target = table.get_column(y).to_numpy(), y
+            table = table.drop(y)
+        else:
+            values, target = read_column(y, "y")
+            _require_same_order(X, y)
+        if table is None:
+            X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+        else:
+            names = list(getattr(model, "feature_names_in_", []))
+            if absent := [name for name in names if name not in table.columns]:
+                raise ValueError(f"X lacks the columns {absent}, which the model was fitted on.")
+            X = (table[:, names] if names else table).to_native()
+        if len(X.shape) != 2 or X.shape[0] != len(values) or not len(values):
+            raise ValueError(
+                f"X has shape {X.shape}, and y has {len(values)} rows. "
+                "Pass a table or 2-D array with a row for each y."
+            )
+        return cls(X, values, target)
+
+    def take(self, rows: Array) -> "Data":
+        table = as_table(self.X)
+        X = self.X[rows] if table is None else table[rows.tolist()].to_native()
+        return Data(X, self.y[rows], self.target)
+
+    def numbers(self, widths: tuple[int, ...], cure: str) -> tuple[Floats, list[str]]:
+        """X as numbers, and the names of its columns, of which there must be one of `widths`."""
+        table, width = as_table(self.X), self.X.shape[1]
+        if width not in widths:
+            wanted = " or ".join(map(str, widths))
+            raise ValueError(f"This picture needs {wanted} feature(s), but X has {width}. {cure}")
+        if table is None:
+            dense = self.X if isinstance(self.X, np.ndarray) else self.X.toarray()
+            return np.asarray(dense, np.float64), [f"x{j}" for j in range(width)]
+        for name, kind in table.schema.items():
+            if not (kind.is_numeric() or kind == nw.Boolean):
+                raise ValueError(f"An axis needs numbers, but {name!r} holds {kind}. {cure}")
+        columns = [column.cast(nw.Float64).to_numpy() for column in table.iter_columns()]
+        return np.column_stack(columns), [str(name) for name in table.columns]
+
+    def like(self, points: Floats) -> Any:
+        """New rows in the form of X, since a pipeline may pick its columns by name."""
+        if (table := as_table(self.X)) is None:
+            return points
+        columns = dict(zip(table.columns, points.T, strict=True))
+        return nw.from_dict(columns, backend=table.implementation).to_native()
