@@ -1,6 +1,8 @@
-"""Array types."""
+"""Array types, and small helpers that every layer uses."""
 
-from typing import Any, TypeAlias
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +10,18 @@ from scipy.sparse import issparse
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
+Value = TypeVar("Value")
 
 EPS = float(np.finfo(np.float64).eps)
 
 
 def is_sparse(value: Any) -> bool:
     return issparse(value)
+
+
+class remembered(cached_property[Value]):
+    """On Python 3.11, `cached_property` makes threads take turns, even on different objects."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        super().__set_name__(owner, name)
+        self.lock = nullcontext()

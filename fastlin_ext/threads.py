@@ -4,7 +4,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -108,23 +108,24 @@ class _Fold(Generic[Item, Result]):
     def __init__(
         self,
         task: Callable[[Item], Result],
-        items: Sequence[Item],
+        items: Iterable[Item],
         merge: Callable[[Result, Result], Result],
     ) -> None:
-        self.task, self.merge = task, merge
-        self.unclaimed = enumerate(items)
+        self.task, self.merge, self.unclaimed = task, merge, enumerate(items)
         self.waiting: dict[int, Result] = {}
         self.merged = 0
-        self.merging = threading.Lock()
+        self.claiming, self.merging = threading.Lock(), threading.Lock()
         self.errors: list[BaseException] = []
 
-    def work(self, busy: threading.Lock) -> None:
-        with busy, np.errstate(all="ignore"):  # a sum that is not finite is reported by its reader
+    def claim(self) -> tuple[int, Item] | None:
+        with self.claiming:
+            return None if self.errors else next(self.unclaimed, None)
+
+    def work(self) -> None:
+        with np.errstate(all="ignore"):  # a sum that is not finite is reported by its reader
             try:
-                for index, item in self.unclaimed:
-                    self.collect(index, self.task(item))
-                    if self.errors:
-                        break
+                while claimed := self.claim():
+                    self.collect(claimed[0], self.task(claimed[1]))
             except BaseException as error:  # Ctrl-C too: the others stop at their next item
                 self.errors.append(error)
 
@@ -137,14 +138,31 @@ class _Fold(Generic[Item, Result]):
                 self.merged += 1
 
 
+class _Invitation:
+    """Asks one worker to join in. It can be withdrawn, so a busy worker is never waited for."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.work: Callable[[], None] | None = work
+        self.busy = threading.Lock()
+
+    def __call__(self) -> None:
+        with self.busy:
+            if self.work:
+                self.work()
+
+    def close(self) -> None:
+        with self.busy:
+            self.work = None
+
+
 def fold(
     task: Callable[[Item], Result],
-    items: Sequence[Item],
+    items: Iterable[Item],
     merge: Callable[[Result, Result], Result],
     threads: int,
 ) -> Result:
-    """`reduce(merge, map(task, items))`, to the bit, on any number of threads."""
-    helpers = min(threads, len(items)) - 1
+    """`reduce(merge, map(task, items))`, to the bit, on any number of threads. Folds may nest."""
+    helpers = min(threads, len(items) if isinstance(items, Sized) else threads) - 1
     if helpers < 1:
         return functools.reduce(merge, map(task, items))
     with _shared.lock:
@@ -154,13 +172,12 @@ def fold(
             ).start()
             _shared.workers += 1
     job = _Fold(task, items, merge)
-    shifts = [threading.Lock() for _ in range(helpers)]
-    for busy in shifts:
-        _shared.jobs.put(functools.partial(job.work, busy))
-    job.work(threading.Lock())
-    for busy in shifts:
-        with busy:  # a helper that has not woken yet will find nothing left, so is not waited for
-            pass
+    invitations = [_Invitation(job.work) for _ in range(helpers)]
+    for invitation in invitations:
+        _shared.jobs.put(invitation)
+    job.work()
+    for invitation in invitations:
+        invitation.close()
     if job.errors:
         raise job.errors[0]
     return job.result

@@ -1,10 +1,8 @@
 """A matrix seen through a change of columns, worked out one block at a time."""
 
-from functools import cached_property
-
 import numpy as np
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.dense import Dense
 from fastlin.data.storage import Storage
 
@@ -16,7 +14,7 @@ class Turned(Dense):
         self.X, self.centre, self.turn = X, centre, turn
         self.rows, self.columns = X.rows, turn.shape[1]
 
-    @cached_property
+    @remembered
     def values(self) -> Array:  # type: ignore[override]
         return self.X.times(self.centre, self.turn)
 

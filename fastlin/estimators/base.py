@@ -1,9 +1,9 @@
 """What all estimators share: the columns they were fitted on, and fits that land whole."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -18,6 +18,7 @@ from fastlin.data.source import Source
 from fastlin.estimators.parameters import count, jobs
 from fastlin.solvers.problem import Report
 
+Item = TypeVar("Item")
 Fitted = dict[str, Any]
 """Attributes that a fit has found so far. They are set together, once nothing can fail."""
 
@@ -118,3 +119,12 @@ def progress(verbose: Any, title: str, most_steps: int) -> Iterator[Report | Non
 
         yield report
         bar.total = bar.n  # a fit that converges early is finished, not abandoned
+
+
+def counted(folds: Iterable[Item], verbose: Any, total: int | None) -> Iterable[Item]:
+    """The same for folds."""
+    if not verbose:
+        return folds
+    from tqdm import tqdm
+
+    return tqdm(folds, total=total, desc="folds", unit="fold")

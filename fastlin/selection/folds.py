@@ -3,11 +3,10 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.layout import Layout
@@ -36,11 +35,11 @@ class Fold:
     train_moments: Moments | None = None
     test_moments: Moments | None = None
 
-    @cached_property
+    @remembered
     def _counts(self) -> Floats:
         return np.bincount(self.train_rows, minlength=self.whole.rows).astype(np.float64)
 
-    @cached_property
+    @remembered
     def source(self) -> Design:
         """All the rows, with their gaps filled from the training rows alone."""
         if (layout := self.layout) and layout.has_gaps:
@@ -58,7 +57,7 @@ class Fold:
             )
         return self.whole
 
-    @cached_property
+    @remembered
     def train(self) -> Design:
         rows, source = as_slice(self.train_rows), self.source
         gathered = isinstance(rows, slice) or len(rows) < FEW * source.rows

@@ -1,11 +1,13 @@
 """Fit a model on each fold, and score it there."""
 
 import copy
+import itertools
+import operator
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -27,7 +29,11 @@ from fastlin.selection.pooling import pooled_scores
 from fastlin.selection.scoring import Score, find_score
 from fastlin.selection.splitters import Split, checked_splits
 from fastlin.solvers.problem import Line, solving
+from fastlin_ext.threads import fold as threads_fold
+from fastlin_ext.threads import thread_count
 
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 Result = dict[str, Any]
 """One fold's entries of what `cross_validate` returns."""
 
@@ -116,6 +122,19 @@ class Judge:
     def folds(self, model: LinearModel, splits: Iterable[Split]) -> Iterator[Fold]:
         on_moments = self.in_place(model) and model._fits_on_moments(self.design)
         return make_folds(self.design, self.fitted["_layout"], splits, on_moments)
+
+    def over(
+        self, folds: Iterable[Item], task: Callable[[Item], Outcome], side_by_side: bool
+    ) -> list[Outcome]:
+        """Each fold's outcome. Side by side, one fold's Python hides behind another's passes."""
+        design, remaining = self.design, iter(folds)
+        # Small folds would only fight over the GIL, and huge ones should let Ctrl-C through.
+        worthwhile = side_by_side and 3e5 < design.work() < 1e8
+        threads = thread_count(design.n_jobs) if worthwhile and isinstance(design, Block) else 1
+        first = next(remaining)  # with every thread free, as it may come with all the moments
+        return threads_fold(
+            lambda item: [task(item)], itertools.chain([first], remaining), operator.iadd, threads
+        )
 
     def warm_line(self, model: LinearModel) -> Line | None:
         """The fit on all rows. Each fold's optimum is near it, and does not depend on its start."""

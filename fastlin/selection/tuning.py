@@ -13,7 +13,7 @@ from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.features import split_target
 from fastlin.estimators import parameters
-from fastlin.estimators.base import Fitted, progress
+from fastlin.estimators.base import Fitted, counted
 from fastlin.estimators.model import LinearModel
 from fastlin.selection.folds import Fold, make_folds
 from fastlin.selection.grid import (
@@ -136,16 +136,12 @@ class Tuned(LinearModel):
         for ratio in self._ratios():
 
             def attempt(strengths: Floats, ratio: float = ratio) -> Trials:
-                found = []
-                with progress(
-                    getattr(self, "verbose", 0), type(self).__name__, len(folds)
-                ) as report:
-                    for (
-                        fold
-                    ) in folds:  # each is copied, so that its weights do not outlive its turn
-                        found.append(self._on_fold(judge, copy.copy(fold), strengths, ratio))
-                        if report:
-                            report(len(found), -float(np.max(found[-1]["scores"])))
+                def run(fold: Fold) -> dict[str, Array]:
+                    # A copy, so that its weights do not outlive its turn.
+                    return self._on_fold(judge, copy.copy(fold), strengths, ratio)
+
+                shown = counted(folds, getattr(self, "verbose", 0), len(folds))
+                found = judge.over(shown, run, bool(judge.scores["score"]))
                 details = {key: np.array([one[key] for one in found]) for key in found[0]}
                 scored = details["scores"][~np.isnan(details["scores"]).all(axis=1)]
                 return Trials(strengths, scored.sum(axis=0) / (len(scored) or np.nan), details)

@@ -1,8 +1,7 @@
 """Cross-validation, and the two curves that are made of it."""
 
 import time
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn import model_selection
@@ -12,15 +11,15 @@ from sklearn.utils import check_random_state
 from fastlin.arrays import Array
 from fastlin.data.block import Block
 from fastlin.data.features import split_target
+from fastlin.estimators.base import counted
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.model import LinearModel
+from fastlin.selection.folds import Fold
 from fastlin.selection.judge import Judge, Result, by_name, sklearn_scorer
 from fastlin.selection.left_out import LeftOut
 from fastlin.selection.scoring import REGRESSION
 from fastlin.selection.splitters import as_splitter
 from fastlin.solvers.problem import solving
-
-Item = TypeVar("Item")
 
 READING_PARAMETERS = {"ordinal", "missing", "n_jobs"}
 ROW_SCORES = {
@@ -28,14 +27,6 @@ ROW_SCORES = {
     "neg_root_mean_squared_error": np.abs,
     "neg_mean_absolute_error": np.abs,
 }
-
-
-def _shown(items: Iterable[Item], verbose: Any, splitter: Any) -> Iterable[Item]:
-    if not verbose:
-        return items
-    from tqdm import tqdm  # slow to import
-
-    return tqdm(items, total=getattr(splitter, "n_splits", None), desc="folds", unit="fold")
 
 
 def _own(estimator: LinearModel, n_jobs: int | None) -> LinearModel:
@@ -144,24 +135,28 @@ def cross_validate(
     )
     if one_out and (scores := _by_leverage(model, judge)):
         return scores
-    results: list[Result] = []
-    indices: dict[str, list[Array]] = {"train": [], "test": []}
     warm = judge.warm_line(model)
+
+    def run(fold: Fold) -> Result:
+        rows = {"indices": (fold.train_rows, fold.test_rows)} if return_indices else {}
+        return judge.run(model, fold, return_train_score, warm) | rows
+
     with solving():
-        for fold in _shown(judge.folds(model, judge.splits(splitter, groups)), verbose, splitter):
-            results.append(judge.run(model, fold, return_train_score, warm))
-            if return_indices:
-                indices["train"].append(fold.train_rows)
-                indices["test"].append(fold.test_rows)
+        folds = counted(
+            judge.folds(model, judge.splits(splitter, groups)),
+            verbose,
+            getattr(splitter, "n_splits", None),
+        )
+        results = judge.over(folds, run, judge.in_place(model))
+    indices = zip(*(result.pop("indices", ()) for result in results), strict=True)
+    sides = dict(zip(("train", "test"), indices, strict=False))
     judge.report_failures()
     keys = dict.fromkeys(key for result in results for key in result)
     columns = {key: [result.get(key, error_score) for result in results] for key in keys}
     found: dict[str, Any] = {
         key: values if key == "estimator" else np.array(values) for key, values in columns.items()
     }
-    return found | (
-        {"indices": {side: tuple(rows) for side, rows in indices.items()}} if return_indices else {}
-    )
+    return found | ({"indices": sides} if return_indices else {})
 
 
 def _tables(results: list[list[Result]], *keys: str) -> list[Array]:
@@ -217,7 +212,9 @@ def learning_curve(
     )
     results, sizes = [], None
     with solving():
-        for train, test in _shown(judge.splits(splitter, groups), verbose, splitter):
+        for train, test in counted(
+            judge.splits(splitter, groups), verbose, getattr(splitter, "n_splits", None)
+        ):
             sizes = _sizes(train_sizes, len(train)) if sizes is None else sizes
             rows = generator.permutation(train) if shuffle else train
             folds = (next(judge.folds(model, [(rows[:size], test)])) for size in sizes)
@@ -259,7 +256,15 @@ def validation_curve(
     judge = Judge(models[0], X, y, scoring, params, error_score, keep_models=apart)
     splitter = as_splitter(cv, judge.truth, judge.classifier)
     with solving():
-        folds = _shown(judge.folds(models[0], judge.splits(splitter, groups)), verbose, splitter)
-        results = [[judge.run(model, fold, True) for model in models] for fold in folds]
+        folds = counted(
+            judge.folds(models[0], judge.splits(splitter, groups)),
+            verbose,
+            getattr(splitter, "n_splits", None),
+        )
+        results = judge.over(
+            folds,
+            lambda fold: [judge.run(model, fold, True) for model in models],
+            judge.in_place(models[0]),
+        )
     judge.report_failures()
     return tuple(_tables(results, "train_score", "test_score"))
