@@ -17,6 +17,13 @@ HEADER = """\
 """
 
 
+class WideIntegers(ast.NodeTransformer):
+    """Cython infers C's long from an integer literal, and that has 32 bits on Windows."""
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return ast.Name(f"(<Py_ssize_t>{node.value})") if type(node.value) is int else node
+
+
 class ForCython(ast.NodeTransformer):
     def __init__(self, constants: dict[str, Any]) -> None:
         self.constants = constants
@@ -25,6 +32,11 @@ class ForCython(ast.NodeTransformer):
         """Cython turns `range` into a C loop only if its step is a literal."""
         is_constant = node.id.isupper() and len(node.id) > 1
         return ast.Constant(self.constants[node.id]) if is_constant else node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        self.generic_visit(node)
+        node.value = WideIntegers().visit(node.value)
+        return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         node.annotation = ast.Name(c_type(node.annotation))
@@ -59,8 +71,8 @@ def python_function(function: ast.FunctionDef) -> str:
 def cython_unit(width: int) -> str:
     """The source of the extension module whose registers hold `width` doubles."""
     shared = runpy.run_path(str(HERE / "codes.py")) | {"WIDTH": width}
-    parts = [HEADER, (HERE / "primitives" / "primitives.pxi").read_text(), "ENTRIES = {}"]
-    modules = [ast.parse(path.read_text()) for path in sorted((HERE / "kernels").glob("*.py"))]
+    parts = [HEADER, (HERE / "primitives" / "primitives.pxi").read_text("utf-8"), "ENTRIES = {}"]
+    modules = [ast.parse(path.read_bytes()) for path in sorted((HERE / "kernels").glob("*.py"))]
     statements = [statement for module in modules for statement in module.body]
     assignments: list[ast.stmt] = [s for s in statements if isinstance(s, ast.Assign)]
     exec(compile(ast.Module(assignments, []), "constants", "exec"), shared)
