@@ -1,5 +1,8 @@
 /* WIDTH doubles in one register. The build sets WIDTH for each CPU level.
    Every argument may be a number, which stands for that number in each lane. */
+#if !defined(__GNUC__) && !defined(__clang__)
+#error "fastlin's kernels need GCC or Clang. On Windows, add Visual Studio's Clang component."
+#endif
 #include <math.h>
 typedef double Lanes __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
 typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
@@ -18,7 +21,7 @@ typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
 #define root(x) EACH(sqrt((x)[k]))
 #define prefetch(p, i) __builtin_prefetch((p) + (i), 0, 2)
 
-#if WIDTH > 2
+#if WIDTH > 2 && defined(__x86_64__)
 #include <immintrin.h>
 #if WIDTH == 8
 #define X86(name) (Lanes)_mm512_##name##_pd
@@ -27,7 +30,8 @@ typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
 #else
 #define X86(name) (Lanes)_mm256_##name##_pd
 #define load_singles(p, i) X86(cvtps)(_mm_loadu_ps((p) + (i)))
-#define load_bytes(p, i) X86(cvtepi32)(_mm_cvtepu8_epi32(_mm_loadu_si32((p) + (i))))
+typedef int Word __attribute__((aligned(1), may_alias)); /* _mm_loadu_si32 needs a recent GCC */
+#define load_bytes(p, i) X86(cvtepi32)(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(*(Word *)((p) + (i)))))
 #endif
 #define multiply_add(a, b, c) X86(fmadd)(splat(a), splat(b), splat(c))
 #define larger(a, b) X86(max)(splat(a), splat(b))
@@ -35,7 +39,12 @@ typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
 #else
 #define load_singles(p, i) gather(p, i, 1)
 #define load_bytes(p, i) gather(p, i, 1)
+#if WIDTH == 2 && defined(__aarch64__)
+#include <arm_neon.h>
+#define multiply_add(a, b, c) (Lanes)vfmaq_f64(splat(c), splat(a), splat(b))
+#else
 #define multiply_add(a, b, c) (splat(a) * (b) + (c))
+#endif
 #define larger(a, b) where_less(b, a, a, b)
 #define smaller(a, b) where_less(a, b, a, b)
 #endif
@@ -47,8 +56,15 @@ static inline double total(Lanes x) {
 }
 
 #ifdef __x86_64__
-#define has(feature) __builtin_cpu_supports(feature)
-#define widest_lanes() (!(has("avx2") && has("fma")) ? 2 : has("avx512f") ? 8 : 4)
+#include <cpuid.h>
+/* __builtin_cpu_supports would need a runtime library that Microsoft's linker lacks. */
+static inline int widest_lanes(void) {
+    unsigned a, b, c, d, saved, needed = bit_FMA | bit_AVX | bit_OSXSAVE;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & needed) != needed) return 2;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); /* the registers the OS saves */
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2) || (saved & 6) != 6) return 2;
+    return (b & bit_AVX512F) && (saved & 0xe0) == 0xe0 ? 8 : 4;
+}
 #else
 #define widest_lanes() 2
 #endif
