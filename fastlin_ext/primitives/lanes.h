@@ -56,14 +56,16 @@ static inline double total(Lanes x) {
 }
 
 #ifdef __x86_64__
-#include <cpuid.h>
-/* __builtin_cpu_supports would need a runtime library that Microsoft's linker lacks. */
+/* On Windows __builtin_cpu_supports does not link, and cpuid.h clashes with intrin.h. */
+#define CPUID(leaf) __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(leaf), "c"(0))
 static inline int widest_lanes(void) {
-    unsigned a, b, c, d, saved, needed = bit_FMA | bit_AVX | bit_OSXSAVE;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & needed) != needed) return 2;
+    unsigned a, b, c, d, saved, fma_osxsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
+    CPUID(1);
+    if ((c & fma_osxsave_avx) != fma_osxsave_avx) return 2;
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); /* the registers the OS saves */
-    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2) || (saved & 6) != 6) return 2;
-    return (b & bit_AVX512F) && (saved & 0xe0) == 0xe0 ? 8 : 4;
+    CPUID(7); /* bit 5 of b is AVX2, and bit 16 is AVX-512F */
+    if (!(b & 1 << 5) || (saved & 0x06) != 0x06) return 2;
+    return (b & 1 << 16) && (saved & 0xe0) == 0xe0 ? 8 : 4;
 }
 #else
 #define widest_lanes() 2
