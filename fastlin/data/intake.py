@@ -9,6 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 from fastlin.arrays import Array, Floats, is_sparse
 
 FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+NO_WEIGHT = "Every sample_weight is zero. Give at least one row a positive weight."
 HINTS = {
     "X": ", or pass a pandas, Polars or Arrow table",
     "y": "; for a CSV file, see the reader's decimal=, thousands= and na_values=",
@@ -106,7 +107,7 @@ def read_weights(sample_weight: Any, rows: int, all_zero_allowed: bool = False) 
             f"sample_weight must be finite and not negative, but row {row} has {weights[row]}."
         )
     if highest == 0 and not all_zero_allowed:
-        raise ValueError("Every sample_weight is zero. Give at least one row a positive weight.")
+        raise ValueError(NO_WEIGHT)
     if highest and not 1e-40 <= highest <= 1e40:
         raise ValueError(
             f"The largest sample_weight must lie between 1e-40 and 1e40, not {highest:g}. "

@@ -15,7 +15,7 @@ from fastlin.data.features import (
     part_layout,
 )
 from fastlin.data.frames import Frame
-from fastlin.data.intake import read_weights
+from fastlin.data.intake import NO_WEIGHT, read_weights
 from fastlin.data.layout import Layout
 from fastlin.data.source import Part, Source
 
@@ -38,20 +38,24 @@ def lazy_layout(X: Any, source: Source, encoding: Encoding) -> Layout | None:
     if not encoding.fill and all(column.levels is None for column in kinds.columns):
         return kinds
 
-    def learn(part: Part) -> tuple[Layout, float, int] | None:
+    def learn(part: Part) -> tuple[Layout, float, int]:
         rows = part[0].shape[0]
         weights = read_weights(part[2], rows, all_zero_allowed=True)
         weight, rows = (
             (rows, rows) if weights is None else (weights.sum(), int(np.count_nonzero(weights)))
         )
-        return (part_layout(part[0], weights, encoding, kinds, 1), weight, rows) if weight else None
+        return part_layout(part[0], weights, encoding, kinds, 1) if weight else kinds, weight, rows
 
     def merge(
         a: tuple[Layout, float, int], b: tuple[Layout, float, int]
     ) -> tuple[Layout, float, int]:
+        if not (a[1] and b[1]):
+            return a if a[1] else b
         return learning.merged(a[0], b[0], float(b[1] / (a[1] + b[1]))), a[1] + b[1], a[2] + b[2]
 
     layout, _, rows = source.reduce(learn, merge)
+    if not rows:
+        raise ValueError(NO_WEIGHT)
     learning.require_sensible(layout, rows)
     return layout  # type: ignore[no-any-return]
 

@@ -78,6 +78,7 @@ class Partitioned(Design):
 
     def weighted_by(self, factors: Array) -> "Partitioned":
         """The factors are counts of rows, which for folds compress to almost nothing."""
+        self.source.require_fixed_order()
         load, dtype = self.load, np.min_scalar_type(int(factors.max()))
         pieces = np.split(factors.astype(dtype), np.cumsum(self.lengths)[:-1])
 

@@ -109,14 +109,7 @@ def _aligned(other: Any, name: str, X: Any) -> list[Any]:
                     "data frame."
                 )
             return _delayed(other)
-    elif hasattr(other, "iloc") and not other.index.equals(
-        type(other)(index=range(len(other))).index
-    ):
-        raise ValueError(
-            f"{name} has row labels, but X is lazy, so they cannot be checked. Pass "
-            f"{name}.to_numpy() to pair by position."
-        )
-    else:
+    elif not (hasattr(other, "iloc") and hasattr(X, "columns")):  # labels stay, to be compared
         other = np.asarray(other)
     lengths = _lengths(X)
     if sum(lengths) != other.shape[0]:
@@ -126,7 +119,8 @@ def _aligned(other: Any, name: str, X: Any) -> list[Any]:
         )
     if is_dask(other):
         return _delayed(other.rechunk({0: lengths}))
-    return [other[start:stop] for start, stop in pairwise(np.cumsum((0, *lengths)))]
+    rows = getattr(other, "iloc", other)
+    return [rows[start:stop] for start, stop in pairwise(np.cumsum((0, *lengths)))]
 
 
 def _shown(*lazy: Any) -> tuple[Any, ...]:
@@ -168,7 +162,19 @@ class Source:
         triples = zip(
             _delayed(X), _aligned(y, "y", X), _aligned(weights, "sample_weight", X), strict=True
         )
-        return Source([dask.delayed(_pack)(*triple, given=(True, True)) for triple in triples])
+        source = Source([dask.delayed(_pack)(*triple, given=(True, True)) for triple in triples])
+        if not all(map(np.isscalar, others)):
+            source.require_fixed_order()
+        return source
+
+    def require_fixed_order(self) -> None:
+        """A lazy shuffle, which waits at a barrier task, gives its rows in a new order each time."""
+        if any("barrier" in str(key) for key in self.parts[0].__dask_graph__()):
+            raise ValueError(
+                "These rows come from a shuffle, a merge or a sort, so their order changes from "
+                "one read to the next and they cannot be paired by position. Call .persist() on "
+                "the data frame first."
+            )
 
     def mapped(self, task: Callable[..., Any], *extras: Sequence[Any]) -> "Source":
         """task(part, *that part's extras) for each part, lazily."""
@@ -231,7 +237,10 @@ def map_rows(X: Any, function: Callable[[Any], Any], example: Any) -> Any:
     """`function` of each partition, lazily. `example` is its result for no rows."""
 
     def apply(part: Any) -> Any:
-        return function(part) if part.shape[0] else example
+        try:
+            return function(part) if part.shape[0] else example
+        except ValueError as error:
+            raise ValueError(f"{error} (Rows are counted from the start of a partition.)") from None
 
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions (rows and columns), but it has {X.ndim}.")

@@ -72,6 +72,11 @@ class Sparse(Storage):
         pairs = each * (each + self.dense.columns + 6)
         return (self.dense.gram_effort() * self.dense.row_work() + pairs) / self.row_work()
 
+    def indicators(self) -> Array:
+        known = np.full(self.columns, self.values is None)
+        known[self.places] = False
+        return known
+
     def widest_gap(self) -> int:
         if self.columns * 30 > self.entries / 3:
             return 1

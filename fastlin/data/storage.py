@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from fastlin.arrays import Array, Floats
 
 
@@ -18,6 +20,10 @@ class Storage(ABC):
     @abstractmethod
     def gram_effort(self) -> float:
         """What a Gram matrix costs, in loss passes."""
+
+    def indicators(self) -> Array:
+        """Which columns are known to hold only 0 and 1."""
+        return np.zeros(self.columns, bool)
 
     def widest_gap(self) -> int:
         """A sample of one row in more than this many would miss some column."""

@@ -15,7 +15,7 @@ class Turned(Dense):
         self.rows, self.columns = X.rows, turn.shape[1]
 
     @remembered
-    def values(self) -> Array:  # type: ignore[override]
+    def values(self) -> Array:
         return self.X.times(self.centre, self.turn)
 
     def take(self, rows: slice | Array, threads: int = 1) -> "Turned":

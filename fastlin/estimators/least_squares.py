@@ -66,7 +66,11 @@ class Streamed(LeastSquares):
         (moments, summary), fitted["_stream"] = design.known, None
         if isinstance(design, Stream):
             fitted["_stream"] = design
-        elif moments and solution.by_moments and len(moments.shift) <= MOST_KEPT_COLUMNS:
+        elif (
+            moments
+            and solution.by_moments
+            and max(design.columns, design.targets) <= MOST_KEPT_COLUMNS
+        ):
             extremes = np.array([summary.lowest, summary.highest]) if summary else None
             fitted["_stream"] = Stream(None, moments, extremes, design.rows, design.columns)
         return objective, solution

@@ -16,7 +16,7 @@ from fastlin.data.dense import prediction_width
 from fastlin.data.design import Design
 from fastlin.data.features import Encoding, numbered_layout, split_target
 from fastlin.data.frames import require_same_order
-from fastlin.data.intake import read_weights
+from fastlin.data.intake import NO_WEIGHT, read_weights
 from fastlin.data.partitioned import survey
 from fastlin.data.source import Part, Source, is_dask, map_rows
 from fastlin.estimators import parameters
@@ -108,9 +108,7 @@ class LinearModel(Estimator):
         summary = not moments or self.scaling in ("max", "mean") or hasattr(self, "cv")
         design, found = survey(source, read, moments, summary, sample=is_classifier(self))
         if not design.total_weight():
-            raise ValueError(
-                "Every sample_weight is zero. Give at least one row a positive weight."
-            )
+            raise ValueError(NO_WEIGHT)
         return design, fitted | found
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
@@ -248,6 +246,8 @@ class LinearModel(Estimator):
         """`finish` of a row of predictions for each row. It must be free to travel to a worker."""
         if type(X) is not np.ndarray and is_dask(X):
             self._require_fitted()
+            if not hasattr(X, "columns") and X.ndim == 2:  # a wrong width shows at once
+                self._known_features(np.zeros((1, X.shape[1])))
             example = finish(np.empty((0, prediction_width(kind, len(self._line().coef)))))
             return map_rows(
                 X, partial(self._for_workers()._predict, kind=kind, finish=finish), example

@@ -182,6 +182,12 @@ def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> B
         return None
     made_of = basis.factor.solve(matrix[np.ix_(outside, inside)])
     ties = _suspects(used[inside], used[outside], made_of, design.columns)
+    # Levels are exactly 0 or 1, so a whole-number combination of them cannot be merely tiny.
+    whole = np.round(ties) * design.X.indicators()
+    levels = size[whole.any(axis=0)[used]]
+    exact = len(levels) and np.abs((ties - whole)[:, used] * size).max() < 1e-9 * levels.min()
+    if exact and centred.spread.evenness > 1e-3 and not (whole * l2).any():
+        return replace(basis, ties=whole)
     gradient = design.without_targets().loss_gradient(
         SQUARED, centred.shift, centred.completed(ties)
     )[1]

@@ -190,7 +190,7 @@ store: Callable[[Floats, int, Lanes], None] = _operation(types.none, _store)
 fma: Callable[[Operand, Operand, Operand], Lanes] = (
     _llvm("fma") if WIDTH > 2 else _operation(LANES, lambda b, x, y, z: b.fadd(b.fmul(x, y), z))
 )
-"""a * b + c, rounded once if WIDTH > 2 and twice if not."""
+"""a * b + c, rounded once if WIDTH > 2, and maybe twice if not."""
 where_less: Callable[[Operand, Operand, Operand, Operand], Lanes] = _operation(LANES, _where_less)
 """x if a < b else y"""
 larger: Callable[[Operand, Operand], Lanes] = _operation(
