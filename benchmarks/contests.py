@@ -115,7 +115,7 @@ def logistic(X, classes=2, weights=None, y=None):
             linear_model.LogisticRegression, solver="liblinear", intercept_scaling=10
         )
     if glum and classes == 2 and columns < 1000:
-        alpha = 1 / (rows if weights is None else weights.sum())
+        alpha = 1 / float(rows if weights is None else weights.sum())
         peers["glum"] = tightening(
             glum.GeneralizedLinearRegressor,
             "gradient_tol",

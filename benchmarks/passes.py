@@ -59,4 +59,6 @@ if __name__ == "__main__":
     )
     growth("GDRegressor", partial(work.textbook_model, False, 200), False)
     growth("GDClassifier", partial(work.textbook_model, True, 10), True)
+    growth("Ridge", fastlin.Ridge, False)
+    growth("LogisticRegression", fastlin.LogisticRegression, True)
     growth("StandardScaler", fastlin.StandardScaler, False)

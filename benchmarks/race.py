@@ -68,21 +68,44 @@ def report(name, contest, target=None, verbose=False):
     return ratio
 
 
+def draw(ratios, path):
+    from matplotlib.figure import Figure
+
+    names = sorted(ratios, key=ratios.get)
+    figure = Figure(figsize=(7, 0.2 * len(names) + 0.8), layout="constrained")
+    ax = figure.subplots()
+    bars = ax.barh(names, [ratios[name] - 1 for name in names], left=1, color="#35618f")
+    ax.bar_label(
+        bars, [f"{ratios[name]:.{ratios[name] < 10:d}f}×" for name in names], padding=3, fontsize=8
+    )
+    ax.set(
+        xscale="log", xlabel="the fastest peer's time over fastlin's", ylim=(-0.7, len(names) - 0.3)
+    )
+    ax.set_xlim(1, 2 * max(ratios.values()))
+    ax.xaxis.set_major_formatter("{x:g}×")
+    ax.tick_params(axis="y", labelsize=8, length=0)
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
 def run(jobs, description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("words", nargs="*", help="run the jobs whose names hold one of these")
     parser.add_argument("--size", type=float, default=1.0, help="multiplies the number of rows")
     parser.add_argument("--verbose", action="store_true", help="give every peer's time")
+    parser.add_argument("--chart", metavar="FILE", help="draw the ratios into this image")
     options = parser.parse_args()
     print(fastlin.backend())
     print(f"{'job':34} {'ms':>9} {'reads':>6} {'peer, ms':>9} {'ratio':>7}  fastest peer")
-    ratios = [
-        report(name, build(options.size), target, options.verbose)
+    ratios = {
+        name: report(name, build(options.size), target, options.verbose)
         for name, (build, target) in jobs.items()
         if not options.words or any(word in name for word in options.words)
-    ]
-    if measured := [ratio for ratio in ratios if not math.isnan(ratio)]:
-        print(f"geometric mean {statistics.geometric_mean(measured):.1f}x")
+    }
+    if measured := {name: ratio for name, ratio in ratios.items() if not math.isnan(ratio)}:
+        print(f"geometric mean {statistics.geometric_mean(measured.values()):.1f}x")
+        if options.chart:
+            draw(measured, options.chart)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_speed(benchmark, monkeypatch, medians, job, engine):
     benchmark.group = job
     time.sleep(0.3)  # idle BLAS threads spin for a while
     slow = engine == "loop"
-    result = benchmark.pedantic(run, rounds=3 if slow else 30, warmup_rounds=0 if slow else 2)
+    result = benchmark.pedantic(run, rounds=2 if slow else 30, warmup_rounds=0 if slow else 2)
     np.testing.assert_allclose(result, expected, rtol=1e-9, atol=1e-11)
     if benchmark.stats:
         medians.setdefault(job, {})[engine] = benchmark.stats.stats.median

@@ -61,8 +61,8 @@ def scaling(X, name):
 
 
 JOBS = {
-    "descent-linear": lambda: descent(data.features(5_000, 20), False, 50),
-    "descent-logistic": lambda: descent(data.features(5_000, 20), True, 50),
+    "descent-linear": lambda: descent(data.features(20_000, 20), False, 50),
+    "descent-logistic": lambda: descent(data.features(20_000, 20), True, 50),
     "cost-linear": lambda: cost(data.features(200_000, 20), False),
     "cost-logistic": lambda: cost(data.features(200_000, 20), True),
     **{

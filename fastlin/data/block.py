@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -128,7 +128,7 @@ class Block(Design):
         parts = [rows[start : start + step] for start in range(0, len(rows), step)]
         return fold(lambda part: task(alone.take(part)), parts, merge, thread_count(self.n_jobs))
 
-    def compiled_rows(self, shift: Floats, outputs: int) -> tuple[Array | None, ...] | None:
+    def compiled_rows(self, shift: Floats, outputs: int) -> tuple[Any, ...] | None:
         """What a compiled loop needs to run passes itself, if one thread does them anyway."""
         if not isinstance(self.X, Dense) or len(self.blocks(outputs)) > 1:
             return None

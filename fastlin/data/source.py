@@ -168,7 +168,7 @@ class Source:
         return source
 
     def require_fixed_order(self) -> None:
-        """A lazy shuffle, which waits at a barrier task, gives its rows in a new order each time."""
+        """A lazy shuffle, which waits at a barrier task, orders its rows anew each time."""
         if any("barrier" in str(key) for key in self.parts[0].__dask_graph__()):
             raise ValueError(
                 "These rows come from a shuffle, a merge or a sort, so their order changes from "

@@ -184,7 +184,7 @@ def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> B
     ties = _suspects(used[inside], used[outside], made_of, design.columns)
     # Levels are exactly 0 or 1, so a whole-number combination of them cannot be merely tiny.
     whole = np.round(ties) * design.X.indicators()
-    levels = size[whole.any(axis=0)[used]]
+    levels = size[np.abs(whole[:, used]).sum(axis=0) > 0]
     exact = len(levels) and np.abs((ties - whole)[:, used] * size).max() < 1e-9 * levels.min()
     if exact and centred.spread.evenness > 1e-3 and not (whole * l2).any():
         return replace(basis, ties=whole)

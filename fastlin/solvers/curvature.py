@@ -1,4 +1,4 @@
-"""The curvature of the log loss, in the two forms that Newton's method can solve with."""
+"""The curvature of the log loss, as a matrix and as its factor."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -8,9 +8,8 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.solvers.conjugate import conjugate_gradients, diagonal_preconditioner
 from fastlin.solvers.factor import Factor
-from fastlin_ext.codes import PROBABILITIES, SCORE_VARIANCE, SQUARED, SQUARES, SUM
+from fastlin_ext.codes import PROBABILITIES
 
 PairWeights = Callable[[Block, Floats, int, int], Array]
 """From a block, its probabilities and two classes, a weight for each row."""
@@ -90,7 +89,7 @@ class Coordinates:
         if outputs > 1:
             self.free = np.outer(np.arange(outputs) != held, moving).ravel()
 
-    def factor(self, matrix: Floats, damping: float = 0.0) -> Factor:
+    def factor(self, matrix: Floats, damping: float = 0.0, rough: bool = False) -> Factor:
         """Of a Hessian of the loss, with the penalty added. Overwrites it."""
         outputs, size = self.outputs, len(self.penalty)
         if outputs == 1:
@@ -102,8 +101,8 @@ class Coordinates:
             matrix = matrix[self.free].compress(self.free, axis=1)
         if damping:
             diagonal = matrix.ravel()[:: len(matrix) + 1]
-            diagonal += damping * diagonal + (diagonal < 1e-290)
-        return Factor.of(matrix)
+            diagonal += damping * diagonal + (diagonal < 1e-240)
+        return Factor.of(matrix, rough)
 
     def solve(self, factor: Factor, gradient: Floats) -> Floats:
         if self.free is None:
@@ -135,46 +134,3 @@ class Factored:
         for step, change, bend in self.memory:
             result += (amounts.pop() - np.vdot(change, result) / bend) * step
         return result
-
-
-def solve_by_products(
-    design: Design,
-    shift: Floats,
-    parameters: Floats,
-    gradient: Floats,
-    penalty: Floats,
-    moving: Array,
-    tolerance: float,
-    least_passes: int,
-) -> tuple[Floats, int]:
-    """Newton's step by conjugate gradients, for a Hessian too large to form; and the passes."""
-    outputs = len(parameters)
-
-    def by_doubt(block: Block) -> Block:
-        chances = block.scores(shift, parameters, PROBABILITIES)
-        if outputs == 1:
-            return block.with_targets(None).weighted_by(chances[:, 0] * chances[:, 1])
-        doubt = (1 - np.einsum("ik,ik->i", chances, chances)) / (outputs - 1)
-        return block.with_targets(None).weighted_by(np.maximum(doubt, 1e-16))
-
-    rows = bent = design.derived(by_doubt)
-    if outputs > 1:
-        rows = design.derived(lambda b: b.with_targets(b.scores(shift, parameters, PROBABILITIES)))
-    table = bent.table(shift[: design.columns])
-    weight = bent.total_weight() * moving[-1]
-    offset = table[SUM] / weight if weight else np.zeros(design.columns)
-    squares = np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300)
-    precondition = diagonal_preconditioner((squares + penalty[:-1]) * moving[:-1], offset, weight)
-    loss, origin = (
-        SQUARED if outputs == 1 else SCORE_VARIANCE,
-        np.append(shift[:-1], np.zeros(outputs)),
-    )
-    step, passes, _ = conjugate_gradients(
-        lambda v: rows.loss_gradient(loss, origin, v)[1] + penalty * v,
-        precondition,
-        gradient,
-        tolerance,
-        500,
-        least_passes - 2,
-    )
-    return (step - step.mean(axis=0) if outputs > 1 else step), passes + 2

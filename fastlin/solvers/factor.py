@@ -21,8 +21,11 @@ class Factor:
     inverse: Floats | None = None  # of a small matrix, where one product beats two solves
 
     @staticmethod
-    def of(matrix: Floats) -> "Factor":
-        """Overwrites `matrix`, which must be symmetric and C-contiguous."""
+    def of(matrix: Floats, rough: bool = False) -> "Factor":
+        """Overwrites `matrix`, which must be symmetric and C-contiguous.
+
+        A `rough` matrix has only float32's digits, so it is factored in float32, twice as fast.
+        """
         if len(matrix) <= MOST_SMALL:
             size, inverse = np.empty(len(matrix)), np.empty(matrix.shape)
             return Factor(
@@ -33,9 +36,13 @@ class Factor:
             return Factor(matrix, squares, 0.0)
         size = np.sqrt(squares)
         matrix *= 1 / size
-        matrix *= 1 / size[:, None]
-        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
-        return Factor(upper, size, 0.0 if failed else max(0.0, lapack.dpocon(upper, 1.0)[0]))
+        scaled = np.multiply(
+            matrix, 1 / size[:, None], out=np.empty_like(matrix, np.float32) if rough else matrix
+        )
+        factorise, condition = (getattr(lapack, "ds"[rough] + name) for name in ("potrf", "pocon"))
+        upper, failed = factorise(scaled.T, overwrite_a=True, clean=False)
+        rcond = 0.0 if failed else max(0.0, float(condition(upper, 1.0)[0]))
+        return Factor(upper.astype(np.float64, copy=False), size, rcond)
 
     def root(self) -> Floats:
         return np.asarray(np.triu(self.upper) * self.size)

@@ -18,6 +18,7 @@ class Point:
     cost: float
     gradient: Floats
     hessian: Floats | None = None  # of the loss
+    steps: int = 0  # that a compiled loop took to get here
 
 
 def _to_second_order(loss: int, shift: Floats, parameters: Floats, block: Block) -> tuple[Any, ...]:

@@ -6,23 +6,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.data.block import Block
 from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.data.turned import Turned
 from fastlin.solvers.basis import Basis, tie_metric
 from fastlin.solvers.conjugate import Iterative
 from fastlin.solvers.curvature import hessian_effort
+from fastlin.solvers.factor import MOST_SMALL
 from fastlin.solvers.log_loss import LogLoss, Point
 from fastlin.solvers.newton import Newton
 from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
 from fastlin.solvers.separation import margins, separating_direction, separation_message
 from fastlin.solvers.steering import NearlyDependent, Sampler, Steering
+from fastlin.solvers.wide import reduce_by_products
+from fastlin_ext import compiled
 
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
+MOST_REDUCED = 2400
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
 
 
-def _sampling_gap(design: Design, outputs: int, passes: float = 0.3) -> int:
+def _sampling_gap(design: Design, outputs: int, passes: float) -> int:
     """Enough rows for a useful Hessian, and as many more as `passes` passes pay for."""
     if design.work() * outputs < LEAST_SAMPLED_VALUES:
         return design.sampling_gap(1)
@@ -79,11 +84,46 @@ def _fit_sample(problem: LogLoss, sampler: Sampler, constant: Floats) -> Floats:
     return newton.best
 
 
+def _head_start(problem: LogLoss, constant: Floats, most_steps: int) -> Point | None:
+    """For a small problem, a compiled loop comes close at once."""
+    design, size = problem.design, len(problem.reach)
+    if not (
+        isinstance(design, Block) and constant.size == size <= MOST_SMALL and problem.reach.all()
+    ):
+        return None
+    if not (rows := design.compiled_rows(problem.shift, 1)):
+        return None
+    X, y, weights, shift, work, others = rows
+    best, scratch = constant.copy(), np.empty(2 * (design.rows + (size + 2) ** 2))
+    work = np.empty(max(np.size(work), compiled.gram_workspace(X, size)))
+    hessian = np.zeros((size, size))
+    steps = compiled.head_start(
+        X,
+        y,
+        weights,
+        shift,
+        work,
+        others,
+        problem.penalty,
+        best,
+        hessian,
+        np.empty(design.rows),
+        None,
+        scratch,
+        min(most_steps, 12),
+    )
+    point = problem.at(best)
+    point.hessian, point.steps = hessian, steps
+    return point if math.isfinite(point.cost) else None
+
+
 def _start(
-    problem: LogLoss, sampler: Sampler, outputs: int, warm: Line | None
+    problem: LogLoss, sampler: Sampler, outputs: int, warm: Line | None, most_steps: int
 ) -> tuple[Point, float]:
     constant = np.zeros((outputs, len(problem.reach)))
     constant[:, -1], baseline = best_constant(problem.totals, bool(problem.reach[-1]))
+    if warm is None and sampler.gap == 1 and (point := _head_start(problem, constant, most_steps)):
+        return point, baseline
     if warm is None:
         guess = _fit_sample(problem, sampler, constant)
     else:
@@ -118,7 +158,7 @@ def _iterate(
     newton: Newton, objective: Objective, baseline: float, limits: Limits
 ) -> tuple[Solution, Line | None]:
     """The solution and, if the classes are separated, a direction that separates them."""
-    problem, steering, steps, direction = newton.problem, newton.steering, 0, None
+    problem, steering, steps, direction = newton.problem, newton.steering, newton.point.steps, None
 
     def line() -> Line:
         return _shortest(problem, steering.basis, Line.of(newton.best, problem.shift))
@@ -135,7 +175,7 @@ def _iterate(
     if not (direction or smooth):
         direction = separating_direction(problem.design, objective, line())
     solution = Solution(line(), problem.scale, _route(newton), steps, newton.converged)
-    if steering.products and not (direction or objective.l2.all() or steering.basis):
+    if steering.products.passes and not (direction or objective.l2.all() or steering.basis):
         ties = Iterative(
             problem.design, problem.penalty[:-1], problem.scale, objective.fit_intercept
         )
@@ -153,13 +193,16 @@ class Trail:
 
     newton: Newton | None = None
     baseline: float = 0.0
+    hessian_passes: float = (
+        0.3  # what a sample's Hessian may cost; more, if many fits will share it
+    )
 
 
 def _begin(
-    design: Design, objective: Objective, limits: Limits, warm: Line | None
+    design: Design, objective: Objective, limits: Limits, warm: Line | None, passes: float
 ) -> tuple[Newton, float]:
     totals = design.class_totals(max(objective.outputs, 2))
-    sampler = Sampler(design, totals, _sampling_gap(design, objective.outputs))
+    sampler = Sampler(design, totals, _sampling_gap(design, objective.outputs, passes))
     try:
         problem = _describe(design, objective, totals, sampler.rows)
     except ValueError:
@@ -170,7 +213,7 @@ def _begin(
     problem.with_hessian = (
         design.slow_to_read and few and (sampler.gap == 1 or not isinstance(design.X, Dense))
     )
-    start, baseline = _start(problem, sampler, objective.outputs, warm)
+    start, baseline = _start(problem, sampler, objective.outputs, warm, limits.most_steps)
     return Newton(problem, Steering(problem, sampler, start), start, limits.tolerance), baseline
 
 
@@ -183,7 +226,7 @@ def _solve(
             np.append(objective.l2 * scale * scale, 0.0), limits.tolerance
         )
     else:
-        trail.newton, trail.baseline = _begin(design, objective, limits, warm)
+        trail.newton, trail.baseline = _begin(design, objective, limits, warm, trail.hessian_passes)
     problem = trail.newton.problem
     try:
         return _iterate(trail.newton, objective, trail.baseline, limits)
@@ -214,6 +257,26 @@ def _widest_margin(design: Design, objective: Objective, solution: Solution) -> 
     return line if margins(design, line)[0] > 0 else solution.line
 
 
+def _solve_in_row_space(design: Block, objective: Objective, limits: Limits) -> Solution | None:
+    """With far more columns than rows, m columns that have the same row products do as well."""
+    if not (
+        isinstance(design.X, Dense)
+        and 2 * design.rows <= min(design.columns, MOST_REDUCED)
+        and objective.l2.all()
+    ):
+        return None
+    scale = design.scaling(objective.scaling).scale
+    if not (
+        found := reduce_by_products(design, objective.l2 * scale * scale, objective.fit_intercept)
+    ):
+        return None
+    solution = solve_logistic(
+        found[0], replace(objective, l2=np.ones(design.rows), scaling=None), limits
+    )
+    route = f"{solution.route}; in the space of the rows, as they are few"
+    return replace(solution, line=found[1](solution.line), scale=scale, route=route)
+
+
 def solve_logistic(
     design: Design,
     objective: Objective,
@@ -221,6 +284,12 @@ def solve_logistic(
     warm: Line | None = None,
     trail: Trail | None = None,
 ) -> Solution:
+    if (
+        isinstance(design, Block)
+        and not (trail or warm)
+        and (solution := _solve_in_row_space(design, objective, limits))
+    ):
+        return solution
     solution, direction = _solve(design, objective, limits, warm, trail or Trail())
     if direction:
         if direction.coef.size <= 1000 and margins(design, solution.line)[0] > 0:

@@ -75,7 +75,7 @@ class Newton:
         """A step that promises to gain less than `enough` is the last."""
         self.problem, self.point, self.enough = problem, start, enough
         # With an exact Hessian, two more digits take at most one more step.
-        self.tolerance = tolerance * (1e-2 if steering.sampler.gap == 1 else 1.0)
+        self.tolerance = tolerance * (1e-2 if steering.is_cheap else 1.0)
         self.steering, self.best = steering, start.parameters
         self.converged = self.stuck = False
         self.gain = self.length = math.inf

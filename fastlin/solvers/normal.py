@@ -159,7 +159,7 @@ def solve_rough(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -
         if len(kept) == columns
         else centred.scatter[np.ix_(kept, kept)]
     )
-    basis = Basis(kept, Factor.of(plus_diagonal(matrix, l2[kept])))
+    basis = Basis(kept, Factor.of(plus_diagonal(matrix, l2[kept]), rough=True))
     if basis.factor.rcond < LEAST_ROUGH_RCOND:
         return None
     targets = np.arange(columns, len(shift))

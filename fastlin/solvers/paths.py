@@ -45,7 +45,8 @@ def penalty_path(
         )
     if unit.loss == SQUARED:
         return ridge_path(design, unit, strengths)
-    trail = Trail()
+    limits = replace(limits, tolerance=10 * limits.tolerance)  # these fits are only scored
+    trail = Trail(hessian_passes=0.9)
     solutions: list[Solution] = []
     for strength in strengths:
         warm = solutions[-1].line if solutions else None

@@ -16,14 +16,14 @@ from fastlin.solvers.curvature import (
     Factored,
     hessian,
     hessian_effort,
-    solve_by_products,
 )
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.log_loss import LogLoss, Point
 from fastlin.solvers.normal import LEAST_ROUGH_RCOND
+from fastlin.solvers.products import Products
 
 LARGEST_HESSIAN = 6000
-FIRST_HESSIAN_BUDGET = 40  # in passes; a dearer one waits until products have cost as much
+FIRST_HESSIAN_BUDGET = 16  # in passes; a dearer one waits until products have cost as much
 
 
 class Sampler:
@@ -66,13 +66,18 @@ class Steering:
         self.rough, self.sampled = True, sampler.gap > 1
         self.damped = self.widened = False
         self.passes = 0.0  # since the last Hessian
-        self.products = self.least_products = 0
+        self.products = Products()
         self.cost_then = start.cost
 
     def _coordinates(self, moving: Array) -> Coordinates:
         return Coordinates(
             moving, self.problem.penalty, self.outputs, int(self.problem.totals.argmax())
         )
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether the exact Hessian costs so little that steps converge quadratically."""
+        return self.sampler.gap == 1 and self._price(1) < 8
 
     def _price(self, gap: int) -> float:
         """Of a Hessian on one row in `gap`, and its factor, in passes."""
@@ -92,12 +97,15 @@ class Steering:
             )
             matrix *= self.sampler.inflation
         self.matrix = matrix
-        return self.coordinates.factor(matrix.copy(), damping)
+        return self.coordinates.factor(
+            matrix.copy(), damping, self.rough and self.problem.design.rough_differs
+        )
 
     def adopt(self, problem: LogLoss) -> None:
         """Steer on the same loss with another penalty."""
         change, self.problem = problem.penalty - self.problem.penalty, problem
-        self.coordinates, self.least_products = self._coordinates(problem.reach > 0), 0
+        self.coordinates = self._coordinates(problem.reach > 0)
+        self.products.precondition, self.products.least_steps = None, 0
         if self.factored:
             renewed = Factored(self.coordinates, self.coordinates.factor(self.matrix.copy()))
             for step, slope_change, _ in self.factored.memory[-6:]:
@@ -129,7 +137,7 @@ class Steering:
             factor = self._factor(point)
         self.damped = factor.rcond < 1e-15  # rows that are certain of their class bend nothing
         for damping in 1e-15, 1e-12, 1e-6:
-            if factor.rcond < 1e-17:
+            if factor.rcond < 1e-17 or factor.size.min(initial=1.0) < 1e-120:
                 factor = self._factor(point, damping)
         if self.sampled and self.sampler.gap == 1:  # the sample may have missed a far-out value
             self.sampled, self.widened, summary = False, True, problem.design.summary()
@@ -160,25 +168,13 @@ class Steering:
             self._renew(point)
         elif self.factored is not None:
             self._improve(point, remaining)
-        elif self._price(self.sampler.gap) <= max(FIRST_HESSIAN_BUDGET, self.products):
+        elif self._price(self.sampler.gap) <= max(
+            FIRST_HESSIAN_BUDGET, self.products.passes * (remaining > 3)
+        ):
             self._renew(point)
         if self.factored is not None:
             return self.factored.solve(point.gradient)
-        problem = self.problem
-        step, passes = solve_by_products(
-            problem.design,
-            problem.shift,
-            point.parameters,
-            point.gradient,
-            problem.penalty,
-            problem.reach > 0,
-            accuracy,
-            self.least_products,
-        )
-        # A few steps remove only the steepest directions, and would pass for a short Newton step.
-        self.least_products = max(self.least_products, passes // 2)
-        self.products += passes
-        return step
+        return self.products.solve(self.problem, point, accuracy)
 
     def learn(self, start: Point, end: Point, passes: int) -> None:
         self.passes += passes

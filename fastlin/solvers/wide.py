@@ -1,6 +1,7 @@
 """More columns than rows. The best coefficients are then a combination of the rows."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,6 +31,24 @@ def _centre(design: Block, fit_intercept: bool) -> tuple[Floats, Array]:
     ]
 
 
+def _means(design: Block) -> Floats:
+    """Of X and y. Exact for a constant column, and quicker than a summary of many columns."""
+    shift, ones = design.typical_values(), np.append(np.zeros(design.columns), 1.0)[None]
+    sums = design.with_targets(None).loss_gradient(SQUARED, shift, ones)[1][0]
+    targets = np.average(design.labelled - shift[design.columns :], axis=0, weights=design.weights)
+    return shift + np.append(sums[:-1] / sums[-1], targets)
+
+
+def _combined(design: Block, centre: Floats, amounts: Floats) -> Floats:
+    """amounts @ (X - centre)"""
+    rows, outputs = Block(design.X, amounts.T, n_jobs=design.n_jobs), len(amounts)
+    shift, zeros = (
+        np.append(centre[: design.columns], np.zeros(outputs)),
+        np.zeros((outputs, design.columns + 1)),
+    )
+    return -rows.loss_gradient(SQUARED, shift, zeros)[1][:, :-1]
+
+
 def _row_products(design: Block, centre: Floats, reach: Floats, rough: bool) -> Floats:
     """Z @ Z.T for Z = (X - centre) * reach, by panels of columns so that X is not copied."""
     assert isinstance(design.X, Dense)
@@ -46,8 +65,9 @@ def _row_products(design: Block, centre: Floats, reach: Floats, rough: bool) -> 
             )
 
     def task(block: slice) -> Floats:
-        starts = range(block.start, block.stop, PANEL_COLUMNS)
-        return sum_of_grams(panel(slice(j, min(j + PANEL_COLUMNS, block.stop))) for j in starts)
+        width = max(PANEL_COLUMNS, 100_000 // design.rows)
+        starts = range(block.start, block.stop, width)
+        return sum_of_grams(panel(slice(j, min(j + width, block.stop))) for j in starts)
 
     return columns.over_blocks(task, operator.iadd, columns.X.gram_effort(), 4 * design.rows**2)
 
@@ -56,9 +76,8 @@ def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) ->
     """Least squares from the m x m products of the rows; None if they are too ill conditioned."""
     if l2.any() and not l2.all():
         return None
-    shift, varies = _centre(design, fit_intercept)
-    rows = design.rows
-    reach = varies / (np.sqrt(l2) if l2.any() else scale)
+    shift, rows = _means(design) * fit_intercept, design.rows
+    reach = 1 / (np.sqrt(l2) if l2.any() else scale)
     roots = np.ones(rows) if design.weights is None else np.sqrt(design.weights)
     for rough in (True, False) if rows > 200 and design.targets < 4 else (False,):
         products = _row_products(design, shift, reach, rough)
@@ -71,7 +90,7 @@ def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) ->
             products += np.outer(roots, roots * (products.trace() / rows / (roots @ roots)))
         products.ravel()[:: rows + 1] += l2.any()
         tiny = rough and products.diagonal().min() < 1e-25
-        factor = Factor.of(products)
+        factor = Factor.of(products, rough)
         if factor.rcond >= (LEAST_ROUGH_RCOND if rough else 1e-9) and not tiny:
             line = _refine_dual(
                 design, factor, shift, reach * reach, roots, fit_intercept, bool(l2.any())
@@ -100,10 +119,9 @@ def _refine_dual(
 ) -> Line | None:
     assert design.y is not None
     columns, outputs = design.columns, design.targets
-    unweighted = Block(design.X, n_jobs=design.n_jobs)
     origin = np.concatenate((shift[:columns], np.zeros(outputs)))
     parameters, dual = np.zeros((outputs, columns + 1)), np.zeros((outputs, design.rows))
-    targets, zeros = (design.y - shift[columns:]).T, np.zeros(parameters.shape)
+    targets = (design.y - shift[columns:]).T
     errors, before = targets, np.zeros(outputs)
     for _ in range(8):
         residual = errors * roots - ridge * dual
@@ -111,10 +129,10 @@ def _refine_dual(
             residual -= np.outer(residual @ roots / (roots @ roots), roots)
         change = factor.solve(residual)
         dual += change
-        pull = unweighted.with_targets((change * roots).T).loss_gradient(SQUARED, origin, zeros)[1]
-        parameters[:, :-1] -= pull[:, :-1] * reach
+        pull = _combined(design, shift, change * roots)
+        parameters[:, :-1] += pull * reach
         errors = targets - design.scores(origin, parameters).T
-        length = np.abs(pull[:, :-1] * np.sqrt(reach)).max(axis=1)
+        length = np.abs(pull * np.sqrt(reach)).max(axis=1)
         size = np.abs(parameters[:, :-1] / np.sqrt(reach + (reach == 0))).max(axis=1)
         if (
             length * (length / np.maximum(before, length + 1e-300)) <= 0.01 * ACCURACY * size
@@ -125,6 +143,31 @@ def _refine_dual(
         return None
     parameters[:, -1] = errors @ (roots * roots) / (roots @ roots) * centred
     return Line.of(parameters, shift)
+
+
+def reduce_by_products(
+    design: Block, l2: Floats, fit_intercept: bool
+) -> tuple[Block, Callable[[Line], Line]] | None:
+    """m columns with a penalty of 1 that pose the same problem, and the way back from them.
+
+    None if the rows' products are too ill conditioned for that.
+    """
+    centre = _means(design)[: design.columns] * fit_intercept
+    products = _row_products(design, centre, 1 / np.sqrt(l2), rough=False)
+    # Centring empties one direction. A constant added to every score is free, so may fill it.
+    products += fit_intercept * (added := products.trace() / design.rows**2)
+    if not (factor := Factor.of(products)).rcond > 1e-6:
+        return None
+    root = factor.root()
+
+    def restore(line: Line) -> Line:
+        amounts = scipy.linalg.solve_triangular(root, line.coef.T).T
+        coef = _combined(design, centre, amounts) / l2
+        return Line(
+            coef, line.intercept - coef @ centre + fit_intercept * added * amounts.sum(axis=1)
+        )
+
+    return design.with_features(Dense(np.ascontiguousarray(root.T))), restore
 
 
 @dataclass

@@ -118,6 +118,14 @@ def block_gradient(
 
 
 @inline
+def any_weight(weights: Doubles, count: int) -> bool:
+    weight = splat(0.0)
+    for i in range(0, count, WIDTH):
+        weight += load(weights, i)
+    return total(weight) > 0.0
+
+
+@inline
 def add_others(
     others: Doubles, start: int, count: int, outputs: int, scores: Doubles, block: int
 ) -> None:
@@ -162,6 +170,11 @@ def loss_pass(
     value, start = 0.0, 0
     while start < X.rows:
         count = next_count(X, start, block)
+        if weights.rows or start == 0 or count < block:
+            pack_weights(weights, start, count, row_weights)
+        if count >= 8 and not (row_weights[0] or address(others) or any_weight(row_weights, count)):
+            start += count  # a fold's held-out rows weigh nothing
+            continue
         if route(X, count) == FROM_TILE:
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
@@ -180,8 +193,6 @@ def loss_pass(
         value += not_finite(scores, block, outputs, count)  # an infinite score may have no loss
         if y.rows:
             pack(y, start, count, shift + columns, targets, block)
-        if weights.rows or start == 0 or count < block:
-            pack_weights(weights, start, count, row_weights)
         value += block_loss(
             loss, scores, block, bias, outputs, targets, row_weights, count, weights.rows > 0
         )

@@ -37,10 +37,13 @@ def test_routes(route, shape, classes, fit_intercept):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_hessian_too_large_to_form(classes):
+@pytest.mark.parametrize("route", ["conjugate gradients", "space of the rows"])
+def test_hessian_too_large_to_form(classes, route, monkeypatch):
+    if route == "conjugate gradients":
+        monkeypatch.setattr("fastlin.solvers.logistic.MOST_REDUCED", 0)
     X, y = problem(40, 6500, classes)
     model = LogisticRegression(C=0.01, tol=1e-8).fit(X, y)
-    assert "conjugate gradients" in model.solver_
+    assert route in model.solver_
     basis = np.linalg.qr(X.T)[0]  # a ridge solution lies in the span of the rows
     expected = newton_logistic(X @ basis, y, 0.01)
     assert_close(model.coef_, expected[:, :-1] @ basis.T, 1e-5)
