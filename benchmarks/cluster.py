@@ -22,6 +22,7 @@ from benchmarks.contests import linear_scores, log_loss, optional
 from benchmarks.race import close
 
 COLUMNS, CHUNK = 30, 500_000
+SOLVERS = os.environ.get("SOLVERS", "newton").split(",")  # lbfgs and admm take far longer
 PATIENCE = 12  # dask-ml is stopped at the first tolerance that takes this many times our time
 
 
@@ -74,7 +75,7 @@ def race(client, logistic):
     print(f"{name}: fastlin {took:.2f} s", flush=True)
     if not (peers := optional("dask_ml.linear_model")):
         return
-    for solver in "newton", "lbfgs", "admm":
+    for solver in SOLVERS:
         for tol in 1e-1, 1e-2, 1e-4, 1e-6:
             peer = (peers.LogisticRegression if logistic else peers.LinearRegression)(
                 solver=solver, tol=tol

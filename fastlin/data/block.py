@@ -77,8 +77,8 @@ class Block(Design):
     def sampling_gap(self, wanted: int) -> int:
         return min(wanted, self.X.widest_gap()) if wanted > 1 else 1
 
-    def sample(self, gap: int, totals: Floats) -> "Block":
-        rows, shares = sampled_rows(self.labelled[:, 0], gap, totals)
+    def sample(self, gap: int, totals: Floats, seed: int = 0) -> "Block":
+        rows, shares = sampled_rows(self.labelled[:, 0], gap, totals, seed)
         return self.take(rows) if shares is None else self.take(rows).weighted_by(shares)
 
     # Running a pass
@@ -90,7 +90,9 @@ class Block(Design):
         if units < 2 or self.rows < 16:
             return [slice(0, self.rows)]
         # With more data, blocks grow to hide Python's overhead, and multiply to use more cores.
-        most = min(max(work / (40 * size + 1), 2), self.rows // 8)
+        most = min(
+            max(min(work / (40 * size + 1), self.rows / self.X.least_rows()), 2), self.rows // 8
+        )
         count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
         edges = [(self.rows * k // count) & -8 for k in range(count)]
         return [slice(start, stop) for start, stop in pairwise([*edges, self.rows])]

@@ -26,6 +26,9 @@ class Dense(Storage):
     def row_work(self) -> float:
         return self.columns + ROW_WORK
 
+    def least_rows(self) -> int:
+        return 1 if abs(self.values.strides[0]) > abs(self.values.strides[1]) else 512
+
     def gram_effort(self) -> float:
         return 1 + self.columns / 24
 

@@ -131,12 +131,12 @@ class Survey:
         )
 
 
-def _stand_in(block: Block, totals: Floats, quota: int) -> Block:
+def _stand_in(block: Block, totals: Floats, quota: int, seed: int) -> Block:
     """About `quota` rows, weighted to stand for the whole partition."""
     gap = min(block.rows // quota, block.rows // RUN)
     if gap < 2:
         return block.take(np.arange(block.rows))
-    sample = block.sample(gap, totals)
+    sample = block.sample(gap, totals, seed)
     return sample.weighted_by(np.full(sample.rows, totals.sum() / (sample.total_weight() or 1.0)))
 
 
@@ -156,7 +156,7 @@ def survey(
         block, found = read(part)
         totals = block.class_totals(len(found["classes_"])) if "classes_" in found else None
         quota = max(int(min(SAMPLE_ROWS, SAMPLE_VALUES / block.X.row_work()) / count), 4 * RUN)
-        kept = _stand_in(block, totals, quota) if sample and totals is not None else None
+        kept = _stand_in(block, totals, quota, number) if sample and totals is not None else None
         statistics = block.summary() if summary else None, block.moments() if moments else None
         sizes = {number: block.rows}, {number: kept.rows if kept else 0}
         return [

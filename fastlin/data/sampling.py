@@ -8,11 +8,11 @@ from fastlin.data.labels import as_indices
 RUN = 8  # rows that follow each other are cheap to read
 
 
-def sampled_rows(labels: Array, gap: int, totals: Floats) -> tuple[Array, Floats | None]:
+def sampled_rows(labels: Array, gap: int, totals: Floats, seed: int) -> tuple[Array, Floats | None]:
     """About one row in `gap`; and how many each stands for, if that differs between them."""
     # The runs start at random, as rows often come in cycles.
     starts = np.arange(0, len(labels) - RUN * gap + 1, RUN * gap)
-    starts += RUN * np.random.default_rng(0).integers(gap, size=len(starts))
+    starts += RUN * np.random.default_rng(seed).integers(gap, size=len(starts))
     spaced = (starts[:, None] + np.arange(RUN)).ravel()
     rare = (totals > 0) & (totals < 0.1 * totals.mean())
     if not rare.any():

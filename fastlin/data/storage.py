@@ -21,6 +21,10 @@ class Storage(ABC):
     def gram_effort(self) -> float:
         """What a Gram matrix costs, in loss passes."""
 
+    def least_rows(self) -> int:
+        """Blocks of fewer rows are slow to read."""
+        return 1
+
     def indicators(self) -> Array:
         """Which columns are known to hold only 0 and 1."""
         return np.zeros(self.columns, bool)

@@ -64,6 +64,7 @@ def _fit_sample(problem: LogLoss, sampler: Sampler, constant: Floats) -> Floats:
         penalty=problem.penalty / sampler.inflation + light,
         totals=problem.totals / sampler.inflation,
         independent=True,
+        with_hessian=rows.slow_to_read,
     )
     inner = Sampler(rows, small.totals, _sampling_gap(rows, len(constant), 0.5))
     start = small.at(_fit_sample(small, inner, constant))

@@ -14,6 +14,7 @@ from fastlin_ext.kernels.tiles import (
 )
 from fastlin_ext.primitives import (
     WIDTH,
+    Bytes,
     Doubles,
     Matrix,
     address,
@@ -39,10 +40,24 @@ def route(X: Matrix, count: int) -> int:
 
 
 @inline
+def outgrows_cache(X: Matrix) -> bool:
+    """Whether even short runs of all the columns are too much to keep between two products."""
+    return X.columns > 4000 and route(X, 8) == ALONG_COLUMNS
+
+
+@inline
+def read_next(X: Matrix, start: int, count: int) -> Bytes:
+    if outgrows_cache(X):
+        return row_address(X, start) + 4 * X.column_step * X.itemsize
+    return row_address(X, start + count)
+
+
+@inline
 def block_rows(X: Matrix) -> int:
     """Rows stay in the first-level cache. Columns need long runs, so settle for the second."""
     if route(X, 8) == ALONG_COLUMNS:
         rows = min(max(131072 // max(X.columns, 1), 1024) // X.itemsize, 512)
+        rows = 2048 if outgrows_cache(X) else rows
     else:
         rows = min(max(8192 // max(X.columns * X.itemsize, 1), 8), 256)
     return min(rows & -8, padded(X.rows))
@@ -76,7 +91,7 @@ def block_scores(
     sweeps: int,
 ) -> None:
     at, way, columns, size = start * X.row_step, route(X, count), X.columns, X.itemsize
-    ahead, gap = row_address(X, start + count), run_gap(X, count)
+    ahead, gap = read_next(X, start, count), run_gap(X, count)
     if way == FROM_TILE:
         rows = padded(count)
         column_scores(tile, rows, rows, columns, shift, coef, out, ahead, gap, size)
@@ -101,7 +116,7 @@ def block_gradient(
     X: Matrix, start: int, count: int, shift: Doubles, errors: Doubles, tile: Doubles, out: Doubles
 ) -> None:
     at, way, columns, size = start * X.row_step, route(X, count), X.columns, X.itemsize
-    ahead, gap = row_address(X, start + count), run_gap(X, count)
+    ahead, gap = read_next(X, start, count), run_gap(X, count)
     if way == FROM_TILE:
         rows = padded(count)
         column_gradient(tile, rows, rows, columns, shift, errors, out, ahead, gap, size)
