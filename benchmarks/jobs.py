@@ -55,9 +55,9 @@ JOBS = {
     "summary, logistic": (on(1_000_000, 30, tables.coefficient_table, True), 10),
     "lasso, tall": (on(200_000, 100, selection.lasso, 0.02), 3),
     "lasso, wide": (on(1_000, 20_000, selection.lasso, 0.05, order="F"), 2),
-    "LassoCV, tall": (on(50_000, 100, selection.lasso_cv), 3),
+    "LassoCV, tall": (on(5_000, 100, selection.lasso_cv), 3),
     "LassoCV, small": (on(500, 20, selection.lasso_cv), 3),
-    "LassoCV, wide": (on(200, 2_000, selection.lasso_cv, order="F"), 3),
+    "LassoCV, wide": (on(100, 1_000, selection.lasso_cv, order="F"), 3),
     "RidgeCV, leave-one-out": (on(150_000, 60, selection.ridge_cv), 20),
     "cross_validate, 10 folds": (on(300_000, 40, selection.validation, 10), 10),
     "cross_validate, bootstrap": (

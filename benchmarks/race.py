@@ -9,6 +9,7 @@ import math
 import statistics
 import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def report(name, contest, target=None, verbose=False):
     """Print one row, and return its ratio."""
     ours, accurate, times = race(contest)
     qualified = {peer: took for peer, took in times.items() if took and took < math.inf}
-    peer = min(qualified, key=qualified.get, default="none is accurate")
+    peer = min(qualified, key=qualified.get, default="none")
     ratio = qualified.get(peer, math.nan) / ours
     large = isinstance(contest.X, np.ndarray) and contest.X.nbytes > 3e7
     reads = f"{ours / read_seconds(contest.X):.1f}" if large else "-"
@@ -94,11 +95,16 @@ def run(jobs, description):
     parser.add_argument("--size", type=float, default=1.0, help="multiplies the number of rows")
     parser.add_argument("--verbose", action="store_true", help="give every peer's time")
     parser.add_argument("--chart", metavar="FILE", help="draw the ratios into this image")
+    parser.add_argument("--alone", action="store_true", help="time fastlin only, as on Numba")
     options = parser.parse_args()
     print(fastlin.backend())
     print(f"{'job':34} {'ms':>9} {'reads':>6} {'peer, ms':>9} {'ratio':>7}  fastest peer")
+
+    def entered(contest):
+        return replace(contest, peers={}) if options.alone else contest
+
     ratios = {
-        name: report(name, build(options.size), target, options.verbose)
+        name: report(name, entered(build(options.size)), target, options.verbose)
         for name, (build, target) in jobs.items()
         if not options.words or any(word in name for word in options.words)
     }

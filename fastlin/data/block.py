@@ -166,7 +166,7 @@ class Block(Design):
     def _measure_moments(self) -> Moments:
         def measure(shift: Floats) -> Moments:
             gram = self.gram(shift)
-            if not gram.trace() < 1e250:
+            if not sum(gram.diagonal().tolist()) < 1e250:
                 self.require_finite()
                 self.summary()  # names the column that is out of range
             return Moments(shift, gram)

@@ -1,6 +1,6 @@
 """How the columns of X become coefficients: learnt from training rows, and applied to any."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -128,12 +128,8 @@ class Layout:
         if frame.rows <= FEW_ROWS and (known := self._encode_cells(frame.cells(places))):
             return known
         self.require_numbers(frame, places)
-        wanted = {
-            k: places[k] for k, column in enumerate(self.columns) if column.levels is not None
-        }
-        return self.assemble(
-            *self.read(frame, places, read_codes(frame, wanted, n_jobs), unseen_allowed)
-        )
+        coded = over_levels(self, frame, lambda k: {k: frame.codes(places[k])}, n_jobs)
+        return self.assemble(*self.read(frame, places, coded, unseen_allowed))
 
     def _encode_cells(self, rows: list[Any]) -> Storage | None:
         """The quick way, for plain numbers and levels as they were spelt in training."""
@@ -235,8 +231,10 @@ class Layout:
         return Dense(values)
 
 
-def read_codes(frame: Frame, wanted: Mapping[int, int], n_jobs: int | None) -> Coded:
+def over_levels(
+    layout: Layout, frame: Frame, task: Callable[[int], Coded], n_jobs: int | None
+) -> Coded:
+    """`task` for each column that has levels, on threads if the table is long."""
+    wanted = [k for k, column in enumerate(layout.columns) if column.levels is not None]
     threads = thread_count(n_jobs) if frame.rows > 20_000 else 1
-    if not wanted:
-        return {}
-    return fold(lambda k: {k: frame.codes(wanted[k])}, list(wanted), lambda a, b: a | b, threads)
+    return fold(task, wanted, lambda a, b: a | b, threads) if wanted else {}

@@ -14,7 +14,7 @@ from fastlin.data.block import Block
 from fastlin.data.columns import MISSING, Column, is_blank
 from fastlin.data.dense import Dense
 from fastlin.data.frames import Frame, Kind
-from fastlin.data.layout import Layout, read_codes
+from fastlin.data.layout import Coded, Layout, over_levels
 
 MOST_LEVELS = 5_000_000
 
@@ -116,15 +116,14 @@ def learn(
 ) -> tuple[Layout, Array, Array]:
     """The layout of these rows alone, with columns of the given kinds; their numbers and levels."""
     kinds.require_numbers(frame, places)
-    coded = read_codes(
-        frame,
-        {k: places[k] for k, column in enumerate(kinds.columns) if column.levels is not None},
-        n_jobs,
-    )
-    columns = [
-        _tally(column, *coded[k], weights) if k in coded else Column(column.name)
-        for k, column in enumerate(kinds.columns)
-    ]
+    columns = [Column(column.name) for column in kinds.columns]
+
+    def tally(k: int) -> Coded:
+        coded = frame.codes(places[k])
+        columns[k] = _tally(kinds.columns[k], *coded, weights)
+        return {k: coded}
+
+    coded = over_levels(kinds, frame, tally, n_jobs)
     layout = Layout(columns, kinds.named)
     numbers, indices, _ = layout.read(
         frame, places, coded, False if weights is None else weights == 0

@@ -180,7 +180,7 @@ def survey(
     classes = whole.found.get("classes_")
 
     def numbered(block: Block, found: dict[str, Any]) -> Block:
-        if classes is None:
+        if classes is None or len(classes) == len(found["classes_"]):
             return block
         places = np.searchsorted(classes, found["classes_"]).astype(
             np.uint8 if len(classes) <= 256 else np.float64

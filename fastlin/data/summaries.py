@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import EPS, Floats
+from fastlin.arrays import EPS, Array, Floats
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
 
 
@@ -21,7 +21,8 @@ class Spread:
     ) -> None:
         self.shift, self.sums, self.squares = shift, sums, squares
         self.offset = sums / weight  # mean - shift, with digits that the mean itself cannot hold
-        self.variance = squares / weight - self.offset * self.offset
+        self._moved = self.offset * self.offset
+        self.variance = squares / weight - self._moved
 
     @property
     def mean(self) -> Floats:
@@ -30,13 +31,15 @@ class Spread:
     @property
     def deviation(self) -> Floats:
         """The standard deviation, or zero where values differ by no more than their rounding."""
-        deviation = np.sqrt(np.maximum(self.variance, 0.0))
-        deviation[deviation <= 2 * EPS * self.evenness**0.5 * np.abs(self.shift)] = 0.0
-        return deviation
+        return np.asarray(np.sqrt(np.maximum(self.variance, 0.0)) * self.varies)
+
+    @property
+    def varies(self) -> Array:
+        return self.variance > np.square(2 * EPS * self.evenness**0.5 * self.shift)
 
     def lost_digits(self) -> bool:
         """Whether some shift was so far from its mean that the variance has cancelled."""
-        return bool((self.offset * self.offset > 64.0 * self.variance).any())
+        return bool(np.count_nonzero(self._moved > 64.0 * self.variance))
 
 
 class ColumnSummary(Spread):

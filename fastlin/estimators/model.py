@@ -105,7 +105,7 @@ class LinearModel(Estimator):
 
         width = len(reader.layout.owners) if reader.layout else reader.count
         moments = not is_classifier(self) and width <= LARGEST_SPARSE_MATRIX
-        summary = not moments or self.scaling in ("max", "mean") or hasattr(self, "cv")
+        summary = self.scaling not in (None, "zscore" if moments else None) or hasattr(self, "cv")
         design, found = survey(source, read, moments, summary, sample=is_classifier(self))
         if not design.total_weight():
             raise ValueError(NO_WEIGHT)
@@ -198,7 +198,9 @@ class LinearModel(Estimator):
     def _finish(
         self, design: Design, objective: Objective, solution: Solution, fitted: Fitted
     ) -> None:
-        if not math.isfinite(solution.line.coef.sum() + solution.line.intercept.sum()):
+        if not math.isfinite(
+            sum(solution.line.intercept.tolist(), float(solution.line.coef.sum()))
+        ):
             raise ValueError("The coefficients overflow. Change the units of X or y.")
         if solution.warning:
             warnings.warn(solution.warning, ConvergenceWarning, stacklevel=3)

@@ -39,7 +39,7 @@ class Centred:
     def of(moments: Moments, columns: int, fit_intercept: bool) -> "Centred":
         if fit_intercept:
             scatter = moments.gram[:-1, :-1] - moments.sums[:, None] * moments.offset
-            shift, offset, varies = moments.shift, moments.offset, moments.deviation > 0
+            shift, offset, varies = moments.shift, moments.offset, moments.varies
         else:
             shift = offset = np.zeros(len(moments.shift))
             scatter = moments.about(shift)[:-1, :-1].copy()
@@ -223,7 +223,7 @@ def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
 def find_basis(design: Design, centred: Centred, l2: Floats, allowed: Array | None = None) -> Basis:
     """Factor scatter + diag(l2) over the `allowed` columns that vary, as cheaply as works."""
     wanted = centred.varies if allowed is None else centred.varies & allowed
-    if wanted.all():
+    if np.count_nonzero(wanted) == len(wanted):
         kept: Array | slice = slice(0, design.columns)
         factor = Factor.of(plus_diagonal(centred.scatter[kept, kept], l2))
     else:

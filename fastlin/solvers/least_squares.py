@@ -76,6 +76,8 @@ def is_tall(design: Design) -> bool:
 
 def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:
     """The penalty on coefficients in the user's units, and the scale that it comes from."""
+    if objective.scaling is None:
+        return objective.l2, np.ones(design.columns)
     scale = design.scaling(objective.scaling).scale
     return objective.l2 * scale * scale, scale
 

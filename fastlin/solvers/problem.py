@@ -1,10 +1,9 @@
 """What a solver is asked, and what it answers."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -95,11 +94,19 @@ class Solution:
     gap: float = 0.0  # the duality gap of an L1 fit, as a mean over the rows
 
 
-@contextmanager
-def solving(work: float = math.inf) -> Iterator[None]:
+class solving:
     """What a solver runs in. It looks for overflow and NaN itself, so NumPy need not warn."""
-    with serial_blas(work), np.errstate(all="ignore"):
-        yield
+
+    def __init__(self, work: float = math.inf) -> None:
+        self.blas, self.errors = serial_blas(work), np.errstate(all="ignore")
+
+    def __enter__(self) -> None:
+        self.blas.__enter__()
+        self.errors.__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        self.errors.__exit__(*error)
+        self.blas.__exit__(*error)
 
 
 def best_constant(totals: Floats, fit_intercept: bool) -> tuple[Floats, float]:
