@@ -82,7 +82,7 @@ def draw(ratios, path):
     ax.set(
         xscale="log", xlabel="the fastest peer's time over fastlin's", ylim=(-0.7, len(names) - 0.3)
     )
-    ax.set_xlim(1, 2 * max(ratios.values()))
+    ax.set_xlim(min(1, min(ratios.values()) / 2), 2 * max(ratios.values()))
     ax.xaxis.set_major_formatter("{x:g}×")
     ax.tick_params(axis="y", labelsize=8, length=0)
     ax.spines[["top", "right"]].set_visible(False)
