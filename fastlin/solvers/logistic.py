@@ -211,9 +211,9 @@ def _begin(
         raise
     problem.independent = isinstance(design.X, Turned)
     few = objective.outputs * design.columns <= 1000
-    problem.with_hessian = (
-        design.slow_to_read and few and (sampler.gap == 1 or not isinstance(design.X, Dense))
-    )
+    # A sample's Hessian is poor for rare levels and rare classes, and would cost more reads.
+    uneven = not isinstance(design.X, Dense) or totals.min() < 0.1 * totals.mean()
+    problem.with_hessian = design.slow_to_read and few and bool(sampler.gap == 1 or uneven)
     start, baseline = _start(problem, sampler, objective.outputs, warm, limits.most_steps)
     return Newton(problem, Steering(problem, sampler, start), start, limits.tolerance), baseline
 
