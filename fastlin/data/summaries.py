@@ -35,7 +35,7 @@ class Spread:
 
     @property
     def varies(self) -> Array:
-        return self.variance > np.square(2 * EPS * self.evenness**0.5 * self.shift)
+        return np.asarray(self.variance > np.square(2 * EPS * self.evenness**0.5 * self.shift))
 
     def lost_digits(self) -> bool:
         """Whether some shift was so far from its mean that the variance has cancelled."""
