@@ -50,9 +50,9 @@ class LinearRegression(Streamed):
         Show the progress of each read of Dask input.
     {model}
     copy_X
-        Needless: it only picks a route to the same optimum.
+        {needless}
     tol
-        Needless: it only picks a route to the same optimum.
+        {needless}
     penalty_factor
         Needless, as there is no penalty.
 
@@ -120,15 +120,15 @@ class Ridge(Streamed):
         Show the progress of each read of Dask input.
     {model}
     copy_X
-        Needless: it only picks a route to the same optimum.
+        {needless}
     max_iter
-        Needless: it only picks a route to the same optimum.
+        {needless}
     tol
-        Needless: it only picks a route to the same optimum.
+        {needless}
     solver
-        Needless: it only picks a route to the same optimum.
+        {needless}
     random_state
-        Needless: it only picks a route to the same optimum.
+        {needless}
 
     Attributes
     ----------

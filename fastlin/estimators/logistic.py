@@ -77,14 +77,7 @@ class LogisticRegression(Logistic):
         The most Newton steps to take.
     {iterative}
     {model}
-    solver
-        Needless: it only picks a route to the same optimum.
-    dual
-        Needless: it only picks a route to the same optimum.
-    intercept_scaling
-        Needless: it only picks a route to the same optimum.
-    random_state
-        Needless: it only picks a route to the same optimum.
+    {logistic_routes}
 
     Attributes
     ----------

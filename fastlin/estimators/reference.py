@@ -36,6 +36,15 @@ unseen : "error" or "average"
 missing : "error" or "mean"
     What a missing number is: an error, or its column's training mean, with an indicator.
 {SHARED["n_jobs"]}"""
+SHARED["needless"] = "Needless: it only picks a route to the same optimum."
+
+
+def _needless(*names: str) -> str:
+    return "\n".join(f"{name}\n    {SHARED['needless']}" for name in names)
+
+
+SHARED["lasso_routes"] = _needless("precompute", "copy_X", "random_state", "selection")
+SHARED["logistic_routes"] = _needless("solver", "dual", "intercept_scaling", "random_state")
 
 
 def documented(estimator: Documented) -> Documented:

@@ -32,14 +32,7 @@ _REFERENCE = """
     {positive}
     {penalty_factor}
     {model}
-    precompute
-        Needless: it only picks a route to the same optimum.
-    copy_X
-        Needless: it only picks a route to the same optimum.
-    random_state
-        Needless: it only picks a route to the same optimum.
-    selection
-        Needless: it only picks a route to the same optimum.
+    {lasso_routes}
 
     Attributes
     ----------

@@ -46,14 +46,7 @@ class LogisticRegressionCV(Tuned, Logistic):
     {class_weight}
     {penalty_factor}
     {model}
-    solver
-        Needless: it only picks a route to the same optimum.
-    dual
-        Needless: it only picks a route to the same optimum.
-    intercept_scaling
-        Needless: it only picks a route to the same optimum.
-    random_state
-        Needless: it only picks a route to the same optimum.
+    {logistic_routes}
 
     Attributes
     ----------
