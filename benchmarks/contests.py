@@ -37,11 +37,12 @@ class Contest:
 
 
 def agreement(X, ours, peers):
-    """A job with one right answer, which the first peer gives."""
+    """A job with one right answer, which the first peer gives to the digits that X has."""
     expected = next(iter(peers.values()))()
+    digits = 1e-3 if getattr(X, "dtype", None) == np.float32 else 1.0
 
     def score(result):
-        return 1 + np.abs(result - expected).max() / np.abs(expected).max()
+        return 1 + digits * np.abs(result - expected).max() / np.abs(expected).max()
 
     return Contest(X, ours, {name: [run] for name, run in peers.items()}, score)
 
@@ -71,8 +72,10 @@ def least_squares(X, alpha, weights=None, y=None):
     y = data.response(X) if y is None else y
     once, tightening = fitting(X, y, weights)
     name, penalty = ("Ridge", {"alpha": alpha}) if alpha else ("LinearRegression", {})
-    peers = {"intelex": once(getattr(intelex, name), **penalty)} if intelex else {}
-    peers["scikit-learn"] = once(getattr(linear_model, name), **penalty)
+    peers = {}
+    if isinstance(X, np.ndarray):
+        peers = {"intelex": once(getattr(intelex, name), **penalty)} if intelex else {}
+        peers["scikit-learn"] = once(getattr(linear_model, name), **penalty)
     if not alpha:
         peers["cholesky"] = once(linear_model.Ridge, alpha=0.0)
     for solver in "lsqr", "sparse_cg":
@@ -80,12 +83,9 @@ def least_squares(X, alpha, weights=None, y=None):
 
     def score(model):
         scores, coef = linear_scores(model, X)
-        total = np.average((scores[:, 0] - y) ** 2, weights=weights)
-        return (
-            total
-            + alpha * np.sum(coef**2) / (len(y) if weights is None else weights.sum())
-            + 1e-6 * np.var(y)
-        )
+        errors = np.sum((scores - y.reshape(len(y), -1)) ** 2, axis=1)
+        penalty = alpha * np.sum(coef**2) / (len(y) if weights is None else weights.sum())
+        return np.average(errors, weights=weights) + penalty + 1e-6 * np.var(y)
 
     return Contest(X, once(getattr(fastlin, name), **penalty)[0], peers, score)
 
@@ -131,13 +131,16 @@ def logistic(X, classes=2, weights=None, y=None):
     return Contest(X, once(fastlin.LogisticRegression)[0], peers, score)
 
 
-def probabilities(X, rows=None):
-    y, new = data.classes(X[:5000]), X[:rows]
-    ours = fastlin.LogisticRegression().fit(X[:5000], y)
-    peers = {}
-    for name, module in {"scikit-learn": linear_model, "intelex": intelex}.items():
+def predictions(X, rows=None, classes=2):
+    """`predict_proba` of a classifier or, with no `classes`, `predict` of a regressor."""
+    known, new = X[:5000], X[:rows]
+    y = data.classes(known, classes) if classes else data.response(known)
+    name, call = ("LogisticRegression", "predict_proba") if classes else ("Ridge", "predict")
+    ours, peers = getattr(fastlin, name)().fit(known, y), {}
+    for peer, module in {"scikit-learn": linear_model, "intelex": intelex}.items():
         if module:
-            model = module.LogisticRegression().fit(X[:5000], y)
-            model.coef_, model.intercept_ = ours.coef_, ours.intercept_
-            peers[name] = partial(model.predict_proba, new)
-    return agreement(new, partial(ours.predict_proba, new), peers)
+            model = getattr(module, name)().fit(known, y)
+            if classes:  # a default fit stops short of the optimum
+                model.coef_, model.intercept_ = ours.coef_, ours.intercept_
+            peers[peer] = partial(getattr(model, call), new)
+    return agreement(new, partial(getattr(ours, call), new), peers)

@@ -4,7 +4,7 @@ import numpy as np
 
 import fastlin
 from benchmarks import data, selection, tables, work
-from benchmarks.contests import agreement, least_squares, logistic, probabilities
+from benchmarks.contests import agreement, least_squares, logistic, predictions
 
 
 def against_numpy(X, job, *arguments):
@@ -43,8 +43,8 @@ JOBS = {
     "logistic, wide float32": (on(50_000, 700, logistic, dtype=np.float32), 3),
     "logistic, small": (on(600, 30, logistic), 4),
     "multinomial": (on(120_000, 50, logistic, 8), 4),
-    "predict_proba, one row": (on(5_000, 30, probabilities, 1), 10),
-    "predict_proba, many": (on(1_000_000, 30, probabilities), 2.5),
+    "predict_proba, one row": (on(5_000, 30, predictions, 1), 10),
+    "predict_proba, many": (on(1_000_000, 30, predictions), 2.5),
     "table, logistic": (tables.flights, 8),
     "table, one row": (tables.one_row, 30),
     "sparse text, logistic": (

@@ -63,7 +63,7 @@ def report(name, contest, target=None, verbose=False):
     if verbose:
         notes += [f"{peer} {1e3 * took:.4g}" for peer, took in qualified.items()]
     row = (
-        f"{name:34} {1e3 * ours:9.4g} {reads:>6} {1e3 * ratio * ours:9.4g} {ratio:6.1f}x  {peer:16}"
+        f"{name:38} {1e3 * ours:9.4g} {reads:>6} {1e3 * ratio * ours:9.4g} {ratio:6.1f}x  {peer:16}"
     )
     print(row, "; ".join(notes), flush=True)
     return ratio
@@ -98,7 +98,7 @@ def run(jobs, description):
     parser.add_argument("--alone", action="store_true", help="time fastlin only, as on Numba")
     options = parser.parse_args()
     print(fastlin.backend())
-    print(f"{'job':34} {'ms':>9} {'reads':>6} {'peer, ms':>9} {'ratio':>7}  fastest peer")
+    print(f"{'job':38} {'ms':>9} {'reads':>6} {'peer, ms':>9} {'ratio':>7}  fastest peer")
 
     def entered(contest):
         return replace(contest, peers={}) if options.alone else contest

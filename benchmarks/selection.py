@@ -3,11 +3,21 @@
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 from sklearn import linear_model, metrics, model_selection
 
 import fastlin
 from benchmarks import data
-from benchmarks.contests import Contest, agreement, fitting, intelex, linear_scores, log_loss, skglm
+from benchmarks.contests import (
+    Contest,
+    agreement,
+    fitting,
+    glum,
+    intelex,
+    linear_scores,
+    log_loss,
+    skglm,
+)
 
 
 def sparse_response(X):
@@ -19,22 +29,52 @@ def strongest_alpha(X, y):
     return np.abs((y - y.mean()) @ X).max() / len(y)
 
 
-def lasso_cost(X, y, alpha, model):
+def lasso_cost(X, y, alpha, model, ratio=1.0):
     scores, coef = linear_scores(model, X)
-    return np.mean((scores[:, 0] - y) ** 2) / 2 + alpha * np.abs(coef).sum()
+    penalty = ratio * np.abs(coef).sum() + (1 - ratio) / 2 * np.sum(coef**2)
+    return np.mean((scores[:, 0] - y) ** 2) / 2 + alpha * penalty
 
 
-def lasso(X, share):
+def lasso(X, share, ratio=1.0):
+    """With `share` of the penalty that flattens every coefficient, of which `ratio` is L1."""
     y = sparse_response(X)
-    alpha, (once, tightening) = share * strongest_alpha(X, y), fitting(X, y)
-    peers = {}
-    if X.shape[0] > X.shape[1]:
-        peers["Gram"] = tightening(linear_model.Lasso, alpha=alpha, precompute=True)
+    once, tightening = fitting(X, y)
+    alpha = share * float(strongest_alpha(X, y)) / ratio
+    name = "Lasso" if ratio == 1 else "ElasticNet"
+    penalty = {"alpha": alpha} | ({} if ratio == 1 else {"l1_ratio": ratio})
+    theirs, peers = getattr(linear_model, name), {}
+    if X.shape[0] > X.shape[1] and isinstance(X, np.ndarray):
+        peers["Gram"] = tightening(theirs, precompute=True, **penalty)
     if skglm:
-        peers["skglm"] = tightening(skglm.Lasso, alpha=alpha)
+        peers["skglm"] = tightening(getattr(skglm, name), **penalty)
         peers["skglm"][0]()  # compiles
-    peers["scikit-learn"] = tightening(linear_model.Lasso, alpha=alpha, max_iter=10_000)
-    return Contest(X, once(fastlin.Lasso, alpha=alpha)[0], peers, partial(lasso_cost, X, y, alpha))
+    peers["scikit-learn"] = tightening(theirs, max_iter=10_000, **penalty)
+    ours = once(getattr(fastlin, name), **penalty)[0]
+    return Contest(X, ours, peers, partial(lasso_cost, X, y, alpha, ratio=ratio))
+
+
+def sparse_logistic(X, share):
+    """Logistic regression with an L1 penalty."""
+    y = data.classes(X[:, :: max(X.shape[1] // 50, 5)])
+    once, tightening = fitting(X, y)
+    alpha = share * float(strongest_alpha(X, y))
+    penalty = {"C": 1 / (alpha * len(y)), "l1_ratio": 1.0}
+    peers = {}
+    if skglm:
+        peers["skglm"] = tightening(skglm.SparseLogisticRegression, alpha=alpha)
+        peers["skglm"][0]()  # compiles
+    if glum and X.shape[1] < 1000:
+        settings = {"family": "binomial", "alpha": alpha, "l1_ratio": 1}
+        peers["glum"] = tightening(glum.GeneralizedLinearRegressor, "gradient_tol", **settings)
+    peers["liblinear"] = tightening(
+        linear_model.LogisticRegression, solver="liblinear", intercept_scaling=1e4, **penalty
+    )
+
+    def score(model):
+        scores, coef = linear_scores(model, X)
+        return log_loss(scores, y) / len(y) + alpha * np.abs(coef).sum()
+
+    return Contest(X, once(fastlin.LogisticRegression, **penalty)[0], peers, score)
 
 
 def lasso_cv(X):
@@ -82,6 +122,18 @@ def validation(X, cv):
     return agreement(X, partial(scores, fastlin.cross_validate, fastlin.Ridge), peers)
 
 
+def curve(X, name):
+    """The test scores of ridge's learning curve or validation curve."""
+    y = data.response(X)
+    grid = {"param_name": "alpha", "param_range": np.geomspace(1e-2, 1e3, 6)}
+
+    def scores(module, ridge):
+        return getattr(module, name)(ridge(), X, y, **grid if "valid" in name else {})[-1]
+
+    theirs = partial(scores, model_selection, linear_model.Ridge)
+    return agreement(X, partial(scores, fastlin, fastlin.Ridge), {"scikit-learn": theirs})
+
+
 def logistic_cv(X):
     y = data.classes(X)
     once, tightening = fitting(X, y)
@@ -110,3 +162,14 @@ def f_scores(X):
     return agreement(
         X, partial(scores, fastlin.metrics), {"scikit-learn": partial(scores, metrics)}
     )
+
+
+def metric(X, name):
+    if name in ("r2_score", "mean_absolute_error"):
+        arguments = data.response(X), data.response(X, seed=4)
+    elif name in ("log_loss", "roc_auc_score"):
+        arguments = data.classes(X), expit(data.scores(X)[:, 0])
+    else:
+        arguments = data.classes(X, 5), data.classes(X, 5, seed=4)
+    ours, theirs = (partial(getattr(m, name), *arguments) for m in (fastlin.metrics, metrics))
+    return agreement(X, ours, {"scikit-learn": theirs})
