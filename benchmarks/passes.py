@@ -57,8 +57,8 @@ if __name__ == "__main__":
     print(
         f"\n{'4M x 30':20} {'ms':>7} {'1 thread, x':>11} {'10x rows, x':>13} {'extra memory':>13}"
     )
-    growth("GDRegressor", partial(work.textbook_model, False, 200), False)
-    growth("GDClassifier", partial(work.textbook_model, True, 10), True)
+    growth("GDRegressor", partial(work.textbook_model, 30, False, 200), False)
+    growth("GDClassifier", partial(work.textbook_model, 30, True, 10), True)
     growth("Ridge", fastlin.Ridge, False)
     growth("LogisticRegression", fastlin.LogisticRegression, True)
     growth("StandardScaler", fastlin.StandardScaler, False)

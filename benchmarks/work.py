@@ -14,13 +14,13 @@ SCALERS = {
 }
 
 
-def stable_rate(X):
-    return min(0.05, 2 / X.shape[1])
+def stable_rate(columns):
+    return min(0.05, 2 / columns)
 
 
-def textbook_model(X, logistic, steps):
+def textbook_model(columns, logistic, steps):
     model = fastlin.GDClassifier if logistic else fastlin.GDRegressor
-    return model(learning_rate=stable_rate(X), scaling=None, max_iter=steps, tol=0)
+    return model(learning_rate=stable_rate(columns), scaling=None, max_iter=steps, tol=0)
 
 
 def target(X, logistic):
@@ -32,12 +32,12 @@ def descent(X, logistic, steps):
     lists = functools.cache(lambda: (X.tolist(), y.tolist()))
 
     def compiled():
-        model = textbook_model(X, logistic, steps).fit(X, y)
+        model = textbook_model(X.shape[1], logistic, steps).fit(X, y)
         return np.r_[model.coef_.ravel(), model.intercept_, model.cost_history_[-2]]
 
     return {
-        "loop": lambda: references.loop_descent(*lists(), stable_rate(X), steps, logistic),
-        "numpy": lambda: references.numpy_descent(X, y, stable_rate(X), steps, logistic),
+        "loop": lambda: references.loop_descent(*lists(), stable_rate(X.shape[1]), steps, logistic),
+        "numpy": lambda: references.numpy_descent(X, y, stable_rate(X.shape[1]), steps, logistic),
         "fastlin": compiled,
     }
 
@@ -45,7 +45,7 @@ def descent(X, logistic, steps):
 def cost(X, logistic):
     y = target(X, logistic)
     lists = functools.cache(lambda: (X.tolist(), y.tolist()))
-    model = textbook_model(X, logistic, 5).fit(X, y)
+    model = textbook_model(X.shape[1], logistic, 5).fit(X, y)
     w, b = model.coef_.ravel(), np.ravel(model.intercept_).item()
     return {
         "loop": lambda: references.loop_cost(*lists(), w.tolist(), b, logistic),

@@ -6,13 +6,14 @@ from fastlin.arrays import Array, Floats
 from fastlin.data.storage import Storage
 from fastlin_ext import compiled
 from fastlin_ext.blas import sum_of_grams
-from fastlin_ext.codes import HIGHEST, SCORES
+from fastlin_ext.codes import HIGHEST, SCORES, SQUARED
 from fastlin_ext.threads import fold
 
 # Past these widths BLAS multiplies faster than our kernel, in float64 and in float32.
 MOST_KERNEL_COLUMNS = 600
 MOST_ROUGH_KERNEL_COLUMNS = 200
-TILE_ROWS = 1024
+LEAST_BLAS_OUTPUTS = 8  # the kernels read a block once for each output
+TILE_ROWS, TILE_VALUES = 1024, 100_000
 ROW_WORK = 6  # what a row costs besides its values
 
 
@@ -120,10 +121,36 @@ class Dense(Storage):
         others: Floats | None = None,
     ) -> float:
         X, outputs = self.values, len(parameters)
+        if loss == SQUARED and outputs >= LEAST_BLAS_OUTPUTS and others is None:
+            return self._squared_loss_by_blas(y, weights, shift, parameters, gradient)
         work = np.empty(compiled.pass_workspace(X, outputs))
         value: float = compiled.loss_pass(
             loss, X, y, weights, shift, parameters, outputs, gradient, work, others
         )
+        return value
+
+    def _squared_loss_by_blas(
+        self,
+        y: Array | None,
+        weights: Floats | None,
+        shift: Floats,
+        parameters: Floats,
+        gradient: Floats | None,
+    ) -> float:
+        value, sums = 0.0, np.zeros(parameters.shape)
+        step = min(max(TILE_VALUES // self.columns, 64), TILE_ROWS)
+        for start in range(0, self.rows, step):
+            rows = slice(start, start + step)
+            tile = self.take(rows).shifted(None, None, shift[: self.columns], np.float64)
+            errors = parameters @ tile.T
+            if y is not None:
+                errors -= (y[rows] - shift[self.columns :]).T
+            weighted = errors if weights is None else errors * weights[rows]
+            value += 0.5 * float(np.vdot(weighted, errors))
+            if gradient is not None:
+                sums += weighted @ tile
+        if gradient is not None:
+            gradient[:] = sums
         return value
 
     def predict(

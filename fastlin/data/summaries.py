@@ -33,6 +33,10 @@ class Spread:
         """The standard deviation, or zero where values differ by no more than their rounding."""
         return np.asarray(np.sqrt(np.maximum(self.variance, 0.0)) * self.varies)
 
+    def size(self, centred: bool) -> Floats:
+        """The root mean square of each column, about its mean or about zero."""
+        return self.deviation if centred else np.asarray(np.hypot(self.deviation, self.mean))
+
     @property
     def varies(self) -> Array:
         return np.asarray(self.variance > np.square(2 * EPS * self.evenness**0.5 * self.shift))

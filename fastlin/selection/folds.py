@@ -8,11 +8,12 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.block import Block
+from fastlin.data.dense import TILE_ROWS
 from fastlin.data.design import Design
 from fastlin.data.layout import Layout
 from fastlin.data.summaries import Moments
 from fastlin.selection.splitters import Split
-from fastlin.solvers.problem import Line
+from fastlin.solvers.problem import Line, Path
 
 MOST_SHARED_FOLDS = 50
 MOST_SHARED_VALUES = 3e7  # in all the folds' moments
@@ -71,15 +72,38 @@ class Fold:
             raise ValueError("A training set is empty: all of its rows have zero weight.")
         return design
 
-    def completed(self, line: Line) -> Line:
+    def completed(self, coef: Floats) -> Floats:
         """With the levels that training lacks scored as the average level."""
         if not (self.layout and self.layout.categorical):
-            return line
-        coef, shares = line.coef.copy(), self.train.spread().mean
+            return coef
+        coef, shares = coef.copy(), self.train.spread().mean
         for levels in self.layout.levels():
             absent = np.flatnonzero(shares[levels] < 1e-300) + levels.start
-            coef[:, absent] = (coef[:, levels] @ shares[levels])[:, None]
-        return Line(coef, line.intercept)
+            coef[..., absent] = (coef[..., levels] @ shares[levels])[..., None]
+        return coef
+
+    def squared_errors(self, path: Path) -> Floats | None:
+        """The mean squared error on the test rows all along a path; None if they are not here."""
+        length, targets, columns = path.coef.shape
+        line = Line(path.coef.reshape(-1, columns), path.intercept.ravel())
+        if (moments := self.test_moments) and moments.weight and targets == 1:
+            points = np.insert(line.at(moments.shift), columns, -1.0, axis=1)
+            errors = np.sum(points @ moments.gram * points, axis=1)
+            if (errors > 1e-7 * np.square(points) @ moments.gram.diagonal()).all():
+                return np.asarray(errors / moments.weight)  # its terms have not cancelled
+        if not isinstance(self.source, Block):
+            return None
+
+        def sums(block: Block) -> Floats:
+            weights = np.ones(block.rows) if block.weights is None else block.weights
+            errors = block.X.times(np.zeros(columns), line.coef.T) + line.intercept
+            errors -= np.tile(block.labelled, length)
+            return np.append(weights @ np.square(errors, out=errors), weights.sum())
+
+        total = self.source.reduce_rows(
+            self.test_rows, lambda block: sum(map(sums, block.tiles(TILE_ROWS)), np.zeros(1))
+        )
+        return np.asarray(total[:-1].reshape(length, targets).mean(axis=1) / total[-1])
 
     def predictions(self, kind: int, line: Line, rows: Array) -> Floats:
         assert isinstance(self.source, Block)

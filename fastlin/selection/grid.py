@@ -81,10 +81,7 @@ def scaled_strengths(design: Design, unit: Objective, count: int | None, depth: 
     `unit` is the objective at strength 1, and `depth` the least ratio of the two ends.
     """
     spread, scale = design.spread(), design.scaling(unit.scaling).scale
-    size = (
-        math.sqrt(design.total_weight())
-        * np.hypot(spread.deviation, spread.mean * (not unit.fit_intercept))[: design.columns]
-    )
+    size = math.sqrt(design.total_weight()) * spread.size(unit.fit_intercept)[: design.columns]
     used = (unit.l2 > 0) & (size > 0)
     bends = size[used] ** 2 / (unit.l2 * scale**2)[used] * (1.0 if unit.loss == SQUARED else 0.25)
     highest, lowest = (10 * bends.max(), 10 * depth * bends.min()) if used.any() else (1.0, depth)

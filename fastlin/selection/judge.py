@@ -180,7 +180,7 @@ class Judge:
             solution = model._solve(train, fitted, warm if same_classes else None)[1]
         if solution.warning:
             warnings.warn(solution.warning, ConvergenceWarning, stacklevel=5)
-        line = fold.completed(solution.line)
+        line = Line(fold.completed(solution.line.coef), solution.line.intercept)
         return lambda name, rows: self.scores_of(fold, [line], fitted, self.scores[name], rows)[0]  # type: ignore[arg-type]
 
     def _rows(self, rows: Array) -> tuple[Any, Any, dict[str, Any]]:

@@ -13,7 +13,7 @@ from fastlin.selection.grid import Trials
 from fastlin.selection.judge import Judge
 from fastlin.selection.tuning import Tuned, by_ratio
 from fastlin.solvers.paths import penalty_path
-from fastlin.solvers.problem import Objective, Solution
+from fastlin.solvers.problem import Objective, Path, Solution
 
 _REFERENCE = """
     alphas : int, or a list of floats
@@ -53,7 +53,7 @@ class SparseTuned(Tuned, SparseRegressor):
     def _depth(self, ratio: float) -> float:
         return parameters.number("eps", self.eps, positive=True, most=1.0)
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> list[Solution]:
+    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
         return penalty_path(design, unit, strengths, self._limits())
 
     def _refit(

@@ -125,9 +125,8 @@ class LeftOut:
             line = solve_least_squares(
                 fold.train, replace(objective, l2=strengths[k] * objective.l2)
             ).line
-            out[row, :, k] = design.labelled[row] - fold.predictions(
-                SCORES, fold.completed(line), fold.test_rows
-            )
+            line.coef = fold.completed(line.coef)
+            out[row, :, k] = design.labelled[row] - fold.predictions(SCORES, line, fold.test_rows)
         return out
 
 

@@ -13,7 +13,7 @@ from fastlin.selection.grid import Trials, strongest_best
 from fastlin.selection.judge import Judge, sklearn_scorer
 from fastlin.selection.tuning import Tuned, by_ratio
 from fastlin.solvers.paths import penalty_path
-from fastlin.solvers.problem import Line, Objective, Solution
+from fastlin.solvers.problem import Line, Objective, Path, Solution
 
 
 @documented
@@ -103,7 +103,7 @@ class LogisticRegressionCV(Tuned, Logistic):
     def _depth(self, ratio: float) -> float:
         return 1e-4 if ratio else 1e-6
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> list[Solution]:
+    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
         return penalty_path(design, unit, strengths, self._limits())
 
     def _refit(

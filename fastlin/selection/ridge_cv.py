@@ -18,7 +18,7 @@ from fastlin.selection.left_out import LeftOut
 from fastlin.selection.tuning import SQUARED_ERROR, Tuned
 from fastlin.solvers.least_squares import solve_least_squares
 from fastlin.solvers.paths import ridge_path
-from fastlin.solvers.problem import Objective, Solution
+from fastlin.solvers.problem import Objective, Path, Solution
 
 
 class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -85,7 +85,7 @@ class RidgeCV(Tuned, LeastSquares):
     ) -> None:
         self._keep(locals())
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> list[Solution]:
+    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
         return ridge_path(design, unit, strengths)
 
     def _judged(self, judge: Judge, truth: Array, guess: Floats) -> float:
@@ -146,7 +146,7 @@ class RidgeCV(Tuned, LeastSquares):
             "alphas_": found.strengths,
             "scores_": found.scores,
         }
-        path = np.array([one.line.coef for one in ridge_path(design, unit, found.strengths)])
+        path = ridge_path(design, unit, found.strengths).coef
         fitted["coef_path_"] = path[:, 0] if flat else path
         if "rows" in found.details:
             given = np.atleast_1d(self.alphas) if np.ndim(self.alphas) else found.strengths

@@ -27,7 +27,7 @@ from fastlin.selection.grid import (
 from fastlin.selection.judge import Judge, sklearn_scorer, take_rows
 from fastlin.selection.scoring import REGRESSION
 from fastlin.selection.splitters import as_splitter
-from fastlin.solvers.problem import Line, Objective, Solution, solving
+from fastlin.solvers.problem import Line, Objective, Path, Solution, solving
 
 SQUARED_ERROR = "neg_mean_squared_error"
 
@@ -47,7 +47,7 @@ class Tuned(LinearModel):
         """The default grid's weakest strength over its strongest, at most."""
         return 1e-7
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> list[Solution]:
+    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
         """The solution at each strength, given the objective at strength 1."""
         raise NotImplementedError
 
@@ -57,29 +57,11 @@ class Tuned(LinearModel):
         """The fit on all rows. What the search found goes into `judge.fitted`."""
         raise NotImplementedError
 
-    def _squared_errors(self, fold: Fold, lines: list[Line]) -> Floats | None:
-        """Every line's mean squared error at once, if the test rows' moments are known."""
-        moments = fold.test_moments
-        if not (moments and moments.weight and len(lines[0].coef) == 1):
-            return None
-        coef = np.vstack([line.coef for line in lines])
-        bias = (
-            np.concatenate([line.intercept for line in lines])
-            + coef @ moments.shift[:-1]
-            - moments.shift[-1]
-        )
-        points = np.column_stack((coef, -np.ones(len(coef)), bias))
-        errors = np.sum(points @ moments.gram * points, axis=1)
-        sure = errors > 1e-7 * np.square(points) @ moments.gram.diagonal()  # else the terms cancel
-        return np.asarray(errors / moments.weight) if sure.all() else None
-
-    def _scores(self, judge: Judge, fold: Fold, fitted: Fitted, lines: list[Line]) -> Floats:
+    def _scores(self, judge: Judge, fold: Fold, fitted: Fitted, path: Path) -> Floats:
         score, rows = judge.scores["score"], fold.test_rows
-        if (
-            score is REGRESSION[SQUARED_ERROR]
-            and (errors := self._squared_errors(fold, lines)) is not None
-        ):
+        if score is REGRESSION[SQUARED_ERROR] and (errors := fold.squared_errors(path)) is not None:
             return -errors
+        lines = path.lines()
         if score:
             return judge.scores_of(fold, lines, fitted, score, rows)
         if not isinstance(judge.design, Block):
@@ -103,26 +85,18 @@ class Tuned(LinearModel):
     ) -> dict[str, Array]:
         fitted = dict(judge.fitted)
         train = self._weigh(fold.train, fitted)
-        solutions = self._path(train, self._penalised(train, fitted, 1.0, ratio), strengths)
-        for warning in {solution.warning for solution in solutions if solution.warning}:
+        path = self._path(train, self._penalised(train, fitted, 1.0, ratio), strengths)
+        for warning in path.warnings:
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
-        lines = [fold.completed(solution.line) for solution in solutions]
-        coef, intercept = (
-            np.array([line.coef for line in lines]),
-            np.array([line.intercept for line in lines]),
-        )
-        paths = np.concatenate((coef, intercept[:, :, None]), axis=2).transpose(1, 2, 0)
-        if (
-            known := judge.known_classes(fitted)
-        ) is not None:  # a class that training lacks has no path
+        path.coef = fold.completed(path.coef)
+        paths = np.concatenate((path.coef, path.intercept[:, :, None]), axis=2).transpose(1, 2, 0)
+        known = judge.known_classes(fitted)
+        if known is not None:  # a class that training lacks has no path
             whole = np.full((len(judge.fitted["classes_"]), *paths.shape[1:]), np.nan)
             whole[known] = paths if len(known) > 2 else np.concatenate((-paths, paths)) / 2
             paths = whole
-        return {
-            "scores": self._scores(judge, fold, fitted, lines),
-            "paths": paths,
-            "steps": np.array([solution.steps for solution in solutions]),
-        }
+        scores = self._scores(judge, fold, fitted, path)
+        return {"scores": scores, "paths": paths, "steps": path.steps}
 
     def _attempts(self, judge: Judge, groups: Any) -> Iterator[Any]:
         """For each ratio, a function that tries some strengths on every fold."""

@@ -57,7 +57,7 @@ class Descent:
 
         # Passes subtract the means of X and y. Without an intercept, nothing can absorb them.
         self.shift = spread.mean if objective.fit_intercept else np.zeros(columns + 1)
-        size = np.hypot(spread.deviation, spread.mean - self.shift)
+        size = spread.size(objective.fit_intercept)
         if not squared:
             self.shift[-1], size[-1] = 0.0, 1.0
         self.target_size = float(size[-1] or abs(self.shift[-1]) or 1.0)

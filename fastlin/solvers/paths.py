@@ -7,14 +7,14 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred, find_basis
+from fastlin.solvers.lasso_path import lasso_path
 from fastlin.solvers.least_squares import is_tall, solve_least_squares
 from fastlin.solvers.logistic import Trail, solve_logistic
-from fastlin.solvers.problem import Limits, Line, Objective, Solution
-from fastlin.solvers.proximal import Proximal
+from fastlin.solvers.problem import Limits, Objective, Path, Solution
 from fastlin_ext.codes import SQUARED
 
 
-def ridge_path(design: Design, unit: Objective, strengths: Floats) -> list[Solution]:
+def ridge_path(design: Design, unit: Objective, strengths: Floats) -> Path:
     """One decomposition makes both the Gram matrix and the penalty diagonal."""
     if is_tall(design) and not unit.positive and len(strengths) > 3:
         columns, anchor = design.columns, float(strengths.min())
@@ -28,21 +28,15 @@ def ridge_path(design: Design, unit: Objective, strengths: Floats) -> list[Solut
                 centred.shift + centred.offset,
             )
             coefs = (cross / (1 + np.outer(strengths - anchor, bends))[:, None]) @ turn.T
-            lines = (Line(coef, centre[columns:] - coef @ centre[:columns]) for coef in coefs)
-            return [Solution(line, scale, "one decomposition") for line in lines]
-    return [
-        solve_least_squares(design, replace(unit, l2=strength * unit.l2)) for strength in strengths
-    ]
+            return Path.direct(coefs, centre[columns:] - coefs @ centre[:columns])
+    objectives = (replace(unit, l2=strength * unit.l2) for strength in strengths)
+    return Path.of([solve_least_squares(design, objective) for objective in objectives])
 
 
-def penalty_path(
-    design: Design, unit: Objective, strengths: Floats, limits: Limits
-) -> list[Solution]:
+def penalty_path(design: Design, unit: Objective, strengths: Floats, limits: Limits) -> Path:
     """`unit` is the objective at strength 1."""
     if unit.l1 is not None:
-        return Proximal(design, unit).path(
-            np.outer(strengths, unit.l1), np.outer(strengths, unit.l2), limits
-        )
+        return lasso_path(design, unit, strengths, limits)
     if unit.loss == SQUARED:
         return ridge_path(design, unit, strengths)
     limits = replace(limits, tolerance=10 * limits.tolerance)  # these fits are only scored
@@ -53,4 +47,4 @@ def penalty_path(
         solutions.append(
             solve_logistic(design, replace(unit, l2=strength * unit.l2), limits, warm, trail)
         )
-    return solutions
+    return Path.of(solutions)

@@ -53,7 +53,7 @@ def solve_positive(
     """For one target, from a guess at the support. `fit_on` solves with some columns alone."""
     spread = design.spread()
     shift = spread.mean * fit_intercept
-    size = np.hypot(spread.deviation, spread.mean - shift)
+    size = spread.size(fit_intercept)
     noise = 1e-13 * design.total_weight() * size[:-1] * size[-1]
     fewest, patience = len(support) + 1, 0
     for _ in range(MOST_ROUNDS):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -92,6 +92,41 @@ class Solution:
     root: Root | None = None
     by_moments: bool = False  # whether the Gram matrix told all about which columns depend
     gap: float = 0.0  # the duality gap of an L1 fit, as a mean over the rows
+
+
+@dataclass(slots=True)
+class Path:
+    """The solutions for a sequence of penalty strengths, which is the first axis of each array."""
+
+    coef: Floats
+    intercept: Floats
+    steps: Array
+    warnings: set[str] = field(default_factory=set)
+
+    @staticmethod
+    def direct(coef: Floats, intercept: Floats) -> "Path":
+        return Path(coef, intercept, np.ones(len(coef), int))
+
+    @staticmethod
+    def of(solutions: Sequence[Solution]) -> "Path":
+        return Path(
+            np.array([solution.line.coef for solution in solutions]),
+            np.array([solution.line.intercept for solution in solutions]),
+            np.array([solution.steps for solution in solutions]),
+            {solution.warning for solution in solutions if solution.warning},
+        )
+
+    @staticmethod
+    def joined(parts: Sequence["Path"]) -> "Path":
+        return Path(
+            np.concatenate([part.coef for part in parts]),
+            np.concatenate([part.intercept for part in parts]),
+            np.concatenate([part.steps for part in parts]),
+            {warning for part in parts for warning in part.warnings},
+        )
+
+    def lines(self) -> list[Line]:
+        return [Line(*pair) for pair in zip(self.coef, self.intercept, strict=True)]
 
 
 class solving:

@@ -1,9 +1,4 @@
-"""A quadratic plus an L1 penalty, minimised exactly.
-
-Coordinate descent finds the nonzero coefficients quickly but their values slowly, above all on
-correlated columns. Once their signs are known the problem is linear, so Newton's step finishes it
-(Lee, Battle, Raina and Ng, 2007).
-"""
+"""A quadratic plus an L1 penalty, minimised exactly. `kernels/coordinate.py` says how."""
 
 from dataclasses import dataclass
 
@@ -12,13 +7,13 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.design import stacked_triangle
 from fastlin.solvers.basis import LEAST_RCOND, least_length
-from fastlin.solvers.factor import Factor, plus_diagonal
+from fastlin.solvers.factor import Factor
 from fastlin_ext import compiled
 
 MOST_ROUNDS = 300
 
 
-@dataclass
+@dataclass(slots=True)
 class Quadratic:
     """Its Hessian, and the point that it is at with its gradient there. Both move in place."""
 
@@ -27,67 +22,51 @@ class Quadratic:
     slope: Floats
     positive: bool
     root: Floats | None = None  # of the matrix, by QR, if it is too ill conditioned to factor
-    rcond: float = 1.0  # of the last factor
+    rcond: float = 1.0  # of the Hessian in the nonzero coefficients
 
-    def _sweep(self, l1: Floats, l2: Floats, enough: float, most_sweeps: int) -> int:
-        arguments = len(l1), self.coef, self.slope, l1, l2, self.positive, enough, most_sweeps
-        return int(compiled.sweep_coordinates(self.matrix, *arguments))
+    def follow(
+        self, l1: Floats, l2: Floats, strengths: Floats, enough: float, exact: bool = False
+    ) -> Floats:
+        """The minimum for each multiple of the penalties, up to one that is ill conditioned."""
+        size, length = len(l1), len(strengths)
+        found, conditions = np.empty((length, size)), np.empty(length)
+        problem = self.matrix, size, self.coef, self.slope, l1, l2, self.positive
+        work = np.empty(size, np.int64), np.empty((size + 6) * size)
+        count = compiled.follow_path(
+            *problem, enough, exact, strengths, length, found, conditions, *work
+        )
+        self.rcond = conditions[min(count, length - 1)]
+        return found[:count]
+
+    def minimise(self, l1: Floats, l2: Floats, enough: float) -> None:
+        """A coordinate that would gain less than `enough` is settled."""
+        if self.root is None:
+            self.follow(l1, l2, np.ones(1), enough, exact=True)
+            return
+        problem = self.matrix, len(l1), self.coef, self.slope, l1, l2, self.positive
+        for rounds in range(MOST_ROUNDS):
+            signs = np.sign(self.coef)
+            compiled.sweep_coordinates(*problem, enough, 0.0)
+            if rounds and (signs == np.sign(self.coef)).all():
+                break
+            self._newton_on_root(self.root, l1, l2)
+
+    def _newton_on_root(self, root: Floats, l1: Floats, l2: Floats) -> None:
+        size, support = len(l1), np.flatnonzero(self.coef)
+        count, floor = len(support), 1e-14 * np.sqrt(self.matrix.diagonal()[support])
+        upper, moved = np.empty((count, size)), self.coef.copy()
+        damping = np.diag(np.hypot(np.sqrt(l2[support]), floor))
+        upper[:, :count] = stacked_triangle(root[:, support], damping)
+        factor, work = (upper, size, support.astype(np.int64), count), np.empty(3 * size)
+        compiled.newton_on_support(*factor, moved, self.slope, l1, l2, self.positive, work)
+        self._move(support, moved[support])
+        self.rcond = 0.0
 
     def _move(self, columns: Array, values: Floats) -> None:
         change = np.zeros(len(self.coef))
         change[columns] = values - self.coef[columns]
         self.slope += self.matrix @ change if self.root is None else self.root @ change @ self.root
         self.coef[columns] = values
-
-    def _newton(self, l1: Floats, l2: Floats) -> bool:
-        """Step towards the best point with these signs. Returns whether it got there."""
-        support = np.flatnonzero(self.coef)
-        if not len(support):
-            return True
-        matrix = plus_diagonal(self.matrix.take(support, 0).take(support, 1), l2[support])
-        factor = Factor.of(matrix.copy())
-        self.rcond, root = factor.rcond, None
-        if self.root is not None:
-            size = np.sqrt(matrix.diagonal())
-            root = stacked_triangle(
-                self.root[:, support], np.diag(np.hypot(np.sqrt(l2[support]), 1e-14 * size))
-            )
-            factor = Factor(np.asfortranarray(root / size), size, 1e-14)
-        for damping in 1e-13, 1e-9:
-            if factor.rcond < 1e-14:
-                factor = Factor.of(plus_diagonal(matrix, damping * matrix.diagonal()))
-        if not factor.rcond:
-            return False
-        coef, weights = self.coef[support], l1[support]
-        pull = self.slope[support] + l2[support] * coef
-        step = -factor.solve(pull + weights * np.sign(coef))
-        crossing = ((weights > 0) | self.positive) & (np.sign(coef + step) != np.sign(coef))
-        if not crossing.any():
-            self._move(support, coef + step)
-            return True
-        # The first zero is sure to gain. Going further, held at each zero, may gain more.
-        zeros = np.divide(-coef, step, out=np.full(len(coef), np.inf), where=crossing)
-        lengths = np.append(zeros.min(), [t for t in (1 / 16, 1 / 4, 1 / 2, 1) if t > zeros.min()])[
-            :, None
-        ]
-        ends = np.where(zeros <= lengths, 0.0, coef + lengths * step)
-        moves = ends - coef
-        bends = moves @ matrix * moves if root is None else np.square(moves @ root.T)
-        costs = moves @ pull + 0.5 * bends.sum(axis=1) + (np.abs(ends) - np.abs(coef)) @ weights
-        self._move(support, ends[costs.argmin()])
-        return False
-
-    def minimise(self, l1: Floats, l2: Floats, enough: float) -> None:
-        """Until sweeps after a whole Newton step change no sign, or gain less than `enough`."""
-        sweeps = 10 + len(l1) // 50
-        self._sweep(l1, l2, 1e10 * enough, sweeps)
-        for _ in range(MOST_ROUNDS):
-            # A sweep would undo the zero that a short step has just reached, and zigzag.
-            arrived = any(self._newton(l1, l2) for _ in range(8))
-            signs = np.sign(self.coef)
-            done = self._sweep(l1, l2, enough, sweeps)
-            if arrived and (done == 1 or (signs == np.sign(self.coef)).all()):
-                return
 
     def shorten(self, l1: Floats, l2: Floats, metric: Floats) -> None:
         """Move to the shortest of the minima, which tie only among columns with no L2 penalty."""

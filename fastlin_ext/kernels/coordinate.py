@@ -1,39 +1,22 @@
-"""Coordinate descent on a quadratic with an L1 penalty (Friedman, Hastie and Tibshirani, 2010)."""
+"""Minimise a quadratic with an L1 penalty. `slope` is the gradient of the quadratic alone.
 
-from fastlin_ext.kernels.sparse import add_multiple
-from fastlin_ext.primitives import Doubles, entry, fabs
+Coordinate descent (Friedman, Hastie and Tibshirani, 2010) finds the nonzero coefficients quickly
+but their values slowly, above all on correlated columns. Once their signs are known the problem
+is linear, so Newton's step finishes it (Lee, Battle, Raina and Ng, 2007).
+"""
+
+from fastlin_ext.kernels.products import add_multiple
+from fastlin_ext.kernels.support import admit, expel, least_eigenvalue, newton_on_support
+from fastlin_ext.primitives import Doubles, Longs, entry, fabs, inline, kernel, sqrt
+
+MOST_ROUNDS = 300
+LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
+LEAST_PATH_PIVOT = 1e-8
 
 
-@entry
-def duality_gap(
-    coef: Doubles,
-    slope: Doubles,
-    l1: Doubles,
-    l2: Doubles,
-    size: int,
-    loss: float,
-    positive: bool,
-    squared: bool,
-) -> float:
-    """A bound on how far the cost is above its minimum. `slope` is the gradient of `loss` alone.
-
-    The residuals, shrunk until no slope exceeds its L1 penalty, are a point of the dual problem.
-    That needs a slope of zero in features with no L1 penalty, so theirs counts in full.
-    """
-    shrink, smooth, product, gap = 1.0, loss, 0.0, 0.0
-    for j in range(size):
-        pull = slope[j] + l2[j] * coef[j]
-        smooth += 0.5 * l2[j] * coef[j] * coef[j]
-        if l1[j] > 0.0:
-            excess = -pull if positive else fabs(pull)
-            shrink = min(shrink, l1[j] / max(excess, l1[j]))
-            product += pull * coef[j]
-            gap += l1[j] * fabs(coef[j])
-        else:
-            gap += fabs(pull * coef[j])
-    return max(
-        gap + shrink * product + (1.0 - shrink) * (1.0 - shrink if squared else 1.0) * smooth, 0.0
-    )
+@inline
+def sign_of(value: float) -> int:
+    return 1 if value > 0.0 else -1 if value < 0.0 else 0
 
 
 @entry
@@ -46,27 +29,124 @@ def sweep_coordinates(
     l2: Doubles,
     positive: bool,
     enough: float,
-    most_sweeps: int,
-) -> int:
-    """Minimise along each coordinate in turn, keeping `slope` in step, until none gains `enough`.
+    entry_fee: float,
+) -> float:
+    """Minimise along each coordinate that gains `enough` or changes its sign. Returns the top gain.
 
-    Returns the number of sweeps, or zero if `most_sweeps` were too few.
+    A zero moves only if it gains more than `entry_fee`.
     """
-    for sweep in range(most_sweeps):
-        largest = 0.0
+    largest = 0.0
+    for j in range(size):
+        if coef[j] == 0.0 and fabs(slope[j]) <= l1[j]:
+            continue
+        bend = matrix[j * size + j] + l2[j]
+        aim = matrix[j * size + j] * coef[j] - slope[j]
+        shrunk = max(aim - l1[j], 0.0) + (0.0 if positive else min(aim + l1[j], 0.0))
+        value = shrunk / bend if bend > 0.0 else 0.0
+        change = value - coef[j]
+        gain = bend * change * change
+        if gain > (enough if coef[j] else entry_fee) or (coef[j] != 0.0 and value == 0.0):
+            coef[j] = value
+            add_multiple(slope, change, matrix + j * size, size)
+            largest = max(largest, gain)
+    return largest
+
+
+@kernel
+def factor_support(
+    matrix: Doubles,
+    size: int,
+    coef: Doubles,
+    l2: Doubles,
+    damping: float,
+    upper: Doubles,
+    members: Longs,
+    count: int,
+    work: Doubles,
+) -> int:
+    """Make the members the nonzero coefficients. Returns how many, or -1 if there is no factor."""
+    for place in range(count - 1, -1, -1):
+        if coef[members[place]] == 0.0:
+            expel(upper, size, members, count, place, work)
+            count -= 1
+    outside = work + size
+    for j in range(size):
+        outside[j] = coef[j]
+    for i in range(count):
+        outside[members[i]] = 0.0
+    for j in range(size):
+        if outside[j] != 0.0:
+            bend = (matrix[j * size + j] + l2[j]) * (1.0 + damping)
+            if not admit(upper, size, members, count, matrix + j * size, bend, work):
+                return -1
+            members[count] = j
+            count += 1
+    return count
+
+
+@kernel
+def minimise_quadratic(
+    matrix: Doubles,
+    size: int,
+    coef: Doubles,
+    slope: Doubles,
+    l1: Doubles,
+    l2: Doubles,
+    positive: bool,
+    enough: float,
+    exact: bool,
+    upper: Doubles,
+    members: Longs,
+    count: int,
+    work: Doubles,
+) -> int:
+    """Returns how many members the factor then has, or -1 if rounding kept it from settling.
+
+    If `exact`, only a Newton step that gains nothing ends it, as sweeps can miss a narrow valley.
+    """
+    before, damping, gained = work + 3 * size, LEAST_DAMPING, 1e999
+    fee = 0.0 if exact else enough
+    for _ in range(MOST_ROUNDS):
+        if count:
+            for j in range(size):
+                before[j] = coef[j]
+            count = newton_on_support(
+                upper, size, members, count, coef, slope, l1, l2, positive, work
+            )
+            gain = 0.0
+            for j in range(size):
+                if coef[j] != before[j]:
+                    change = coef[j] - before[j]
+                    add_multiple(slope, change, matrix + j * size, size)
+                    gain += (matrix[j * size + j] + l2[j]) * change * change
+            at_rest: bool = not exact or gain <= 1e6 * enough or gain > 0.25 * gained
+            gained = gain
+        else:
+            at_rest = True
         for j in range(size):
-            bend = matrix[j * size + j] + l2[j]
-            aim = matrix[j * size + j] * coef[j] - slope[j]
-            shrunk = max(aim - l1[j], 0.0) + (0.0 if positive else min(aim + l1[j], 0.0))
-            value = shrunk / bend if bend > 0.0 else 0.0
-            change = value - coef[j]
-            if change != 0.0:
-                coef[j] = value
-                add_multiple(slope, change, matrix + j * size, size)
-                largest = max(largest, bend * change * change)
-        if largest <= enough:
-            return sweep + 1
-    return 0
+            before[j] = coef[j]
+        gain = sweep_coordinates(matrix, size, coef, slope, l1, l2, positive, enough, fee)
+        changed, nonzero = 0, 0
+        for j in range(size):
+            changed += 1 if sign_of(coef[j]) != sign_of(before[j]) else 0
+            nonzero += 1 if coef[j] != 0.0 else 0
+        if at_rest and not changed and nonzero == count:
+            return count
+        gained = 1e999 if changed else gained
+        # More sweeps are worth about what they may save in changes to the factor.
+        for _sweep in range((nonzero - count) // 4):
+            if gain <= enough * (1e14 if exact else 1.0):
+                break
+            gain = sweep_coordinates(matrix, size, coef, slope, l1, l2, positive, enough, fee)
+        if gain <= enough and not exact and not count:
+            return 0
+        count = factor_support(matrix, size, coef, l2, damping, upper, members, count, work)
+        while count < 0 and damping < 1e-4:
+            damping *= 100.0
+            count = factor_support(matrix, size, coef, l2, damping, upper, members, 0, work)
+        if count < 0:
+            break
+    return -1
 
 
 @entry
@@ -79,15 +159,49 @@ def follow_path(
     l2: Doubles,
     positive: bool,
     enough: float,
-    count: int,
+    exact: bool,
+    strengths: Doubles,
+    length: int,
     out: Doubles,
+    conditions: Doubles,
+    members: Longs,
+    work: Doubles,
 ) -> int:
-    """Solve for `count` rows of penalties, each from the last answer. Stops at one that is slow."""
-    for k in range(count):
-        if not sweep_coordinates(
-            matrix, size, coef, slope, l1 + k * size, l2 + k * size, positive, enough, 200
-        ):
+    """Minimise with each of `length` multiples of the penalties in turn, and return how many.
+
+    `out` gets the coefficients, and `conditions` about the least eigenvalue of their Hessian.
+    It stops before one that is ill conditioned. `work` has room for size + 6 vectors.
+    """
+    own_l1, own_l2, upper = work + 4 * size, work + 5 * size, work + 6 * size
+    count = 0
+    for k in range(length):
+        for j in range(size):
+            own_l1[j], own_l2[j] = strengths[k] * l1[j], strengths[k] * l2[j]
+            count = 0 if l2[j] else count  # the Hessian changes with the strength
+        count = minimise_quadratic(
+            matrix,
+            size,
+            coef,
+            slope,
+            own_l1,
+            own_l2,
+            positive,
+            enough,
+            exact,
+            upper,
+            members,
+            count,
+            work,
+        )
+        for i in range(count):
+            work[i] = sqrt(matrix[members[i] * (size + 1)] + own_l2[members[i]])
+        rounds = 2 if exact else 0
+        least = (
+            0.0 if count < 0 else least_eigenvalue(upper, size, count, work, rounds, work + size)
+        )
+        conditions[k] = least
+        if not least > LEAST_PATH_PIVOT:
             return k
         for j in range(size):
             out[k * size + j] = coef[j]
-    return count
+    return length

@@ -38,6 +38,15 @@ def dot(a: Doubles, b: Doubles, count: int) -> float:
 
 
 @inline
+def add_multiple(out: Doubles, factor: float, source: Doubles, count: int) -> None:
+    whole = count & -WIDTH
+    for k in range(0, whole, WIDTH):
+        store(out, k, fma(load(source, k), factor, load(out, k)))
+    for k in range(whole, count):
+        out[k] += factor * source[k]
+
+
+@inline
 def fetch(ahead: Bytes, values_read: int, pace: int) -> None:
     """Keep up with four registers of reading, at `pace` bytes a value."""
     prefetch(ahead, values_read * pace)

@@ -1,29 +1,16 @@
 """Sparse rows: row i has the columns[starts[i] : starts[i + 1]], with values, or ones if None."""
 
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
+from fastlin_ext.kernels.products import add_multiple
 from fastlin_ext.kernels.tiles import value_at
 from fastlin_ext.primitives import (
-    WIDTH,
     Doubles,
     Ints,
     Longs,
     Matrix,
     address,
     entry,
-    fma,
-    inline,
-    load,
-    store,
 )
-
-
-@inline
-def add_multiple(out: Doubles, factor: float, source: Doubles, count: int) -> None:
-    whole = count & -WIDTH
-    for k in range(0, whole, WIDTH):
-        store(out, k, fma(load(source, k), factor, load(out, k)))
-    for k in range(whole, count):
-        out[k] += factor * source[k]
 
 
 @entry

@@ -1,0 +1,123 @@
+"""A Cholesky factor of the nonzero coefficients' Hessian, kept up to date as they come and go.
+
+The factor is the upper triangle of the first `count` rows of `upper`, which lie `size` apart.
+`members` names the coefficient that each of its columns belongs to. A change costs count**2.
+"""
+
+from fastlin_ext.kernels.products import add_multiple, dot
+from fastlin_ext.primitives import Doubles, Longs, entry, kernel, sqrt
+
+
+@kernel
+def solve_transposed(upper: Doubles, size: int, count: int, values: Doubles) -> None:
+    for i in range(count):
+        row = upper + i * size
+        values[i] /= row[i]
+        add_multiple(values + i + 1, -values[i], row + i + 1, count - i - 1)
+
+
+@kernel
+def solve_factored(upper: Doubles, size: int, count: int, values: Doubles) -> None:
+    solve_transposed(upper, size, count, values)
+    for i in range(count - 1, -1, -1):
+        row = upper + i * size
+        values[i] = (values[i] - dot(row + i + 1, values + i + 1, count - i - 1)) / row[i]
+
+
+@kernel
+def admit(
+    upper: Doubles, size: int, members: Longs, count: int, row: Doubles, bend: float, work: Doubles
+) -> bool:
+    """Add a column for the Hessian's `row`, whose diagonal entry is `bend`. False if singular."""
+    for i in range(count):
+        work[i] = row[members[i]]
+    solve_transposed(upper, size, count, work)
+    pivot = bend - dot(work, work, count)
+    for i in range(count):
+        upper[i * size + count] = work[i]
+    upper[count * size + count] = sqrt(max(pivot, 0.0))
+    return pivot > 0.0
+
+
+@kernel
+def expel(upper: Doubles, size: int, members: Longs, count: int, place: int, work: Doubles) -> None:
+    """Remove a column, and rotate what was its row into those below."""
+    for j in range(place, count - 1):
+        work[j] = upper[place * size + j + 1]
+        members[j] = members[j + 1]
+    for i in range(place):
+        row = upper + i * size
+        for j in range(place, count - 1):
+            row[j] = row[j + 1]
+    for i in range(place, count - 1):
+        row, below = upper + i * size, upper + (i + 1) * size + 1
+        length = sqrt(below[i] * below[i] + work[i] * work[i])
+        cosine, sine = below[i] / length, work[i] / length
+        for j in range(i, count - 1):
+            row[j], work[j] = cosine * below[j] + sine * work[j], cosine * work[j] - sine * below[j]
+
+
+@kernel
+def least_eigenvalue(
+    upper: Doubles, size: int, count: int, lengths: Doubles, rounds: int, work: Doubles
+) -> float:
+    """Of the factored matrix over `lengths`**2: its least pivot, lowered by inverse iteration."""
+    least = 1.0
+    for i in range(count):
+        pivot = upper[i * size + i] / lengths[i]
+        least = min(least, pivot * pivot)
+        work[i] = (1.0 if i & 1 else -1.0) / pivot
+    for _ in range(rounds if count else 0):
+        unit = 1.0 / sqrt(dot(work, work, count))
+        for i in range(count):
+            work[i] *= unit * lengths[i]
+        solve_factored(upper, size, count, work)
+        for i in range(count):
+            work[i] *= lengths[i]
+        least = min(least, 1.0 / sqrt(dot(work, work, count)))
+    return least
+
+
+@entry
+def newton_on_support(
+    upper: Doubles,
+    size: int,
+    members: Longs,
+    count: int,
+    coef: Doubles,
+    slope: Doubles,
+    l1: Doubles,
+    l2: Doubles,
+    positive: bool,
+    work: Doubles,
+) -> int:
+    """Move the members to their best values with the present signs, and return how many are left.
+
+    One that would change its sign stops at zero and leaves. `slope` is not kept in step.
+    `work` has room for three vectors.
+    """
+    pull, step, signs = work, work + size, work + 2 * size
+    for i in range(count):
+        j = members[i]
+        sign = 1.0 if coef[j] > 0.0 else -1.0
+        pull[i] = slope[j] + l2[j] * coef[j] + sign * l1[j]
+        signs[j] = sign if positive or l1[j] > 0.0 else 0.0
+    while count:
+        for i in range(count):
+            step[i] = pull[i]
+        solve_factored(upper, size, count, step)
+        share, first = 1.0, -1
+        for i in range(count):
+            j = members[i]
+            if signs[j] * (coef[j] - share * step[i]) < 0.0:
+                share, first = max(min(coef[j] / step[i], share), 0.0), i
+        for i in range(count):
+            coef[members[i]] -= share * step[i]
+        if first < 0:
+            break
+        coef[members[first]] = 0.0
+        expel(upper, size, members, count, first, step)
+        count -= 1
+        for i in range(count):
+            pull[i] = (1.0 - share) * pull[i if i < first else i + 1]
+    return count
