@@ -22,8 +22,8 @@ def _routine(name: str, arguments: int) -> Any:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(pointer)
 
 
-def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[np.float64]:
-    """The sum of tile.T @ tile over contiguous tiles, multiplied in their own precision."""
+def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    """The lower triangle of the sum of tile.T @ tile over contiguous tiles, in their precision."""
     lower = None
     for tile in tiles:
         if lower is None:
@@ -35,6 +35,10 @@ def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[np.float64]:
         form, step = (b"N", size) if by_rows else (b"T", rows)
         syrk(b"U", form, size, rows, one.ctypes, tile.ctypes, step, one.ctypes, lower.ctypes, size)
     assert lower is not None
+    return lower
+
+
+def mirrored(lower: NDArray[Any]) -> NDArray[np.float64]:
     gram = np.empty(lower.shape)
     compiled.mirror(lower, gram)
     return gram

@@ -68,6 +68,13 @@ class Block(Design):
         weights = weights if self.weights is None else weights * self.weights
         return Block(self.X, self.y, weights, self.names, self.n_jobs)
 
+    def with_weight(self) -> "Block":
+        """Without the rows that weigh nothing."""
+        if self.weights is None or self.weights.all():
+            return self
+        self.require_finite()  # while the rows have their own numbers
+        return self.take(np.flatnonzero(self.weights))
+
     def derived(self, change: Callable[["Block"], "Block"]) -> "Block":
         return change(self)
 
@@ -87,7 +94,7 @@ class Block(Design):
         """A result of `size` numbers is dear to merge, so it asks for fewer blocks."""
         work = self.work() * effort
         units = work / BLOCK_WORK
-        if units < 2 or self.rows < 16:
+        if units < 2 or self.rows < 16 or work < 4 * size:
             return [slice(0, self.rows)]
         # With more data, blocks grow to hide Python's overhead, and multiply to use more cores.
         most = min(

@@ -5,7 +5,7 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.storage import Storage
 from fastlin_ext import compiled
-from fastlin_ext.blas import sum_of_grams
+from fastlin_ext.blas import mirrored, sum_of_grams
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARED
 from fastlin_ext.threads import fold
 
@@ -64,13 +64,12 @@ class Dense(Storage):
     def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
         by_rows = abs(self.values.strides[0]) > abs(self.values.strides[1])
         out: Array = np.empty((self.rows, len(shift) + 1), dtype, order="C" if by_rows else "F")
-        with np.errstate(all="ignore"):  # the sums will show it
-            np.subtract(self.values, shift[: self.columns], out=out[:, : self.columns])
-            if y is not None:
-                np.subtract(y, shift[self.columns :], out=out[:, self.columns : -1])
-            out[:, -1] = 1.0
-            if weights is not None:
-                out *= np.sqrt(weights).astype(dtype)[:, None]
+        roots = np.ones(self.rows) if weights is None else np.sqrt(weights)
+        ones, columns = np.ones(len(shift)), self.columns
+        compiled.copy_scaled(self.values, shift, ones, roots, out[:, :columns])
+        if y is not None:
+            compiled.copy_scaled(y, shift[columns:], ones, roots, out[:, columns:-1])
+        out[:, -1] = roots
         return out
 
     def times(self, shift: Floats, matrix: Floats) -> Floats:
@@ -89,16 +88,13 @@ class Dense(Storage):
             work = np.empty(compiled.gram_workspace(self.values, size))
             compiled.gram_pass(self.values, y, weights, shift, gram, work)
             return gram
-        parts = (slice(start, start + TILE_ROWS) for start in range(0, self.rows, TILE_ROWS))
-        return sum_of_grams(
-            self.take(rows).shifted(
-                None if y is None else y[rows],
-                None if weights is None else weights[rows],
-                shift,
-                np.float32 if rough else np.float64,
-            )
-            for rows in parts
-        )
+
+        def tile(start: int) -> Array:
+            rows = slice(start, start + TILE_ROWS)
+            targets, own = (None if part is None else part[rows] for part in (y, weights))
+            return self.take(rows).shifted(targets, own, shift, np.float32 if rough else np.float64)
+
+        return mirrored(sum_of_grams(map(tile, range(0, self.rows, TILE_ROWS))))
 
     def precise_gradient(
         self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats

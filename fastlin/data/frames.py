@@ -14,13 +14,15 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fastlin.arrays import Array
+from fastlin.arrays import Array, is_sparse
 
 NUMBER_TYPES = Real, Decimal, np.bool_
 
 
 def is_table(X: Any) -> bool:
-    return nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_into_dataframe(X)
+    if nw.dependencies.is_pandas_dataframe(X):
+        return True
+    return not is_sparse(X) and nw.dependencies.is_into_dataframe(X)  # which is slow to say no
 
 
 class Kind(Enum):

@@ -4,6 +4,7 @@ Subtracting a shift would fill the sparse part, so it is applied to that part's 
 no digits, because a column that is mostly zero has its mean within a few deviations of zero.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,10 @@ class Sparse(Storage):
 
     def _split(self, shift: Floats) -> tuple[Floats, Floats]:
         """The shift of the dense columns and of y; and that of the sparse part."""
-        own = shift[: self.columns].copy()
+        own = shift[: self.columns]
+        if not len(self.places):
+            return shift[self.columns :], own
+        own = own.copy()
         own[self.places] = 0.0
         return np.concatenate((shift[self.places], shift[self.columns :])), own
 
@@ -179,18 +183,20 @@ class Sparse(Storage):
         gradient: Floats | None,
     ) -> float:
         dense_shift, own = self._split(shift)
-        coef, errors = parameters[:, :-1], self._scores(parameters[:, :-1])
-        part = parameters.take(np.append(self.places, self.columns), axis=1)
+        coef, outputs = parameters[:, :-1], len(parameters)
+        errors = self._scores(coef)
+        part = parameters.take(np.concatenate((self.places, (-1,))), axis=1)
         part[:, -1] -= coef @ own
         slopes = None if gradient is None else np.empty(part.shape)
         value = self.dense.loss(loss, y, weights, dense_shift, part, slopes, errors)
         if gradient is not None and slopes is not None:
-            sums = np.zeros((self.columns, len(coef)))
-            compiled.sparse_gradient(*self._arrays, errors, len(coef), sums)
-            gradient[:, :-1], gradient[:, -1] = sums.T, slopes[:, -1]
-            if np.isfinite(value) and own.any():
-                gradient[:, :-1] -= slopes[:, -1:] * own
-            gradient[:, self.places] = slopes[:, :-1]
+            # The kernel adds to a row for each column, which is the gradient itself for one output.
+            sums = gradient[:, :-1].T if outputs == 1 else np.empty((self.columns, outputs))
+            np.multiply(own[:, None], -slopes[:, -1] if math.isfinite(value) else 0.0, out=sums)
+            compiled.sparse_gradient(*self._arrays, errors, outputs, sums)
+            if outputs > 1:
+                gradient[:, :-1] = sums.T
+            gradient[:, self.places], gradient[:, -1] = slopes[:, :-1], slopes[:, -1]
         return value
 
     def precise_gradient(

@@ -124,12 +124,16 @@ class Judge:
         return make_folds(self.design, self.fitted["_layout"], splits, on_moments)
 
     def over(
-        self, folds: Iterable[Item], task: Callable[[Item], Outcome], side_by_side: bool
+        self,
+        folds: Iterable[Item],
+        task: Callable[[Item], Outcome],
+        side_by_side: bool,
+        effort: float = 1.0,
     ) -> list[Outcome]:
         """Each fold's outcome. Side by side, one fold's Python hides behind another's passes."""
         design, remaining = self.design, iter(folds)
         # Small folds would only fight over the GIL, and huge ones should let Ctrl-C through.
-        worthwhile = side_by_side and 3e5 < design.work() < 1e8
+        worthwhile = side_by_side and 3e5 / effort < design.work() < 1e8
         threads = thread_count(design.n_jobs) if worthwhile and isinstance(design, Block) else 1
         first = next(remaining)  # with every thread free, as it may come with all the moments
         return threads_fold(

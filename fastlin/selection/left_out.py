@@ -14,7 +14,9 @@ from fastlin.data.sparse import Sparse
 from fastlin.selection.folds import Fold
 from fastlin.solvers.least_squares import solve_least_squares
 from fastlin.solvers.leave_one_out import Probes, Residuals, by_columns, by_rows, goes_by_columns
-from fastlin.solvers.problem import Objective
+from fastlin.solvers.paths import ridge_path
+from fastlin.solvers.problem import Objective, Path
+from fastlin.solvers.row_spectrum import RowSpectrum
 from fastlin_ext.codes import SCORES
 
 
@@ -57,6 +59,7 @@ class LeftOut:
         scale = design.scaling(objective.scaling).scale
         self.design, self.layout, self.probes = design, layout, _lone_levels(design, layout)
         self.objective = replace(objective, l2=objective.l2 * scale * scale, scaling=None)
+        self.spectrum: RowSpectrum | None = None
 
     def _by_columns(self, strengths: Floats) -> Residuals | None:
         objective, anchor = self.objective, float(strengths.min())
@@ -85,6 +88,11 @@ class LeftOut:
                 return np.asarray(sums / self.design.total_weight())
         return _squares(self.in_memory(), self.residuals(strengths)) / self.design.total_weight()
 
+    def path(self, strengths: Floats) -> Path:
+        """The fits on all the rows."""
+        known = self.spectrum and self.spectrum.path(strengths)
+        return known or ridge_path(self.design, self.objective, strengths)
+
     def in_memory(self) -> Block:
         if not isinstance(self.design, Block):
             raise ValueError(
@@ -108,15 +116,11 @@ class LeftOut:
             )
             out[weighted] = np.concatenate(parts)[weighted]
         else:
-            design.require_finite()
-            rows = design if len(weighted) == design.rows else design.take(weighted)
-            settings = (
-                objective.l2,
-                objective.fit_intercept,
-                self.probes(rows),
-                float(strengths.min()),
-            )
-            out[weighted] = by_rows(rows, *settings)(rows, strengths)
+            if self.spectrum is None:
+                self.spectrum = RowSpectrum(
+                    design.with_weight(), objective.l2, objective.fit_intercept
+                )
+            out[weighted] = by_rows(self.spectrum, self.probes(self.spectrum.design), strengths)
         for row, k in np.argwhere(np.isnan(out).any(axis=1)).tolist():
             fold = Fold(
                 design, self.layout, np.delete(np.arange(design.rows), row), np.array([row])

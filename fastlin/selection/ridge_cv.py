@@ -128,6 +128,7 @@ class RidgeCV(Tuned, LeastSquares):
                         for t in range(y.shape[1] if each else 1)
                     ]
                 )
+            details["coef"] = left_out.path(strengths).coef.T
             return Trials(
                 strengths, details["by_target"].mean(axis=0) if scores is None else scores, details
             )
@@ -146,7 +147,8 @@ class RidgeCV(Tuned, LeastSquares):
             "alphas_": found.strengths,
             "scores_": found.scores,
         }
-        path = ridge_path(design, unit, found.strengths).coef
+        known = found.details.get("coef")
+        path = ridge_path(design, unit, found.strengths).coef if known is None else known.T
         fitted["coef_path_"] = path[:, 0] if flat else path
         if "rows" in found.details:
             given = np.atleast_1d(self.alphas) if np.ndim(self.alphas) else found.strengths

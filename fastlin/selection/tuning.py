@@ -115,7 +115,8 @@ class Tuned(LinearModel):
                     return self._on_fold(judge, copy.copy(fold), strengths, ratio)
 
                 shown = counted(folds, getattr(self, "verbose", 0), len(folds))
-                found = judge.over(shown, run, bool(judge.scores["score"]))
+                effort = 1.0 if folds[0].train_moments else max(len(strengths) / 10, 1.0)
+                found = judge.over(shown, run, bool(judge.scores["score"]), effort)
                 details = {key: np.array([one[key] for one in found]) for key in found[0]}
                 scored = details["scores"][~np.isnan(details["scores"]).all(axis=1)]
                 return Trials(strengths, scored.sum(axis=0) / (len(scored) or np.nan), details)

@@ -7,6 +7,7 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.design import Design
 from fastlin.solvers.problem import Line
+from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
 
 Product = Callable[[Floats], Floats]
@@ -33,14 +34,27 @@ def conjugate_gradients(
         bend = float(np.vdot(direction, image))
         if not bend > 0:
             break
-        solution += length / bend * direction
-        residual -= length / bend * image
+        compiled.combine(solution, 1.0, length / bend, direction, right.size)
+        compiled.combine(residual, 1.0, -length / bend, image, right.size)
         turned = precondition(residual)
         before, length = length, float(np.vdot(residual, turned))
-        direction *= length / before
-        direction += turned
+        compiled.combine(direction, length / before, 1.0, turned, right.size)
         steps += 1
     return solution, steps, length <= goal
+
+
+def diagonal_bends(squares: Floats, l2: Floats, rows: int) -> Floats:
+    """The Hessian's diagonal, with that of the weakest columns raised if they outnumber the rows.
+
+    Most directions among those bend by their penalty alone. Scaled alike, they are all solved
+    in one step, which halves the steps on word counts.
+    """
+    penalised = l2 > 0
+    if np.count_nonzero(penalised) <= rows:
+        return squares + l2
+    ranks = [rows // 2, rows]
+    middle, last = -np.partition(-squares[penalised] / l2[penalised], ranks)[ranks]
+    return np.asarray(squares + l2 * (1 + min(middle, 4 * last)))
 
 
 def diagonal_preconditioner(bend: Floats, offset: Floats, weight: float) -> Product:
@@ -50,8 +64,7 @@ def diagonal_preconditioner(bend: Floats, offset: Floats, weight: float) -> Prod
 
     def precondition(gradient: Floats) -> Floats:
         step = np.empty(gradient.shape)
-        np.multiply(gradient[:, :-1] - gradient[:, -1:] * offset, inverse, out=step[:, :-1])
-        step[:, -1] = gradient[:, -1] * per_weight - step[:, :-1] @ offset
+        compiled.even_out(gradient, len(bend), len(gradient), inverse, offset, per_weight, step)
         return step
 
     return precondition
@@ -67,8 +80,8 @@ class Iterative:
         self.shift = spread.mean * fit_intercept
         self.penalty: Floats = np.append(l2, 0.0)
         self.metric = np.append(scale * scale, 0.0)
-        squares = weight * (spread.deviation**2 + (spread.mean - self.shift) ** 2)[:-1]
-        bend, free = squares + l2, l2 == 0
+        squares = weight * spread.size(fit_intercept)[:-1] ** 2
+        bend, free = diagonal_bends(squares, l2, design.rows), l2 == 0
         # Ties abound if free columns outnumber rows. One step size for all then ends shortest.
         self.ends_shortest = not free.any() or np.count_nonzero(free & (squares > 0)) >= design.rows
         if self.ends_shortest:
@@ -79,7 +92,9 @@ class Iterative:
         self.bend, self.converged = np.append(bend, weight), True
 
     def _times(self, point: Floats) -> Floats:
-        return self.rows.loss_gradient(SQUARED, self.shift, point)[1] + self.penalty * point
+        image = self.rows.loss_gradient(SQUARED, self.shift, point)[1]
+        compiled.add_penalty(image, point, self.penalty, len(self.penalty), 1)
+        return image
 
     def _solve(self, right: Floats) -> Floats:
         point, steps, converged = conjugate_gradients(

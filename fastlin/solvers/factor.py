@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from fastlin.arrays import Floats
+from fastlin.arrays import Array, Floats
 from fastlin_ext import compiled
 
 MOST_SMALL = 48
@@ -21,8 +21,8 @@ class Factor:
     inverse: Floats | None = None  # of a small matrix, where one product beats two solves
 
     @staticmethod
-    def of(matrix: Floats, rough: bool = False) -> "Factor":
-        """Overwrites `matrix`, which must be symmetric and C-contiguous.
+    def of(matrix: Array, rough: bool = False) -> "Factor":
+        """Overwrites `matrix`, which must be C-contiguous. Only its lower triangle counts.
 
         A `rough` matrix has only float32's digits, so it is factored in float32, twice as fast.
         """
@@ -34,11 +34,9 @@ class Factor:
         squares = matrix.diagonal()
         if not squares.min() > 0:
             return Factor(matrix, squares, 0.0)
-        size = np.sqrt(squares)
-        matrix *= 1 / size
-        scaled = np.multiply(
-            matrix, 1 / size[:, None], out=np.empty_like(matrix, np.float32) if rough else matrix
-        )
+        size = np.sqrt(squares, dtype=np.float64)
+        scaled = np.empty_like(matrix, np.float32) if rough and matrix.itemsize == 8 else matrix
+        compiled.copy_scaled(matrix, np.zeros(len(size)), 1 / size, 1 / size, scaled)
         factorise, condition = (getattr(lapack, "ds"[rough] + name) for name in ("potrf", "pocon"))
         upper, failed = factorise(scaled.T, overwrite_a=True, clean=False)
         rcond = 0.0 if failed else max(0.0, float(condition(upper, 1.0)[0]))
@@ -56,6 +54,9 @@ class Factor:
             return rows
         if self.inverse is not None and self.rcond > 1e-5:
             return np.dot(rows, self.inverse)  # type: ignore[no-any-return]
+        if rows.size == len(self.size):  # far quicker for one row
+            half = blas.dtrsv(self.upper, rows.ravel() / self.size, trans=1, overwrite_x=True)
+            return (blas.dtrsv(self.upper, half, overwrite_x=True) / self.size).reshape(rows.shape)
         solved: Floats = lapack.dpotrs(self.upper, (rows / self.size).T, overwrite_b=True)[0].T
         return solved / self.size
 

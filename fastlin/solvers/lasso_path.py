@@ -13,8 +13,9 @@ from fastlin.solvers.problem import Limits, Objective, Path
 from fastlin.solvers.proximal import Proximal
 from fastlin_ext.codes import SQUARED
 
-STRETCH = 32
-WORKING_SET = 256
+LONGEST_STRETCH, SHORTEST_STRETCH = 36, 6
+MOST_WHOLE_COLUMNS = 400  # up to here, every column is in the working set
+SPARE_COLUMNS = 128
 SETTLED = 1e-20  # of the cost: these fits are only scored
 
 
@@ -31,8 +32,10 @@ def _slopes(solver: Proximal, parameters: Floats) -> Floats:
 
 class Follower:
     def __init__(self, solver: Proximal, l1: Floats, l2: Floats) -> None:
-        self.solver, self.l1, self.l2 = solver, l1 * solver.scale, l2 * solver.scale**2
-        self.eagerness: Floats | None = None  # as the last stretch foresaw it
+        self.solver = solver
+        self.l1, self.l2 = l1 * solver.scale, l2 * solver.scale**2
+        self.length = LONGEST_STRETCH
+        self.foreseen: Floats | None = None  # the eagerness that the last stretch found ahead
 
     def _eagerness(self, gradient: Floats, strengths: Floats) -> Floats:
         """For each strength and column, how far the slope exceeds the penalty."""
@@ -41,41 +44,40 @@ class Follower:
         return np.asarray(push / strengths[:, None] - self.l1)
 
     def _working(self, strengths: Floats) -> Array:
-        solver = self.solver
-        if solver.centred or len(self.l1) <= 1.5 * WORKING_SET:
+        solver, eagerness, self.foreseen = self.solver, self.foreseen, None
+        if solver.centred or len(self.l1) <= MOST_WHOLE_COLUMNS:
             return np.flatnonzero(solver.usable)
-        if self.eagerness is None:
-            self.eagerness = self._eagerness(solver.gradient, strengths[:1])[0]
-        nonzero = int(np.count_nonzero(solver.parameters))
-        return solver.most_urgent(self.eagerness, WORKING_SET + 2 * nonzero)
+        if eagerness is None:
+            eagerness = self._eagerness(solver.gradient, strengths[:1])[0]
+        return solver.most_urgent(eagerness, SPARE_COLUMNS + 2 * int(np.count_nonzero(solver.coef)))
+
+    def _confirmed(self, parameters: Floats, strengths: Floats, working: Array) -> int:
+        """How many of these come before the first that wants a column outside the working set."""
+        eagerness = self._eagerness(_slopes(self.solver, parameters), strengths)
+        wanted = (eagerness > 1e-9 * self.l1) & self.solver.usable
+        wanted[:, working] = False
+        count = int(np.append(wanted.any(axis=1), True).argmax())
+        self.length = min(max(3 * count // 2, SHORTEST_STRETCH), LONGEST_STRETCH)
+        ahead = min(count, len(parameters) - 1)
+        self.foreseen = eagerness[ahead : ahead + self.length // 2].max(axis=0)
+        return count
 
     def stretch(self, strengths: Floats) -> Floats:
         """The parameters for as many of the first strengths as one working set serves."""
         solver, working = self.solver, self._working(strengths)
-        whole = len(working) == np.count_nonzero(solver.usable)
-        self.eagerness = None
-        if np.count_nonzero(solver.parameters[0, working]) < np.count_nonzero(
-            solver.parameters[0, :-1]
-        ):
+        if np.count_nonzero(solver.coef[0, working]) < np.count_nonzero(solver.coef):
             return solver.parameters[:0]  # too many to hold at once
-        bowl = solver.bowl if whole and solver.bowl else None
-        if not (bowl and len(bowl.working) == len(working)):
+        whole, bowl = len(working) == np.count_nonzero(solver.usable), solver.bowl
+        if not (whole and bowl and len(bowl.working) == len(working)):
             bowl = solver.bend(working)
-        strengths = np.ascontiguousarray(strengths if whole else strengths[:STRETCH])
-        found = solver.quadratic(bowl).follow(
-            self.l1[working], self.l2[working], strengths, SETTLED * solver.baseline
-        )
+        strengths = strengths if whole else strengths[: self.length]
+        penalties = self.l1[working], self.l2[working], strengths
+        found = solver.quadratic(bowl).follow(*penalties, SETTLED * solver.baseline)
         # Passes are about the means, where the best intercept is zero.
         parameters = np.zeros((len(found), len(self.l1) + 1))
         parameters[:, working] = found
         if len(found) and not whole:
-            eagerness = self._eagerness(_slopes(solver, parameters), strengths[: len(found)])
-            outside = solver.usable.copy()
-            outside[working] = False
-            missed = ((eagerness > 1e-9 * self.l1) & outside).any(axis=1)
-            count = int(missed.argmax()) if missed.any() else len(found)
-            self.eagerness = eagerness[min(count, len(found) - 1) :].max(axis=0)
-            parameters = parameters[:count]
+            parameters = parameters[: self._confirmed(parameters, strengths[: len(found)], working)]
         if len(parameters):
             solver.move_to(parameters[-1:].copy())
         return parameters

@@ -110,9 +110,7 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
         or min(design.rows, columns) > LARGEST_MATRIX
     ):
         return _iterate(design, l2, scale, intercept)
-    if design.weights is not None and not design.weights.all():
-        design.require_finite()
-        design = design.take(np.flatnonzero(design.weights))
+    design = design.with_weight()
     if solution := solve_dual(design, l2, scale, intercept):
         return solution
     space = RowSpace.of(design, l2, scale, intercept)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
@@ -15,6 +14,7 @@ from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred, find_basis
 from fastlin.solvers.least_squares import LARGEST_SPARSE_MATRIX
+from fastlin.solvers.row_spectrum import RowSpectrum
 from fastlin_ext import compiled
 
 LARGEST_SIDE = 8000
@@ -82,62 +82,22 @@ def by_columns(
     return residuals
 
 
-def by_rows(
-    design: Block, l2: Floats, fit_intercept: bool, probes: Probes, anchor: float
-) -> Residuals:
-    """In the space of the rows, 1 - leverage is a sum of positive terms, so it keeps its digits.
-
-    Takes all the rows at once, and none of them may weigh nothing.
-    """
-    assert design.y is not None
-    design.require_finite()
-    centre = design.summary().mean * fit_intercept
-    roots = np.ones(design.rows) if design.weights is None else np.sqrt(design.weights)
-
-    def panel(columns: Array) -> Floats:
-        return design.X.take_columns(columns).shifted(
-            None, design.weights, centre[columns], np.float64
-        )[:, :-1]
-
-    free = np.column_stack((roots * fit_intercept, panel(np.flatnonzero(l2 == 0))))
-    room = scipy.linalg.null_space((free / (np.linalg.norm(free, axis=0) + 1e-300)).T)
-    penalised = np.flatnonzero(l2)
-    parts = np.array_split(penalised, len(penalised) // max(design.rows, 512) + 1)
-    products, lifts = (
-        np.zeros((design.rows, design.rows)),
-        np.zeros((design.rows, len(probes.rows))),
-    )
-    for part in parts:
-        scaled = panel(part) / np.sqrt(l2[part])
-        products += scaled @ scaled.T
-        lifts += scaled @ (probes.directions[:, part] / np.sqrt(l2[part])).T
-    values, vectors = np.linalg.eigh(room.T @ products @ room)
-    if len(values) and values[0] + anchor < 1e-8 * values[-1]:  # squaring has lost the small ones
-        upper = np.zeros((len(values), len(values)))
-        for part in parts:
-            upper = np.asarray(
-                np.linalg.qr(
-                    np.vstack((upper, (panel(part) / np.sqrt(l2[part])).T @ room)), mode="r"
-                )
-            )
-        vectors, singular, _ = np.linalg.svd(upper.T)
-        values = singular**2
-    vectors = room @ vectors
-    targets = vectors.T @ ((design.y - centre[design.columns :]) * roots[:, None])
-
-    def residuals(block: Block, strengths: Floats) -> Floats:
-        shrink = 1 / (np.maximum(values, 0.0)[:, None] + strengths)
-        spare = np.square(vectors) @ shrink
-        spare[np.square(vectors).sum(axis=1) < LEAST_ROOM] = np.nan
-        duals = np.tensordot(vectors, targets[:, :, None] * shrink[:, None], 1) / spare[:, None]
-        out = duals / roots[:, None, None]
-        along = lifts.T @ vectors
-        moved = np.tensordot(along, targets[:, :, None] * shrink[:, None], 1)
-        moved -= ((along * vectors[probes.rows]) @ shrink)[:, None] * duals[probes.rows]
-        np.subtract.at(out, probes.rows, moved * probes.factors[:, None, None])
-        return np.asarray(out)
-
-    return residuals
+def by_rows(spectrum: RowSpectrum, probes: Probes, strengths: Floats) -> Floats:
+    """The same for all the rows. Here 1 - leverage is a sum of squares, so it keeps its digits."""
+    spectrum.sharpen(strengths.min())
+    vectors, duals = spectrum.vectors, spectrum.duals(strengths)
+    spare = spectrum.spare(strengths)
+    spare[:, np.einsum("ki,ki->i", vectors, vectors) < LEAST_ROOM] = np.nan
+    inflated = duals / spare[:, None]
+    out = (inflated / spectrum.roots).T
+    if len(probes.rows):
+        directions = probes.directions / np.sqrt(np.where(spectrum.l2 > 0, spectrum.l2, 1.0))
+        lifts = sum(panel @ directions[:, part].T for part, panel in spectrum.panels())
+        solved = spectrum.solve(vectors @ lifts, strengths)
+        pulls = np.einsum("skp,kp->sp", solved, vectors[:, probes.rows])
+        moved = duals @ lifts - pulls[:, None] * inflated[:, :, probes.rows]
+        np.subtract.at(out, probes.rows, (moved * probes.factors).T)
+    return np.asarray(out)
 
 
 def goes_by_columns(design: Design, anchor: float) -> bool:

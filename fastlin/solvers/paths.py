@@ -5,30 +5,45 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.data.block import Block
+from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred, find_basis
 from fastlin.solvers.lasso_path import lasso_path
 from fastlin.solvers.least_squares import is_tall, solve_least_squares
+from fastlin.solvers.leave_one_out import LARGEST_SIDE
 from fastlin.solvers.logistic import Trail, solve_logistic
 from fastlin.solvers.problem import Limits, Objective, Path, Solution
+from fastlin.solvers.row_spectrum import RowSpectrum
 from fastlin_ext.codes import SQUARED
 
 
-def ridge_path(design: Design, unit: Objective, strengths: Floats) -> Path:
+def _by_columns(design: Design, unit: Objective, strengths: Floats) -> Path | None:
     """One decomposition makes both the Gram matrix and the penalty diagonal."""
-    if is_tall(design) and not unit.positive and len(strengths) > 3:
-        columns, anchor = design.columns, float(strengths.min())
-        centred = Centred.of(design.moments(), columns, unit.fit_intercept)
-        scale = design.scaling(unit.scaling).scale
-        basis = find_basis(design, centred, anchor * unit.l2 * scale**2)
-        if basis.ties is None and basis.factor.rcond > 1e-8:
-            turn, bends = basis.diagonaliser(unit.l2 * scale**2)
-            cross, centre = (
-                centred.scatter[columns:, :columns] @ turn,
-                centred.shift + centred.offset,
-            )
-            coefs = (cross / (1 + np.outer(strengths - anchor, bends))[:, None]) @ turn.T
-            return Path.direct(coefs, centre[columns:] - coefs @ centre[:columns])
+    columns, anchor = design.columns, float(strengths.min())
+    centred = Centred.of(design.moments(), columns, unit.fit_intercept)
+    l2 = unit.l2 * design.scaling(unit.scaling).scale ** 2
+    basis = find_basis(design, centred, anchor * l2)
+    if basis.ties is not None or basis.factor.rcond <= 1e-8:
+        return None
+    turn, bends = basis.diagonaliser(l2)
+    cross, centre = centred.scatter[columns:, :columns] @ turn, centred.shift + centred.offset
+    coef = (cross / (1 + np.outer(strengths - anchor, bends))[:, None]) @ turn.T
+    return Path.direct(coef, centre[columns:] - coef @ centre[:columns])
+
+
+def _by_rows(design: Design, unit: Objective, strengths: Floats) -> Path | None:
+    suitable = isinstance(design.X, Dense) and design.rows <= LARGEST_SIDE and unit.l2.all()
+    if not (suitable and isinstance(design, Block)):
+        return None
+    l2 = unit.l2 * design.scaling(unit.scaling).scale ** 2
+    return RowSpectrum(design.with_weight(), l2, unit.fit_intercept).path(strengths)
+
+
+def ridge_path(design: Design, unit: Objective, strengths: Floats) -> Path:
+    decomposed = _by_columns if is_tall(design) else _by_rows
+    if len(strengths) > 3 and not unit.positive and (path := decomposed(design, unit, strengths)):
+        return path
     objectives = (replace(unit, l2=strength * unit.l2) for strength in strengths)
     return Path.of([solve_least_squares(design, objective) for objective in objectives])
 

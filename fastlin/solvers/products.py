@@ -5,7 +5,12 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.solvers.conjugate import Product, conjugate_gradients, diagonal_preconditioner
+from fastlin.solvers.conjugate import (
+    Product,
+    conjugate_gradients,
+    diagonal_bends,
+    diagonal_preconditioner,
+)
 from fastlin.solvers.log_loss import LogLoss, Point
 from fastlin_ext import compiled
 from fastlin_ext.codes import PROBABILITIES, SCORE_VARIANCE, SQUARED, SQUARES, SUM
@@ -23,7 +28,8 @@ class Products:
         table, weight = bent.table(shift[: bent.columns]), bent.total_weight() * moving[-1]
         offset = table[SUM] / weight if weight else np.zeros(bent.columns)
         squares = np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300)
-        return diagonal_preconditioner((squares + penalty[:-1]) * moving[:-1], offset, weight)
+        bends = diagonal_bends(squares, penalty[:-1], bent.rows)
+        return diagonal_preconditioner(bends * moving[:-1], offset, weight)
 
     def solve(self, problem: LogLoss, point: Point, tolerance: float) -> Floats:
         design, shift, penalty, parameters = (

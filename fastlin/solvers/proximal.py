@@ -60,7 +60,7 @@ class Proximal:
         if warm is not None:
             self.parameters = warm.at(self.shift) * np.append(self.usable, intercept)
             if objective.positive:
-                self.parameters[:, :-1].clip(min=0.0, out=self.parameters[:, :-1])
+                self.coef.clip(min=0.0, out=self.coef)
         self.bowl: Bowl | None = None
         self.stale = True  # whether the bowl is too unlike the loss here
         self.needs_root = False
@@ -69,6 +69,10 @@ class Proximal:
         self.move_to(self.parameters)
         if not math.isfinite(self.loss):
             design.require_finite()
+
+    @property
+    def coef(self) -> Floats:
+        return self.parameters[:, :-1]
 
     def _evaluate(self, parameters: Floats) -> tuple[float, Floats]:
         if self.centred is None:
@@ -90,7 +94,7 @@ class Proximal:
     def most_urgent(self, eagerness: Floats, count: int) -> Array:
         """The working set: the nonzero coefficients, and the zeros that would gain the most."""
         most = min(max(LARGEST_WORKING_SET // len(self.parameters), 10), int(self.usable.sum()))
-        support = self.parameters[:, :-1].any(axis=0)
+        support = self.coef.any(axis=0)
         nonzero = np.count_nonzero(support)
         count = min(max(count, int(1.6 * nonzero)), most)
         urgency = np.where(self.usable, eagerness / self.size[:-1], -np.inf)
@@ -104,7 +108,7 @@ class Proximal:
             return self.bowl.working, False
         if self.centred or len(self.usable) <= LEAST_WORKING_SET // len(self.parameters):
             return np.flatnonzero(self.usable), True
-        coef = self.parameters[:, :-1]
+        coef = self.coef
         slope = self.gradient[:, :-1] + l2 * coef
         push = -slope if self.objective.positive else np.abs(slope)
         eagerness = np.where(coef != 0, np.abs(slope + l1 * np.sign(coef)), push - l1).max(axis=0)
@@ -180,7 +184,7 @@ class Proximal:
             working, wanting = self._choose(l1, l2)
             gap = self._gap(l1, l2)
             in_turns = len(working) < len(l1) and (
-                np.count_nonzero(self.parameters[:, :-1].any(axis=0)) > len(working)
+                np.count_nonzero(self.coef.any(axis=0)) > len(working)
             )
             converged = steps > 0 and self._is_done(gap, limits.tolerance, wanting, in_turns)
             converged |= not len(working)
@@ -209,7 +213,7 @@ class Proximal:
             values = np.linalg.svd(bowl.root / self.size[bowl.working], compute_uv=False)
             return not ((values > 1e-13) & (values < 1e-6)).any()
         on_edge = np.abs(self.gradient[:, :-1]) >= l1 * (1 - 1e-6)
-        return self.rcond < 1e-9 or bool((on_edge & (self.parameters[:, :-1] == 0)).any())
+        return self.rcond < 1e-9 or bool((on_edge & (self.coef == 0)).any())
 
     def shortest(self, line: Line, l1: Floats, l2: Floats) -> Line:
         """Of the solutions that tie with the last one, which is `line`, the shortest."""

@@ -15,6 +15,7 @@ from fastlin.solvers.basis import ROUNDING, graded_qr
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.normal import ACCURACY, LEAST_ROUGH_RCOND
 from fastlin.solvers.problem import Line, Solution
+from fastlin_ext import compiled
 from fastlin_ext.blas import sum_of_grams
 from fastlin_ext.codes import SQUARED
 
@@ -39,7 +40,7 @@ def _means(design: Block) -> Floats:
     return shift + np.append(sums[:-1] / sums[-1], targets)
 
 
-def _combined(design: Block, centre: Floats, amounts: Floats) -> Floats:
+def combined(design: Block, centre: Floats, amounts: Floats) -> Floats:
     """amounts @ (X - centre)"""
     rows, outputs = Block(design.X, amounts.T, n_jobs=design.n_jobs), len(amounts)
     shift, zeros = (
@@ -49,27 +50,26 @@ def _combined(design: Block, centre: Floats, amounts: Floats) -> Floats:
     return -rows.loss_gradient(SQUARED, shift, zeros)[1][:, :-1]
 
 
-def _row_products(design: Block, centre: Floats, reach: Floats, rough: bool) -> Floats:
-    """Z @ Z.T for Z = (X - centre) * reach, by panels of columns so that X is not copied."""
+def row_products(design: Block, centre: Floats, reach: Floats, roots: Floats, dtype: type) -> Array:
+    """The lower triangle of Z @ Z.T for Z = (X - centre) * reach * roots[:, None].
+
+    It goes by panels of columns, so that X is not copied.
+    """
     assert isinstance(design.X, Dense)
-    transposed = design.X.values.T
-    columns = Block(Dense(transposed), n_jobs=design.n_jobs)
+    values = design.X.values
+    columns = Block(Dense(values.T), n_jobs=design.n_jobs)
 
     def panel(part: slice) -> Array:
-        with np.errstate(all="ignore"):
-            values = transposed[part] - centre[part, None]
-            return np.multiply(
-                values,
-                reach[part, None],
-                out=np.empty_like(values, np.float32) if rough else values,
-            )
+        out = np.empty_like(values[:, part], dtype)
+        compiled.copy_scaled(values[:, part], centre[part], reach[part], roots, out)
+        return out.T
 
-    def task(block: slice) -> Floats:
+    def task(block: slice) -> Array:
         width = max(PANEL_COLUMNS, 100_000 // design.rows)
         starts = range(block.start, block.stop, width)
         return sum_of_grams(panel(slice(j, min(j + width, block.stop))) for j in starts)
 
-    return columns.over_blocks(task, operator.iadd, columns.X.gram_effort(), 4 * design.rows**2)
+    return columns.over_blocks(task, operator.iadd, columns.X.gram_effort(), 2 * design.rows**2)
 
 
 def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
@@ -80,14 +80,14 @@ def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) ->
     reach = 1 / (np.sqrt(l2) if l2.any() else scale)
     roots = np.ones(rows) if design.weights is None else np.sqrt(design.weights)
     for rough in (True, False) if rows > 200 and design.targets < 4 else (False,):
-        products = _row_products(design, shift, reach, rough)
-        if not np.isfinite(products.trace()):
+        products = row_products(design, shift, reach, roots, np.float32 if rough else np.float64)
+        trace = float(products.trace(dtype=np.float64))
+        if not trace < (1e35 if rough else np.inf):
             design.require_finite()
             continue
-        products *= roots
-        products *= roots[:, None]
         if fit_intercept:  # centring leaves this one direction empty, and y has nothing along it
-            products += np.outer(roots, roots * (products.trace() / rows / (roots @ roots)))
+            add_outer = scipy.linalg.get_blas_funcs("syr", [products])
+            add_outer(trace / rows, roots / np.linalg.norm(roots), a=products.T, overwrite_a=True)
         products.ravel()[:: rows + 1] += l2.any()
         tiny = rough and products.diagonal().min() < 1e-25
         factor = Factor.of(products, rough)
@@ -129,7 +129,7 @@ def _refine_dual(
             residual -= np.outer(residual @ roots / (roots @ roots), roots)
         change = factor.solve(residual)
         dual += change
-        pull = _combined(design, shift, change * roots)
+        pull = combined(design, shift, change * roots)
         parameters[:, :-1] += pull * reach
         errors = targets - design.scores(origin, parameters).T
         length = np.abs(pull * np.sqrt(reach)).max(axis=1)
@@ -153,7 +153,7 @@ def reduce_by_products(
     None if the rows' products are too ill conditioned for that.
     """
     centre = _means(design)[: design.columns] * fit_intercept
-    products = _row_products(design, centre, 1 / np.sqrt(l2), rough=False)
+    products = row_products(design, centre, 1 / np.sqrt(l2), np.ones(design.rows), np.float64)
     # Centring empties one direction. A constant added to every score is free, so may fill it.
     products += fit_intercept * (added := products.trace() / design.rows**2)
     if not (factor := Factor.of(products)).rcond > 1e-6:
@@ -162,7 +162,7 @@ def reduce_by_products(
 
     def restore(line: Line) -> Line:
         amounts = scipy.linalg.solve_triangular(root, line.coef.T).T
-        coef = _combined(design, centre, amounts) / l2
+        coef = combined(design, centre, amounts) / l2
         return Line(
             coef, line.intercept - coef @ centre + fit_intercept * added * amounts.sum(axis=1)
         )

@@ -1,7 +1,6 @@
 """Column statistics and column scaling. Both pass over NaN, which stands for a missing value."""
 
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
-from fastlin_ext.kernels.products import DOUBLE_WIDTH
 from fastlin_ext.kernels.tiles import (
     aligned,
     by_rows,
@@ -13,6 +12,7 @@ from fastlin_ext.kernels.tiles import (
     run_gap,
     value_at,
 )
+from fastlin_ext.kernels.vectors import DOUBLE_WIDTH
 from fastlin_ext.primitives import (
     WIDTH,
     Bytes,

@@ -5,8 +5,8 @@ but their values slowly, above all on correlated columns. Once their signs are k
 is linear, so Newton's step finishes it (Lee, Battle, Raina and Ng, 2007).
 """
 
-from fastlin_ext.kernels.products import add_multiple
 from fastlin_ext.kernels.support import admit, expel, least_eigenvalue, newton_on_support
+from fastlin_ext.kernels.vectors import add_multiple
 from fastlin_ext.primitives import Doubles, Longs, entry, fabs, inline, kernel, sqrt
 
 MOST_ROUNDS = 300
@@ -134,7 +134,7 @@ def minimise_quadratic(
             return count
         gained = 1e999 if changed else gained
         # More sweeps are worth about what they may save in changes to the factor.
-        for _sweep in range((nonzero - count) // 4):
+        for _sweep in range((nonzero - count) // 12):
             if gain <= enough * (1e14 if exact else 1.0):
                 break
             gain = sweep_coordinates(matrix, size, coef, slope, l1, l2, positive, enough, fee)

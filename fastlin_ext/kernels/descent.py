@@ -44,7 +44,7 @@ from fastlin_ext.codes import (
     YARDSTICK,
 )
 from fastlin_ext.kernels.dense import loss_pass
-from fastlin_ext.kernels.products import dot
+from fastlin_ext.kernels.vectors import dot
 from fastlin_ext.primitives import Doubles, Matrix, entry, fabs, kernel, sqrt
 
 MOST_TRIES = 60

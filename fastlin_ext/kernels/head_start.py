@@ -3,9 +3,9 @@
 from fastlin_ext.codes import LOGISTIC, PROBABILITIES
 from fastlin_ext.kernels.dense import loss_pass, prediction_pass
 from fastlin_ext.kernels.gram import gram_pass
-from fastlin_ext.kernels.products import dot
-from fastlin_ext.kernels.small import add_penalty, small_cholesky
+from fastlin_ext.kernels.small import small_cholesky
 from fastlin_ext.kernels.tiles import value_at
+from fastlin_ext.kernels.vectors import add_penalty, dot
 from fastlin_ext.primitives import Doubles, Matrix, entry
 
 

@@ -21,30 +21,6 @@ from fastlin_ext.primitives import (
     total,
 )
 
-DOUBLE_WIDTH = 2 * WIDTH
-
-
-@kernel
-def dot(a: Doubles, b: Doubles, count: int) -> float:
-    even = odd = splat(0.0)
-    whole = count & -DOUBLE_WIDTH
-    for i in range(0, whole, DOUBLE_WIDTH):
-        even = fma(load(a, i), load(b, i), even)
-        odd = fma(load(a, i + WIDTH), load(b, i + WIDTH), odd)
-    result = total(even + odd)
-    for i in range(whole, count):
-        result += a[i] * b[i]
-    return result
-
-
-@inline
-def add_multiple(out: Doubles, factor: float, source: Doubles, count: int) -> None:
-    whole = count & -WIDTH
-    for k in range(0, whole, WIDTH):
-        store(out, k, fma(load(source, k), factor, load(out, k)))
-    for k in range(whole, count):
-        out[k] += factor * source[k]
-
 
 @inline
 def fetch(ahead: Bytes, values_read: int, pace: int) -> None:

@@ -1,7 +1,7 @@
 """Algebra on small matrices, where calling LAPACK or NumPy costs more than the arithmetic."""
 
-from fastlin_ext.kernels.products import dot
 from fastlin_ext.kernels.tiles import value_at
+from fastlin_ext.kernels.vectors import dot
 from fastlin_ext.primitives import Doubles, Matrix, entry, fabs, sqrt
 
 
@@ -90,20 +90,6 @@ def relative_length(
                 change = step[k * size + j] - rival * step[other * size + j]
                 longest = max(longest, fabs(change) * reach[j] / max(fabs(present) * reach[j], 1.0))
     return longest
-
-
-@entry
-def add_penalty(
-    gradient: Doubles, parameters: Doubles, penalty: Doubles, size: int, outputs: int
-) -> float:
-    """Add the gradient of sum(penalty * parameters**2) / 2, and return that sum."""
-    value = 0.0
-    for k in range(outputs):
-        for j in range(size):
-            pull = penalty[j] * parameters[k * size + j]
-            gradient[k * size + j] += pull
-            value += pull * parameters[k * size + j]
-    return 0.5 * value
 
 
 @entry

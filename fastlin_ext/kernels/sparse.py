@@ -1,8 +1,8 @@
 """Sparse rows: row i has the columns[starts[i] : starts[i + 1]], with values, or ones if None."""
 
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
-from fastlin_ext.kernels.products import add_multiple
 from fastlin_ext.kernels.tiles import value_at
+from fastlin_ext.kernels.vectors import add_multiple
 from fastlin_ext.primitives import (
     Doubles,
     Ints,

@@ -4,16 +4,27 @@ The factor is the upper triangle of the first `count` rows of `upper`, which lie
 `members` names the coefficient that each of its columns belongs to. A change costs count**2.
 """
 
-from fastlin_ext.kernels.products import add_multiple, dot
+from fastlin_ext.kernels.vectors import dot
 from fastlin_ext.primitives import Doubles, Longs, entry, kernel, sqrt
 
 
 @kernel
 def solve_transposed(upper: Doubles, size: int, count: int, values: Doubles) -> None:
-    for i in range(count):
-        row = upper + i * size
-        values[i] /= row[i]
-        add_multiple(values + i + 1, -values[i], row + i + 1, count - i - 1)
+    """Four rows at a time, so that `values` is read and written a quarter as often."""
+    for first in range(0, count, 4):
+        stop = min(first + 4, count)
+        for i in range(first, stop):
+            values[i] /= upper[i * size + i]
+            for j in range(i + 1, stop):
+                values[j] -= values[i] * upper[i * size + j]
+        if stop < count:
+            row = upper + first * size
+            a, b, c, d = values[first], values[first + 1], values[first + 2], values[first + 3]
+            for j in range(stop, count):
+                pairs = (a * row[j] + b * row[size + j]) + (
+                    c * row[2 * size + j] + d * row[3 * size + j]
+                )
+                values[j] -= pairs
 
 
 @kernel

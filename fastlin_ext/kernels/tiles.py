@@ -143,3 +143,41 @@ def copy_rows(X: Matrix, rows: Longs, out: Matrix) -> None:
         copy_rows_from(X.singles, X, rows, out.singles, out)
     else:
         copy_rows_from(X.bytes, X, rows, out.bytes, out)
+
+
+@kernel
+def scale_lines(
+    values: Numbers, X: Matrix, shift: Doubles, reach: Doubles, roots: Doubles, out: Matrix
+) -> None:
+    across: bool = out.column_step == 1
+    lines, length = (X.rows, X.columns) if across else (X.columns, X.rows)
+    gap, step = (X.row_step, X.column_step) if across else (X.column_step, X.row_step)
+    along, between = (reach, roots) if across else (roots, reach)
+    whole = length & -WIDTH
+    for line in range(lines):
+        source, factor = values + line * gap, between[line]
+        first = line * (out.row_step if across else out.column_step)
+        for i in range(0, whole, WIDTH):
+            x = load(source, i) if step == 1 else gather(source, i * step, step)
+            x = (x - (load(shift, i) if across else splat(shift[line]))) * load(along, i) * factor
+            if out.itemsize == 8:
+                store(out.doubles, first + i, x)
+            else:
+                store(out.singles, first + i, x)
+        for i in range(whole, length):
+            value = (source[i * step] - shift[i if across else line]) * along[i] * factor
+            if out.itemsize == 8:
+                out.doubles[first + i] = value
+            else:
+                out.singles[first + i] = value
+
+
+@entry
+def copy_scaled(X: Matrix, shift: Doubles, reach: Doubles, roots: Doubles, out: Matrix) -> None:
+    """out = (X - shift) * reach * roots[:, None], into contiguous rows or columns of floats."""
+    if X.itemsize == 8:
+        scale_lines(X.doubles, X, shift, reach, roots, out)
+    elif X.itemsize == 4:
+        scale_lines(X.singles, X, shift, reach, roots, out)
+    else:
+        scale_lines(X.bytes, X, shift, reach, roots, out)

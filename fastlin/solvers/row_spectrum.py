@@ -1,0 +1,131 @@
+"""Ridge for many penalties when columns outnumber rows, from one reduction of the rows' products.
+
+The reduction stops at a tridiagonal matrix, for a third of what eigenvectors would cost.
+"""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import lapack
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.block import Block
+from fastlin.data.dense import Dense
+from fastlin.data.design import stacked_triangle
+from fastlin.solvers.problem import Path
+from fastlin.solvers.wide import PANEL_COLUMNS, combined, row_products
+from fastlin_ext import compiled
+from fastlin_ext.blas import mirrored, sum_of_grams
+
+LEAST_RCOND = 1e-8  # below this, squaring has lost the small singular values
+
+
+class RowSpectrum:
+    """vectors @ products @ vectors.T is tridiagonal, for the products of the penalised columns.
+
+    The vectors span what the intercept and the free columns cannot fit. No row may weigh nothing.
+    """
+
+    def __init__(self, design: Block, l2: Floats, fit_intercept: bool) -> None:
+        design.require_finite()
+        self.design, self.l2 = design, l2
+        self.centre = design.summary().mean * fit_intercept
+        self.roots = np.ones(design.rows) if design.weights is None else np.sqrt(design.weights)
+        free = np.column_stack((self.roots * fit_intercept, self._panel(np.flatnonzero(l2 == 0))))
+        span = scipy.linalg.orth(free / (np.linalg.norm(free, axis=0) + 1e-300))
+        self.free = span.shape[1]
+        self.reflectors = lapack.dgeqrf(span)[:2] if self.free else None
+        self.by_qr = False
+        self._reduce()
+
+    def _panel(self, columns: Array) -> Floats:
+        X = self.design.X.take_columns(columns)
+        return X.shifted(None, self.design.weights, self.centre[columns], np.float64)[:, :-1]
+
+    def panels(self) -> Iterator[tuple[Array, Floats]]:
+        """The penalised columns, a few at a time, scaled to a penalty of one."""
+        penalised = np.flatnonzero(self.l2)
+        for part in np.array_split(
+            penalised, len(penalised) // max(self.design.rows, PANEL_COLUMNS) + 1
+        ):
+            yield part, self._panel(part) / np.sqrt(self.l2[part])
+
+    def _reflected(self, matrix: Floats, side: str, form: str) -> Floats:
+        if self.reflectors is None or not matrix.size:
+            return matrix
+        return np.asarray(
+            lapack.dormqr(side, form, *self.reflectors, matrix, 64 * max(matrix.shape))[0]
+        )
+
+    def _adopt(self, diagonal: Floats, beside: Floats, vectors: Floats) -> None:
+        whole = np.zeros((self.design.rows, len(diagonal)), order="F")
+        whole[self.free :] = vectors
+        self.vectors = np.ascontiguousarray(self._reflected(whole, "L", "N").T)
+        self.diagonal, self.beside = diagonal, np.append(0.0, beside)
+
+    def _reduce(self) -> None:
+        if isinstance(self.design.X, Dense):
+            reach = np.divide(1, np.sqrt(self.l2), out=np.zeros(len(self.l2)), where=self.l2 > 0)
+            lower = row_products(self.design, self.centre, reach, self.roots, np.float64)
+        else:
+            lower = sum_of_grams(panel.T for _, panel in self.panels())
+        turned = self._reflected(self._reflected(mirrored(lower).T, "L", "T"), "R", "N")
+        inner = turned[self.free :, self.free :]
+        size, vectors = len(inner), np.eye(len(inner), order="F")
+        if size < 2:
+            self._adopt(inner.diagonal().copy(), np.zeros(0), vectors)
+            return
+        packed, diagonal, beside, scales, _ = lapack.dsytrd(inner, lower=True, lwork=32 * size)
+        vectors[1:, 1:] = lapack.dorgqr(packed[1:, :-1], scales, 64 * size)[0]
+        self._adopt(diagonal, beside, vectors)
+
+    def suits(self, strength: float) -> bool:
+        """Whether the products have the digits for a penalty this weak."""
+        needed = LEAST_RCOND * self.diagonal.max(initial=0.0) - strength
+        if needed <= 0:
+            return True
+        least = scipy.linalg.eigvalsh_tridiagonal(self.diagonal, self.beside[1:], "i", (0, 0))
+        return bool(least[0] >= needed)
+
+    def sharpen(self, strength: float) -> None:
+        """Start again without squaring, if a penalty this weak needs that."""
+        if self.by_qr or self.suits(strength):
+            return
+        parts = (self._reflected(panel, "L", "T")[self.free :].T for _, panel in self.panels())
+        upper = functools.reduce(stacked_triangle, parts, np.zeros((len(self.diagonal),) * 2))
+        vectors, singular, _ = np.linalg.svd(upper.T)
+        self._adopt(singular**2, np.zeros(len(singular) - 1), vectors)
+        self.by_qr = True
+
+    def solve(self, right: Floats, strengths: Floats) -> Floats:
+        """inverse(tridiagonal + strength) @ right, with a first axis for the strengths."""
+        size, solved = len(right), np.array([right] * len(strengths), order="C")
+        for strength, lines in zip(strengths, solved, strict=True):
+            matrix = self.diagonal, self.beside, size, strength
+            compiled.solve_tridiagonal(*matrix, lines, right.shape[1], np.empty(size))
+        return solved
+
+    def duals(self, strengths: Floats) -> Floats:
+        """An array (strengths, targets, rows): the weighted residuals over the strength."""
+        targets = (self.design.labelled - self.centre[len(self.l2) :]) * self.roots[:, None]
+        return np.tensordot(self.solve(self.vectors @ targets, strengths), self.vectors, (1, 0))
+
+    def spare(self, strengths: Floats) -> Floats:
+        """An array (strengths, rows): 1 - leverage, over the strength."""
+        size, rows = self.vectors.shape
+        found = np.zeros((len(strengths), rows))
+        for strength, out in zip(strengths, found, strict=True):
+            matrix = self.diagonal, self.beside, size, strength
+            compiled.inverse_squares(*matrix, self.vectors, rows, out, np.zeros(rows))
+        return found
+
+    def path(self, strengths: Floats) -> Path | None:
+        """None if some column is free, or if a combination of rows would lose digits."""
+        if not (self.l2.all() and strengths.all() and self.suits(strengths.min())):
+            return None
+        columns, amounts = len(self.l2), self.duals(strengths) * self.roots
+        coef = combined(self.design, self.centre, amounts.reshape(-1, self.design.rows)) / self.l2
+        coef = coef.reshape(len(strengths), -1, columns)
+        return Path.direct(coef, self.centre[columns:] - coef @ self.centre[:columns])
