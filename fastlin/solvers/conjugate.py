@@ -1,10 +1,12 @@
 """Preconditioned conjugate gradients (Hestenes and Stiefel, 1952): one pass a step, no matrix."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.problem import Line
 from fastlin_ext import compiled
@@ -57,6 +59,21 @@ def diagonal_bends(squares: Floats, l2: Floats, rows: int) -> Floats:
     return np.asarray(squares + l2 * (1 + min(middle, 4 * last)))
 
 
+def likely_steps(design: Design, l2: Floats, fit_intercept: bool) -> float:
+    """For least squares, going by the spectrum of a random matrix (Marchenko and Pastur, 1967).
+
+    Infinite if some penalty is so faint that a small residual would not mean a small error.
+    """
+    squares = design.total_weight() * design.summary().size(fit_intercept)[: len(l2)] ** 2
+    shares = (l2 / (squares + l2))[squares > 0]
+    if not shares.min(initial=1.0) > 1e-5 or not len(shares):
+        return math.inf
+    aspect = math.sqrt(len(shares) / design.rows)
+    # Dense columns are too often correlated to count on more than their penalty.
+    own = 0.0 if isinstance(design.X, Dense) else max(1 - aspect, 0.0) ** 2
+    return 20 * (1 + aspect) / math.sqrt(shares.mean() + own)
+
+
 def diagonal_preconditioner(bend: Floats, offset: Floats, weight: float) -> Product:
     """Centre the columns and even out their curvatures. A zero holds a parameter still."""
     inverse = np.divide(1.0, bend, out=np.zeros(len(bend)), where=bend > 0)
@@ -73,7 +90,15 @@ def diagonal_preconditioner(bend: Floats, offset: Floats, weight: float) -> Prod
 class Iterative:
     """Least squares by passes alone."""
 
-    def __init__(self, design: Design, l2: Floats, scale: Floats, fit_intercept: bool) -> None:
+    def __init__(
+        self,
+        design: Design,
+        l2: Floats,
+        scale: Floats,
+        fit_intercept: bool,
+        most_steps: int = MOST_STEPS,
+    ) -> None:
+        self.most_steps = most_steps
         spread, weight = design.summary(), design.total_weight()
         self.design, self.steps = design, 0
         self.rows: Design = design.without_targets()
@@ -98,7 +123,7 @@ class Iterative:
 
     def _solve(self, right: Floats) -> Floats:
         point, steps, converged = conjugate_gradients(
-            self._times, self.precondition, right, 1e-13, MOST_STEPS
+            self._times, self.precondition, right, 1e-13, self.most_steps
         )
         self.steps, self.converged = self.steps + steps, self.converged and converged
         return point

@@ -10,7 +10,7 @@ from fastlin.data.block import Block
 from fastlin.data.dense import Dense
 from fastlin.data.design import Design
 from fastlin.solvers.basis import Centred
-from fastlin.solvers.conjugate import Iterative
+from fastlin.solvers.conjugate import MOST_STEPS, Iterative, likely_steps
 from fastlin.solvers.normal import solve_normal, solve_rough
 from fastlin.solvers.positive import guess_support, guess_wide_support, solve_positive
 from fastlin.solvers.problem import Line, Objective, Solution
@@ -58,6 +58,8 @@ def _groups(strengths: Floats, singly: bool) -> Iterator[tuple[float, Array]]:
 
 
 def joined(parts: list[Array], solutions: list[Solution]) -> Solution:
+    if len(solutions) == 1:
+        return solutions[0]
     order = np.argsort(np.concatenate(parts))
     coef = np.vstack([solution.line.coef for solution in solutions])[order]
     intercept = np.concatenate([solution.line.intercept for solution in solutions])[order]
@@ -82,33 +84,46 @@ def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:
     return objective.l2 * scale * scale, scale
 
 
+def _factor_price(design: Design) -> float:
+    """What a direct solution costs, in passes."""
+    dense = isinstance(design.X, Dense)
+    side = min(design.rows, design.columns) if dense else design.columns
+    forming = side / 48 if dense else design.X.gram_effort()
+    # A pass is never cheaper than the Python around it.
+    return forming + (side**3 / 60 + 40 * side**2) / (design.work() + 4 * design.columns + 100_000)
+
+
+def _shortcut(design: Block, objective: Objective) -> Solution | None:
+    """Routes that save a float64 Gram matrix where they work, and find out where they do not."""
+    intercept = objective.fit_intercept
+    affordable = int(_factor_price(design) / design.targets) if objective.l2.all() else 0
+    if affordable > 40 and (is_tall(design) or isinstance(design.X, Dense)):
+        l2, scale = _penalty(design, objective)
+        if likely_steps(design, l2, intercept) < affordable:
+            solution = _iterate(design, l2, scale, intercept, affordable)
+            if solution.converged:
+                return replace(solution, route="conjugate gradients, as few passes are enough")
+    many = design.columns >= LEAST_ROUGH_COLUMNS * design.targets
+    if many and design.rough_differs and is_tall(design) and design.rows > 2 * design.columns:
+        return solve_rough(design, *_penalty(design, objective), intercept)
+    return None
+
+
 def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     """The cheapest route that is accurate for this shape and these columns."""
     columns, intercept = design.columns, objective.fit_intercept
+    fresh = columns > 200 and len(targets) == design.targets and not design.known[0]
+    if fresh and isinstance(design, Block) and (solution := _shortcut(design, objective)):
+        return solution
     if is_tall(design):
-        if (
-            isinstance(design, Block)
-            and design.rough_differs
-            and not design.known[0]
-            and columns >= LEAST_ROUGH_COLUMNS * len(targets)
-            and len(targets) == design.targets
-            and design.rows > 2 * columns
-        ):
-            l2, scale = _penalty(design, objective)
-            if solution := solve_rough(design, l2, scale, intercept):
-                return solution
         centred = Centred.of(design.moments(), columns, intercept)
-        l2, scale = _penalty(design, objective)
-        return solve_normal(design, centred, l2, scale, targets + columns)
-
+        return solve_normal(design, centred, *_penalty(design, objective), targets + columns)
     if len(targets) < design.targets:
         design = design.take_targets(targets)
     design.require_finite_targets()
     l2, scale = _penalty(design, objective)
-    if (
-        not (isinstance(design, Block) and isinstance(design.X, Dense))
-        or min(design.rows, columns) > LARGEST_MATRIX
-    ):
+    dense = isinstance(design.X, Dense) and min(design.rows, columns) <= LARGEST_MATRIX
+    if not (dense and isinstance(design, Block)):
         return _iterate(design, l2, scale, intercept)
     design = design.with_weight()
     if solution := solve_dual(design, l2, scale, intercept):
@@ -123,14 +138,21 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     return Solution(space.restore(turned.line), scale, route, root=turned.root)
 
 
-def _iterate(design: Design, l2: Floats, scale: Floats, intercept: bool) -> Solution:
-    parts, solutions = list(np.arange(design.targets)[:, None]), []
+def _iterate(
+    design: Design, l2: Floats, scale: Floats, intercept: bool, most_steps: int = MOST_STEPS
+) -> Solution:
+    parts = list(np.arange(design.targets)[:, None])
+    route = "conjugate gradients, as a Gram matrix would be too large"
+    solutions = []
     for part in parts:
-        solver = Iterative(design.take_targets(part), l2, scale, intercept)
-        line, steps, done = solver.fit(), solver.steps, solver.converged
-        warning = f"The fit had not converged after {steps} passes. Add a penalty, or scale X."
-        route = "conjugate gradients, as a Gram matrix would be too large"
-        solutions.append(Solution(line, scale, route, steps, done, None if done else warning))
+        alone = design if design.targets == 1 else design.take_targets(part)
+        solver = Iterative(alone, l2, scale, intercept, most_steps)
+        solution = Solution(solver.fit(), scale, route, solver.steps, solver.converged)
+        if not solver.converged:
+            solution.warning = (
+                f"The fit had not converged after {solver.steps} passes. Add a penalty, or scale X."
+            )
+        solutions.append(solution)
     return joined(parts, solutions)
 
 

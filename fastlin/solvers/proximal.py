@@ -112,12 +112,17 @@ class Proximal:
         slope = self.gradient[:, :-1] + l2 * coef
         push = -slope if self.objective.positive else np.abs(slope)
         eagerness = np.where(coef != 0, np.abs(slope + l1 * np.sign(coef)), push - l1).max(axis=0)
-        wanted = self.usable & (coef.any(axis=0) | (eagerness > -1e-7 * l1))
+        # Zeros on the edge of moving may tie with the others, so they join too if there is room.
+        support, margin = coef.any(axis=0), 1e-7 * l1
+        held = np.count_nonzero(self.usable & (support | (np.abs(eagerness) <= margin)))
+        roomy = held * len(coef) < 0.8 * LARGEST_WORKING_SET
+        wanted = self.usable & (support | (eagerness > (-margin if roomy else margin)))
         if self.bowl:
             wanted[self.bowl.working] = False
             if not wanted.any():
                 return self.bowl.working, False
-        return self.most_urgent(eagerness, LEAST_WORKING_SET), bool(wanted.any())
+        count = max(LEAST_WORKING_SET, int(1.2 * held) if roomy else 0)
+        return self.most_urgent(eagerness, count), bool(wanted.any())
 
     def bend(self, working: Array) -> Bowl:
         """The loss's second-order model here, in the working columns."""

@@ -45,11 +45,13 @@ class Quadratic:
             return
         problem = self.matrix, len(l1), self.coef, self.slope, l1, l2, self.positive
         for rounds in range(MOST_ROUNDS):
-            signs = np.sign(self.coef)
+            before = self.coef.copy()
             compiled.sweep_coordinates(*problem, enough, 0.0)
-            if rounds and (signs == np.sign(self.coef)).all():
+            if rounds and (np.sign(before) == np.sign(self.coef)).all():
                 break
             self._newton_on_root(self.root, l1, l2)
+            if np.sum((self.root @ (self.coef - before)) ** 2) <= 1e6 * enough:
+                break  # columns that tie would trade places for ever
 
     def _newton_on_root(self, root: Floats, l1: Floats, l2: Floats) -> None:
         size, support = len(l1), np.flatnonzero(self.coef)

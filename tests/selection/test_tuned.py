@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, StratifiedKFold
 
@@ -139,3 +140,38 @@ def test_a_given_grid_does_not_grow():
         assert RidgeCV([1e4, 1e5]).fit(*problem()).alpha_ == 1e4
     with pytest.warns(UserWarning, match="`Cs`.*edge"):
         assert_allclose(LogisticRegressionCV(Cs=[1e-5, 1e-4]).fit(*problem(classes=2)).C_, 1e-4)
+
+
+@any_edge
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"l1_ratio": 0.5, "scaling": "zscore"},
+        {"positive": True, "fit_intercept": False},
+        {"penalty_factor": np.arange(700) % 350 > 0},
+    ],
+)
+def test_a_path_on_working_sets_equals_refits(options, store):
+    (X, y), weights = problem(60, 700), np.arange(60) % 4 * 0.7
+    options = {"l1_ratio": 1.0} | options
+    model = ElasticNetCV(alphas=45, eps=1e-2, cv=2, **options).fit(store(X), y, weights)
+    errors = [
+        refits(fastlin.ElasticNet(alpha, **options), X, y, KFold(2).split(y), MSE, weights)[0]
+        for alpha in model.alphas_[::4]
+    ]
+    assert_allclose(model.mse_path_[::4], np.negative(errors), 1e-6)
+
+
+@any_edge
+@pytest.mark.parametrize("factors", [None, np.arange(40) % 20 > 0], ids=["penalised", "two free"])
+@pytest.mark.parametrize("span", [1, 1e7], ids=["even units", "uneven units"])
+def test_wide_leave_one_out_with_two_targets_equals_refits(span, factors):
+    (X, y), alphas = data("wide"), [100, 3, 0.1, 1e-3]
+    X, y = X * np.geomspace(1 / span, span, 40), np.column_stack([y, y**2])
+    model = RidgeCV(alphas, penalty_factor=factors).fit(X, y)
+    plain = [Ridge(alpha, penalty_factor=factors) for alpha in alphas]
+    errors = [refits(one, X, y, KFold(24).split(y), MSE)[0] for one in plain]
+    assert_allclose(model.scores_, np.mean(errors, axis=1), 1e-6)
+    assert_allclose(model.coef_path_, [one.fit(X, y).coef_ for one in plain], 1e-5, 1e-12)

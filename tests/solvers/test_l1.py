@@ -129,3 +129,23 @@ def test_powers_of_a_year():
     curve = np.polynomial.Polynomial.fit(year, y, 4)
     bound = np.mean((curve(year) - y) ** 2) / 2 + 1e-9 * np.abs(curve.convert().coef[1:]).sum()
     assert Lasso(1e-9).fit(X, y).cost(X, y) < 1.01 * bound
+
+
+@STORES
+def test_more_copies_than_a_working_set_holds_share_their_coefficient(store):
+    X, y = problem(60, 3)
+    single = Lasso(0.01).fit(X, y).coef_
+    copies = Lasso(0.01).fit(store(np.tile(X, 120)), y)
+    assert copies.converged_
+    assert_close(copies.coef_, np.tile(single / 120, 120), 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_and_strongly_correlated_with_a_faint_penalty(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(50, 250)) + 100 * rng.normal(size=(50, 1))
+    y = X[:, :8] @ rng.normal(size=8) + rng.normal(size=50)
+    for kind in Lasso, ElasticNet:
+        model = kind(1e-4).fit(X, y)
+        assert_optimal(model, X, y)
+        assert model.n_iter_ < 20

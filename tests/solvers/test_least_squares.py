@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import nnls
 
 from fastlin import LinearRegression, Ridge
@@ -141,3 +142,14 @@ def test_nothing_to_fit():
     assert_close(parameters(LinearRegression().fit(X, 0 * y + 7)), [[0, 0, 0, 0, 7]])
     assert_close(parameters(LinearRegression().fit(0 * X + 3, y)), [[0, 0, 0, 0, y.mean()]])
     assert_close(parameters(LinearRegression().fit(X[:1], y[:1])), [[0, 0, 0, 0, y[0]]])
+
+
+@pytest.mark.parametrize("shape", [(300, 1500), (4000, 1200)])
+def test_word_counts_are_solved_by_passes_to_every_digit(shape):
+    X = sparse.csr_array(1.0 * (np.random.default_rng(0).random(shape) < 0.01))
+    y = np.random.default_rng(1).normal(size=shape[0])
+    centred = X.toarray() - X.mean(axis=0)
+    expected = np.linalg.solve(centred.T @ centred + 2 * np.eye(shape[1]), centred.T @ y)
+    model = Ridge(2).fit(X, y)
+    assert "few passes" in model.solver_
+    assert_close(model.coef_, expected, 1e-10)
