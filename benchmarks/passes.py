@@ -13,7 +13,7 @@ import fastlin
 from benchmarks import data, work
 from benchmarks.timing import read_seconds, seconds
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
+from fastlin.data.storage.dense import Dense
 from fastlin_ext.codes import LOGISTIC, SQUARED
 
 VALUES = 60_000_000  # far more than any cache holds

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.dense import Dense, prediction_width
 from fastlin.data.design import Design, Result
 from fastlin.data.sampling import sampled_rows
-from fastlin.data.storage import Storage
+from fastlin.data.storage.base import Storage
+from fastlin.data.storage.dense import Dense, prediction_width
 from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
 from fastlin_ext import compiled
 from fastlin_ext.codes import SCORES, SQUARED, WEIGHT

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array
-from fastlin.data.mistakes import spelling
+from fastlin.data.intake.mistakes import spelling
 
 MISSING_LABEL = "<missing>"
 UNSEEN, MISSING = -1, -2

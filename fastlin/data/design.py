@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.dense import MOST_ROUGH_KERNEL_COLUMNS, Dense
-from fastlin.data.labels import as_indices, class_totals
-from fastlin.data.storage import Storage
+from fastlin.data.intake.labels import as_indices, class_totals
+from fastlin.data.storage.base import Storage
+from fastlin.data.storage.dense import MOST_ROUGH_KERNEL_COLUMNS, Dense
+from fastlin.data.storage.turned import Turned
 from fastlin.data.summaries import (
     ColumnSummary,
     Moments,
@@ -26,7 +27,6 @@ from fastlin.data.summaries import (
     by_range,
     merge_tables,
 )
-from fastlin.data.turned import Turned
 
 if TYPE_CHECKING:
     from fastlin.data.block import Block

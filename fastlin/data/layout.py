@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data import mistakes
 from fastlin.data.columns import MISSING, MISSING_LABEL, UNSEEN, Column
-from fastlin.data.dense import Dense
-from fastlin.data.frames import Frame
-from fastlin.data.sparse import Sparse
-from fastlin.data.storage import Storage
+from fastlin.data.intake import mistakes
+from fastlin.data.intake.frames import Frame
+from fastlin.data.storage.base import Storage
+from fastlin.data.storage.dense import Dense
+from fastlin.data.storage.sparse import Sparse
 from fastlin_ext.threads import fold, thread_count
 
 FEW_ROWS = 8

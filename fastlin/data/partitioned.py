@@ -11,7 +11,7 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design, Result
-from fastlin.data.labels import as_indices
+from fastlin.data.intake.labels import as_indices
 from fastlin.data.sampling import RUN
 from fastlin.data.source import Source
 from fastlin.data.summaries import ColumnSummary, Moments

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.labels import as_indices
+from fastlin.data.intake.labels import as_indices
 
 RUN = 8  # rows that follow each other are cheap to read
 

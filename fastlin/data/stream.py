@@ -10,8 +10,8 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design, stacked_triangle
+from fastlin.data.storage.dense import Dense
 from fastlin.data.summaries import ColumnSummary, Moments
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
 

@@ -11,9 +11,9 @@ from sklearn.exceptions import NotFittedError
 
 from fastlin.arrays import Array
 from fastlin.data.block import Block
-from fastlin.data.features import Encoding, known_features, learn_features
+from fastlin.data.intake.features import Encoding, known_features, learn_features
+from fastlin.data.intake.lazy_features import Reader, lazy_layout
 from fastlin.data.layout import Layout
-from fastlin.data.lazy_features import Reader, lazy_layout
 from fastlin.data.source import Source
 from fastlin.estimators.parameters import count, jobs
 from fastlin.solvers.problem import Report

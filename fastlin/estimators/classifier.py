@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from fastlin.arrays import Array, Floats
-from fastlin.data import labels
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.data.features import split_target
-from fastlin.data.frames import is_declared
-from fastlin.data.intake import read_column, read_weights
+from fastlin.data.intake import labels
+from fastlin.data.intake.features import split_target
+from fastlin.data.intake.frames import is_declared
+from fastlin.data.intake.values import read_column, read_weights
 from fastlin.data.source import Part, Source, is_dask
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted

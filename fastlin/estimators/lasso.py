@@ -10,9 +10,9 @@ from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, progress
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
-from fastlin.solvers.least_squares import joined, solve_least_squares
+from fastlin.solvers.lasso.proximal import fits_on_gram, solve_sparse
 from fastlin.solvers.problem import Limits, Line, Objective, Solution
-from fastlin.solvers.proximal import fits_on_gram, solve_sparse
+from fastlin.solvers.squares.routes import joined, solve_least_squares
 
 _REFERENCE = """
     tol : float

@@ -6,24 +6,24 @@ from typing import Any, Self
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data import learning
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.data.features import part_layout, split_target
-from fastlin.data.frames import require_same_order
-from fastlin.data.intake import read_targets, read_weights
+from fastlin.data.intake import learning
+from fastlin.data.intake.features import part_layout, split_target
+from fastlin.data.intake.frames import require_same_order
+from fastlin.data.intake.values import read_targets, read_weights
 from fastlin.data.source import is_dask
 from fastlin.data.stream import Stream
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.regressor import Regressor
-from fastlin.solvers.least_squares import (
+from fastlin.solvers.problem import Line, Objective, Solution, solving
+from fastlin.solvers.squares.routes import (
     LARGEST_SPARSE_MATRIX,
     TARGETS_AT_ONCE,
     is_tall,
     solve_least_squares,
 )
-from fastlin.solvers.problem import Line, Objective, Solution, solving
-from fastlin.solvers.streaming import stream_of, with_factor
+from fastlin.solvers.squares.streaming import stream_of, with_factor
 
 MOST_KEPT_COLUMNS = 128  # past this, `fit` does not keep its moments for `partial_fit`
 

@@ -11,9 +11,9 @@ from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, progress
 from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.reference import documented
-from fastlin.solvers.logistic import solve_logistic
+from fastlin.solvers.lasso.proximal import solve_sparse
+from fastlin.solvers.logistic.routes import solve_logistic
 from fastlin.solvers.problem import Limits, Line, Objective, Solution
-from fastlin.solvers.proximal import solve_sparse
 
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 

@@ -12,17 +12,17 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import prediction_width
 from fastlin.data.design import Design
-from fastlin.data.features import Encoding, numbered_layout, split_target
-from fastlin.data.frames import require_same_order
-from fastlin.data.intake import NO_WEIGHT, read_weights
+from fastlin.data.intake.features import Encoding, numbered_layout, split_target
+from fastlin.data.intake.frames import require_same_order
+from fastlin.data.intake.values import NO_WEIGHT, read_weights
 from fastlin.data.partitioned import survey
 from fastlin.data.source import Part, Source, is_dask, map_rows
+from fastlin.data.storage.dense import prediction_width
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Estimator, Fitted
-from fastlin.solvers.least_squares import LARGEST_SPARSE_MATRIX
 from fastlin.solvers.problem import Line, Objective, Solution, solving, with_intercepts
+from fastlin.solvers.squares.routes import LARGEST_SPARSE_MATRIX
 from fastlin.summary.inference import Request, summarise
 from fastlin.summary.table import Summary
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.frames import plain
+from fastlin.data.intake.frames import plain
 from fastlin.data.layout import Layout
 
 SCALINGS = (None, "max", "mean", "zscore")

@@ -7,10 +7,10 @@ from sklearn.base import RegressorMixin
 
 from fastlin.arrays import Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
-from fastlin.data.features import split_target
-from fastlin.data.intake import read_targets
+from fastlin.data.intake.features import split_target
+from fastlin.data.intake.values import read_targets
 from fastlin.data.source import is_dask
+from fastlin.data.storage.dense import Dense
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.model import LinearModel
 from fastlin.metrics import r2_score

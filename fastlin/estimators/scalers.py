@@ -8,11 +8,11 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from fastlin.arrays import Array, Floats, is_sparse
 from fastlin.data.columns import Column
 from fastlin.data.design import Design
-from fastlin.data.features import Encoding
-from fastlin.data.intake import read_weights
-from fastlin.data.lazy_features import Reader
+from fastlin.data.intake.features import Encoding
+from fastlin.data.intake.lazy_features import Reader
+from fastlin.data.intake.scipy_input import checked_csr
+from fastlin.data.intake.values import read_weights
 from fastlin.data.partitioned import survey
-from fastlin.data.scipy_input import checked_csr
 from fastlin.data.source import Source, is_dask, map_rows
 from fastlin.data.summaries import ColumnSummary, Scaling, by_deviation, by_max, by_range
 from fastlin.estimators import parameters

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn import metrics as reference
 
 from fastlin.arrays import EPS, Array
-from fastlin.data.intake import read_targets, read_weights
-from fastlin.data.labels import as_indices, encode_labels, known_classes
+from fastlin.data.intake.labels import as_indices, encode_labels, known_classes
+from fastlin.data.intake.values import read_targets, read_weights
 from fastlin.metrics.checks import read_rows, require_finite, warn_undefined
 
 

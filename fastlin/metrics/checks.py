@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.intake import as_array
+from fastlin.data.intake.values import as_array
 
 
 def warn_undefined(what: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.intake import read_targets, read_weights
+from fastlin.data.intake.values import read_targets, read_weights
 from fastlin.metrics.checks import read_rows, require_finite, warn_undefined
 
 

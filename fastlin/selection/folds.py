@@ -8,9 +8,9 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.block import Block
-from fastlin.data.dense import TILE_ROWS
 from fastlin.data.design import Design
 from fastlin.data.layout import Layout
+from fastlin.data.storage.dense import TILE_ROWS
 from fastlin.data.summaries import Moments
 from fastlin.selection.splitters import Split
 from fastlin.solvers.problem import Line, Path

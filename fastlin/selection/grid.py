@@ -12,8 +12,8 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.design import Design
 from fastlin.estimators import parameters
+from fastlin.solvers.lasso.proximal import Proximal
 from fastlin.solvers.problem import Limits, Objective
-from fastlin.solvers.proximal import Proximal
 from fastlin_ext.codes import SQUARED
 
 MOST_DECADES = 6

@@ -17,9 +17,9 @@ from sklearn.metrics import get_scorer, make_scorer
 
 from fastlin.arrays import Array, Floats, is_sparse
 from fastlin.data.block import Block
-from fastlin.data.features import split_target
-from fastlin.data.frames import is_table
-from fastlin.data.labels import as_indices
+from fastlin.data.intake.features import split_target
+from fastlin.data.intake.frames import is_table
+from fastlin.data.intake.labels import as_indices
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.model import LinearModel

@@ -7,16 +7,22 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import TILE_ROWS
 from fastlin.data.design import Design
 from fastlin.data.layout import Layout
-from fastlin.data.sparse import Sparse
+from fastlin.data.storage.dense import TILE_ROWS
+from fastlin.data.storage.sparse import Sparse
 from fastlin.selection.folds import Fold
-from fastlin.solvers.least_squares import solve_least_squares
-from fastlin.solvers.leave_one_out import Probes, Residuals, by_columns, by_rows, goes_by_columns
 from fastlin.solvers.paths import ridge_path
 from fastlin.solvers.problem import Objective, Path
-from fastlin.solvers.row_spectrum import RowSpectrum
+from fastlin.solvers.squares.leave_one_out import (
+    Probes,
+    Residuals,
+    by_columns,
+    by_rows,
+    goes_by_columns,
+)
+from fastlin.solvers.squares.routes import solve_least_squares
+from fastlin.solvers.squares.row_spectrum import RowSpectrum
 from fastlin_ext.codes import SCORES
 
 

@@ -9,7 +9,7 @@ from fastlin import metrics
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.data.labels import as_indices, likeliest
+from fastlin.data.intake.labels import as_indices, likeliest
 from fastlin.selection.scoring import Score
 from fastlin.solvers.problem import Line
 

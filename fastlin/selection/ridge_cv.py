@@ -16,9 +16,9 @@ from fastlin.selection.grid import Trials, strongest_best
 from fastlin.selection.judge import Judge, sklearn_scorer
 from fastlin.selection.left_out import LeftOut
 from fastlin.selection.tuning import SQUARED_ERROR, Tuned
-from fastlin.solvers.least_squares import solve_least_squares
 from fastlin.solvers.paths import ridge_path
 from fastlin.solvers.problem import Objective, Path, Solution
+from fastlin.solvers.squares.routes import solve_least_squares
 
 
 class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]

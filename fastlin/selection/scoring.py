@@ -10,7 +10,7 @@ from sklearn.metrics import get_scorer_names
 
 from fastlin import metrics
 from fastlin.arrays import Array, Floats
-from fastlin.data.labels import likeliest
+from fastlin.data.intake.labels import likeliest
 from fastlin_ext.codes import PROBABILITIES, SCORES
 
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.data.features import split_target
+from fastlin.data.intake.features import split_target
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, counted
 from fastlin.estimators.model import LinearModel

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from fastlin.arrays import Array
 from fastlin.data.block import Block
-from fastlin.data.features import split_target
+from fastlin.data.intake.features import split_target
 from fastlin.estimators.base import counted
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.model import LinearModel

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.problem import Line
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED

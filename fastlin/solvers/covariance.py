@@ -10,12 +10,12 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import TILE_ROWS
 from fastlin.data.design import Design
-from fastlin.data.labels import as_indices
+from fastlin.data.intake.labels import as_indices
+from fastlin.data.storage.dense import TILE_ROWS
 from fastlin.solvers.basis import Centred, find_basis
-from fastlin.solvers.curvature import hessian
 from fastlin.solvers.factor import Factor
+from fastlin.solvers.logistic.curvature import hessian
 from fastlin.solvers.problem import Line, with_intercepts
 from fastlin_ext.codes import PROBABILITIES, SQUARED
 

@@ -13,10 +13,10 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.solvers.least_squares import solve_least_squares
-from fastlin.solvers.logistic import solve_logistic
+from fastlin.solvers.logistic.routes import solve_logistic
+from fastlin.solvers.logistic.separation import separating_direction, separation_message
 from fastlin.solvers.problem import Limits, Line, Objective, Report, Solution
-from fastlin.solvers.separation import separating_direction, separation_message
+from fastlin.solvers.squares.routes import solve_least_squares
 from fastlin_ext import codes, compiled
 
 Burst = Callable[[Floats], int]

@@ -6,15 +6,15 @@ import numpy as np
 
 from fastlin.arrays import Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import Centred, find_basis
-from fastlin.solvers.lasso_path import lasso_path
-from fastlin.solvers.least_squares import is_tall, solve_least_squares
-from fastlin.solvers.leave_one_out import LARGEST_SIDE
-from fastlin.solvers.logistic import Trail, solve_logistic
+from fastlin.solvers.lasso.path import lasso_path
+from fastlin.solvers.logistic.routes import Trail, solve_logistic
 from fastlin.solvers.problem import Limits, Objective, Path, Solution
-from fastlin.solvers.row_spectrum import RowSpectrum
+from fastlin.solvers.squares.leave_one_out import LARGEST_SIDE
+from fastlin.solvers.squares.routes import is_tall, solve_least_squares
+from fastlin.solvers.squares.row_spectrum import RowSpectrum
 from fastlin_ext.codes import SQUARED
 
 

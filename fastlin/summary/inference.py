@@ -11,8 +11,8 @@ from fastlin.arrays import Array, Floats
 from fastlin.data.design import Design
 from fastlin.data.layout import Layout
 from fastlin.solvers.covariance import Information
+from fastlin.solvers.logistic.separation import separating_direction, separation_message
 from fastlin.solvers.problem import Line, Objective
-from fastlin.solvers.separation import separating_direction, separation_message
 from fastlin.summary.table import Summary
 from fastlin_ext.codes import SQUARED
 

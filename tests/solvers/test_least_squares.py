@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 from fastlin import LinearRegression, Ridge
-from fastlin.solvers import least_squares
+from fastlin.solvers.squares import routes
 from tests.helpers import assert_close, parameters, problem, svd_least_squares
 
 tall_and_wide = pytest.mark.parametrize("shape", [(80, 12), (12, 30)], ids=["tall", "wide"])
@@ -27,7 +27,7 @@ ROUTES = {
 @pytest.mark.parametrize("route", ROUTES)
 def test_routes(route, alpha, fit_intercept, weighted, monkeypatch):
     if route == "conjugate gradients":
-        monkeypatch.setattr(least_squares, "LARGEST_MATRIX", 10)
+        monkeypatch.setattr(routes, "LARGEST_MATRIX", 10)
     X, y = problem(*ROUTES[route])
     weights = np.arange(len(y)) % 5 / 2 if weighted else None
     model = Ridge(alpha, fit_intercept=fit_intercept).fit(X, y, weights)

@@ -40,7 +40,7 @@ def test_routes(route, shape, classes, fit_intercept):
 @pytest.mark.parametrize("route", ["conjugate gradients", "space of the rows"])
 def test_hessian_too_large_to_form(classes, route, monkeypatch):
     if route == "conjugate gradients":
-        monkeypatch.setattr("fastlin.solvers.logistic.MOST_REDUCED", 0)
+        monkeypatch.setattr("fastlin.solvers.logistic.routes.MOST_REDUCED", 0)
     X, y = problem(40, 6500, classes)
     model = LogisticRegression(C=0.01, tol=1e-8).fit(X, y)
     assert route in model.solver_

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.solvers.log_loss import LogLoss, Point
-from fastlin.solvers.steering import Steering
+from fastlin.solvers.logistic.log_loss import LogLoss, Point
+from fastlin.solvers.logistic.steering import Steering
 from fastlin_ext import compiled
 
 MOST_PROBES = 40

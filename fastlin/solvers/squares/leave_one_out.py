@@ -10,11 +10,11 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import Centred, find_basis
-from fastlin.solvers.least_squares import LARGEST_SPARSE_MATRIX
-from fastlin.solvers.row_spectrum import RowSpectrum
+from fastlin.solvers.squares.routes import LARGEST_SPARSE_MATRIX
+from fastlin.solvers.squares.row_spectrum import RowSpectrum
 from fastlin_ext import compiled
 
 LARGEST_SIDE = 8000

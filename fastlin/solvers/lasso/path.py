@@ -9,8 +9,8 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
+from fastlin.solvers.lasso.proximal import Proximal
 from fastlin.solvers.problem import Limits, Objective, Path
-from fastlin.solvers.proximal import Proximal
 from fastlin_ext.codes import SQUARED
 
 LONGEST_STRETCH, SHORTEST_STRETCH = 36, 6

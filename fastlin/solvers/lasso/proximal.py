@@ -10,13 +10,13 @@ import math
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import Centred
-from fastlin.solvers.bowl import Bowl
+from fastlin.solvers.lasso.bowl import Bowl
+from fastlin.solvers.lasso.quadratic import Quadratic
+from fastlin.solvers.logistic.separation import separating_direction, separation_message
 from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
-from fastlin.solvers.quadratic import Quadratic
-from fastlin.solvers.separation import separating_direction, separation_message
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
 

@@ -11,16 +11,16 @@ import numpy as np
 from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.design import Design
 from fastlin.solvers.basis import LEAST_RCOND, Basis, Centred, find_basis
-from fastlin.solvers.curvature import (
+from fastlin.solvers.factor import Factor
+from fastlin.solvers.logistic.curvature import (
     Coordinates,
     Factored,
     hessian,
     hessian_effort,
 )
-from fastlin.solvers.factor import Factor
-from fastlin.solvers.log_loss import LogLoss, Point
-from fastlin.solvers.normal import LEAST_ROUGH_RCOND
-from fastlin.solvers.products import Products
+from fastlin.solvers.logistic.log_loss import LogLoss, Point
+from fastlin.solvers.logistic.products import Products
+from fastlin.solvers.squares.normal import LEAST_ROUGH_RCOND
 
 LARGEST_HESSIAN = 6000
 FIRST_HESSIAN_BUDGET = 16  # in passes; a dearer one waits until products have cost as much

@@ -12,9 +12,9 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.data.labels import as_indices
+from fastlin.data.intake.labels import as_indices
 from fastlin.data.summaries import usable
-from fastlin.solvers.curvature import hessian
+from fastlin.solvers.logistic.curvature import hessian
 from fastlin.solvers.problem import Line, Objective
 from fastlin_ext.codes import PROBABILITIES, SCORES
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from fastlin.data.dense import Dense
-from fastlin.data.sparse import Sparse
-from fastlin.data.storage import Storage
+from fastlin.data.storage.base import Storage
+from fastlin.data.storage.dense import Dense
+from fastlin.data.storage.sparse import Sparse
 from fastlin_ext import compiled
 
 MOST_COLUMNS = 2**31 - 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.storage import Storage
+from fastlin.data.storage.base import Storage
 from fastlin_ext import compiled
 from fastlin_ext.blas import mirrored, sum_of_grams
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARED

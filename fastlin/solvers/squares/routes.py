@@ -7,14 +7,14 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.conjugate import MOST_STEPS, Iterative, likely_steps
-from fastlin.solvers.normal import solve_normal, solve_rough
-from fastlin.solvers.positive import guess_support, guess_wide_support, solve_positive
 from fastlin.solvers.problem import Line, Objective, Solution
-from fastlin.solvers.wide import RowSpace, solve_dual
+from fastlin.solvers.squares.normal import solve_normal, solve_rough
+from fastlin.solvers.squares.positive import guess_support, guess_wide_support, solve_positive
+from fastlin.solvers.squares.wide import RowSpace, solve_dual
 
 LARGEST_MATRIX = 10_000  # a side of 10,000 takes 800 MB, and a factor needs a few of those
 LARGEST_SPARSE_MATRIX = 2500  # passes over sparse rows are cheap, so iterating wins sooner

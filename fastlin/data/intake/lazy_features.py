@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.data import learning
 from fastlin.data.block import Block
-from fastlin.data.features import (
+from fastlin.data.intake import learning
+from fastlin.data.intake.features import (
     Encoding,
     known_features,
     numbered_layout,
     numeric_layout,
     part_layout,
 )
-from fastlin.data.frames import Frame
-from fastlin.data.intake import NO_WEIGHT, read_weights
+from fastlin.data.intake.frames import Frame
+from fastlin.data.intake.values import NO_WEIGHT, read_weights
 from fastlin.data.layout import Layout
 from fastlin.data.source import Part, Source
 

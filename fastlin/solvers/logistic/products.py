@@ -11,7 +11,7 @@ from fastlin.solvers.conjugate import (
     diagonal_bends,
     diagonal_preconditioner,
 )
-from fastlin.solvers.log_loss import LogLoss, Point
+from fastlin.solvers.logistic.log_loss import LogLoss, Point
 from fastlin_ext import compiled
 from fastlin_ext.codes import PROBABILITIES, SCORE_VARIANCE, SQUARED, SQUARES, SUM
 

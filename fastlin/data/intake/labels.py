@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.intake import is_missing
-from fastlin.data.mistakes import two_spellings
+from fastlin.data.intake.mistakes import two_spellings
+from fastlin.data.intake.values import is_missing
 
 FEW_CLASSES = 8
 

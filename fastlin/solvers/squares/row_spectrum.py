@@ -12,10 +12,10 @@ from scipy.linalg import lapack
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
 from fastlin.data.design import stacked_triangle
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.problem import Path
-from fastlin.solvers.wide import PANEL_COLUMNS, combined, row_products
+from fastlin.solvers.squares.wide import PANEL_COLUMNS, combined, row_products
 from fastlin_ext import compiled
 from fastlin_ext.blas import mirrored, sum_of_grams
 

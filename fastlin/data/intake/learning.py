@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data import mistakes
 from fastlin.data.block import Block
 from fastlin.data.columns import MISSING, Column, is_blank
-from fastlin.data.dense import Dense
-from fastlin.data.frames import Frame, Kind
+from fastlin.data.intake import mistakes
+from fastlin.data.intake.frames import Frame, Kind
 from fastlin.data.layout import Coded, Layout, over_levels
+from fastlin.data.storage.dense import Dense
 
 MOST_LEVELS = 5_000_000
 

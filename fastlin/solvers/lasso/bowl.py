@@ -7,8 +7,8 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.design import Design, stacked_triangle
 from fastlin.solvers.basis import Centred
-from fastlin.solvers.curvature import hessian
-from fastlin.solvers.quadratic import Quadratic
+from fastlin.solvers.lasso.quadratic import Quadratic
+from fastlin.solvers.logistic.curvature import hessian
 
 
 @dataclass(slots=True)

@@ -11,8 +11,8 @@ import scipy.optimize
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.factor import plus_diagonal
 from fastlin.solvers.problem import Line

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats, is_sparse
-from fastlin.data import learning, mistakes
 from fastlin.data.columns import Column
-from fastlin.data.dense import Dense
-from fastlin.data.frames import Frame, is_table, require_same_order
-from fastlin.data.intake import FLOAT32, FLOAT64, as_array, as_numbers, read_weights
+from fastlin.data.intake import learning, mistakes
+from fastlin.data.intake.frames import Frame, is_table, require_same_order
+from fastlin.data.intake.scipy_input import read_sparse
+from fastlin.data.intake.values import FLOAT32, FLOAT64, as_array, as_numbers, read_weights
 from fastlin.data.layout import Layout
-from fastlin.data.scipy_input import read_sparse
 from fastlin.data.source import is_dask
-from fastlin.data.storage import Storage
+from fastlin.data.storage.base import Storage
+from fastlin.data.storage.dense import Dense
 
 
 @dataclass(slots=True)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastlin.arrays import Array, Floats, remembered
-from fastlin.data.dense import Dense
-from fastlin.data.storage import Storage
+from fastlin.data.storage.base import Storage
+from fastlin.data.storage.dense import Dense
 
 
 class Turned(Dense):

@@ -10,11 +10,11 @@ import scipy.linalg
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
+from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import ROUNDING, graded_qr
 from fastlin.solvers.factor import Factor
-from fastlin.solvers.normal import ACCURACY, LEAST_ROUGH_RCOND
 from fastlin.solvers.problem import Line, Solution
+from fastlin.solvers.squares.normal import ACCURACY, LEAST_ROUGH_RCOND
 from fastlin_ext import compiled
 from fastlin_ext.blas import sum_of_grams
 from fastlin_ext.codes import SQUARED

@@ -7,19 +7,19 @@ import numpy as np
 
 from fastlin.arrays import Floats
 from fastlin.data.block import Block
-from fastlin.data.dense import Dense
 from fastlin.data.design import Design
-from fastlin.data.turned import Turned
+from fastlin.data.storage.dense import Dense
+from fastlin.data.storage.turned import Turned
 from fastlin.solvers.basis import Basis, tie_metric
 from fastlin.solvers.conjugate import Iterative
-from fastlin.solvers.curvature import hessian_effort
 from fastlin.solvers.factor import MOST_SMALL
-from fastlin.solvers.log_loss import LogLoss, Point
-from fastlin.solvers.newton import Newton
+from fastlin.solvers.logistic.curvature import hessian_effort
+from fastlin.solvers.logistic.log_loss import LogLoss, Point
+from fastlin.solvers.logistic.newton import Newton
+from fastlin.solvers.logistic.separation import margins, separating_direction, separation_message
+from fastlin.solvers.logistic.steering import NearlyDependent, Sampler, Steering
 from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
-from fastlin.solvers.separation import margins, separating_direction, separation_message
-from fastlin.solvers.steering import NearlyDependent, Sampler, Steering
-from fastlin.solvers.wide import reduce_by_products
+from fastlin.solvers.squares.wide import reduce_by_products
 from fastlin_ext import compiled
 
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows

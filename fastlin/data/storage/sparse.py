@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.dense import Dense
-from fastlin.data.storage import Storage
+from fastlin.data.storage.base import Storage
+from fastlin.data.storage.dense import Dense
 from fastlin_ext import compiled
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARED, SQUARES, SUM
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array
-from fastlin.data.frames import Frame, Kind
+from fastlin.data.intake.frames import Frame, Kind
 
 NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥]?[)-]?")  # noqa: RUF001
 AMOUNT = re.compile(

@@ -8,7 +8,7 @@ from typing import Any
 from fastlin.arrays import Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
-from fastlin.solvers.curvature import hessian
+from fastlin.solvers.logistic.curvature import hessian
 from fastlin_ext import compiled
 
 

@@ -1,0 +1,1 @@
+"""The ways in which one block of X can be laid out."""

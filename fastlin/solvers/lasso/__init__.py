@@ -1,0 +1,1 @@
+"""L1 penalties, for any loss. `proximal` drives the others."""

@@ -1,0 +1,1 @@
+"""Least squares and ridge. `routes` chooses among the others."""
