@@ -207,7 +207,8 @@ class Block(Design):
 
     def scores(self, shift: Floats, parameters: Floats, kind: int = SCORES) -> Floats:
         """Each row's scores, or probabilities, under the parameters of a pass."""
-        coef, intercept = np.ascontiguousarray(parameters[:, :-1]), parameters[:, -1].copy()
+        coef = np.ascontiguousarray(parameters[:, :-1])
+        intercept = parameters[:, -1].copy()
         return self._predictions(kind, shift, coef, intercept)[0]
 
     def predict(self, kind: int, coef: Floats, intercept: Floats) -> Floats:
@@ -249,7 +250,9 @@ class Block(Design):
             block = self.take(rows)
             for name, part in ("X", block.X), ("y", block.y if block.y is None else Dense(block.y)):
                 if found := part and part.first_not_finite(nan_allowed):
-                    row, column, gap = rows.start + found[0], found[1], math.isnan(found[2])
+                    row = rows.start + found[0]
+                    column = found[1]
+                    gap = math.isnan(found[2])
                     place = f"{self.label(column)}, row {row}" if name == "X" else f"row {row}"
                     cure = (
                         self._cure_for_gap(column)

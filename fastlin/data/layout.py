@@ -158,9 +158,11 @@ class Layout:
         plain = [k for k in self.numeric if k not in coded]
         numbers = frame.numbers([places[k] for k in plain])
         if len(plain) < len(self.numeric):
-            given, numbers = numbers, np.empty((frame.rows, len(self.numeric)), order="F")
+            given = numbers
+            numbers = np.empty((frame.rows, len(self.numeric)), order="F")
             numbers[:, np.isin(self.numeric, plain)] = given
-        indices, any_unseen = np.empty((frame.rows, len(self.categorical)), np.int32), False
+        indices = np.empty((frame.rows, len(self.categorical)), np.int32)
+        any_unseen = False
         for k, (codes, values, _) in coded.items():
             column = self.columns[k]
             found = column.renumbered(codes, values, unseen_allowed)
@@ -175,14 +177,16 @@ class Layout:
                 continue
             place = list(self.categorical).index(k)
             if unseen_allowed is True and unseen.any():
-                found[unseen], any_unseen = len(self.owners) + place - self.categorical[k], True
+                found[unseen] = len(self.owners) + place - self.categorical[k]
+                any_unseen = True
             elif unseen_allowed is not False:  # these rows weigh nothing
                 found[unseen] = 0
             np.add(found, self.categorical[k], out=indices[:, place])
         return numbers, indices.ravel(), any_unseen
 
     def assemble(self, numbers: Array, indices: Array, any_unseen: bool) -> Storage:
-        dense, each = Dense(self.filled(numbers)), len(self.categorical)
+        dense = Dense(self.filled(numbers))
+        each = len(self.categorical)
         if not each:
             return dense
         starts = np.arange(0, len(indices) + 1, each, dtype=np.int64)
@@ -194,7 +198,8 @@ class Layout:
         """With missing numbers replaced and flagged, if that was asked for."""
         if not self.numeric or self.columns[self.numeric[0]].mean is None:
             return numbers
-        columns, gaps = [self.columns[k] for k in self.numeric], np.isnan(numbers)
+        columns = [self.columns[k] for k in self.numeric]
+        gaps = np.isnan(numbers)
         flagged = [column.flagged for column in columns]
         if not (any(flagged) or gaps.any()):
             return numbers

@@ -33,15 +33,14 @@ class Partitioned(Design):
         extras: tuple[list[Any], ...] = (),
     ) -> None:
         """`example` has no rows, and `lengths` has the number in each partition."""
-        self.source, self.load, self.example, self.lengths, self.extras = (
-            source,
-            load,
-            example,
-            lengths,
-            extras,
-        )
+        self.source = source
+        self.load = load
+        self.example = example
+        self.lengths = lengths
+        self.extras = extras
         self.X, self.names = example.X, example.names
-        self.rows, self.columns = sum(lengths), example.columns
+        self.rows = sum(lengths)
+        self.columns = example.columns
         self.kept: Partitioned | None = None  # a sample that stays on the workers
 
     def __reduce__(self) -> Any:
@@ -79,7 +78,8 @@ class Partitioned(Design):
     def weighted_by(self, factors: Array) -> "Partitioned":
         """The factors are counts of rows, which for folds compress to almost nothing."""
         self.source.require_fixed_order()
-        load, dtype = self.load, np.min_scalar_type(int(factors.max()))
+        load = self.load
+        dtype = np.min_scalar_type(int(factors.max()))
         pieces = np.split(factors.astype(dtype), np.cumsum(self.lengths)[:-1])
 
         def weighted(*part: Any) -> Block:
@@ -166,10 +166,8 @@ def survey(
 
     looks = source.mapped(look, range(count)).parts
     first, second = (dask.delayed(lambda both, k=k: both and both[k]) for k in range(2))
-    tree, kept = (
-        Source([first(one) for one in looks]).tree(Survey.merged),
-        [second(one) for one in looks],
-    )
+    tree = Source([first(one) for one in looks]).tree(Survey.merged)
+    kept = [second(one) for one in looks]
     try:
         tree, *kept = source.persisted(tree, *kept) if sample else (tree,)
     except ValueError:

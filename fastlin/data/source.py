@@ -148,7 +148,8 @@ class Source:
 
         if X.ndim != 2:
             raise ValueError(f"X must have two dimensions (rows and columns), but it has {X.ndim}.")
-        X, others = _by_rows(X), [other for other in (y, weights) if other is not None]
+        X = _by_rows(X)
+        others = [other for other in (y, weights) if other is not None]
         if all(
             hasattr(each, "map_partitions") and each.npartitions == X.npartitions
             for each in (X, *others)

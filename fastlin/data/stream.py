@@ -71,11 +71,10 @@ class Stream(Design):
 
     def merged(self, other: "Stream") -> "Stream":
         first, second = self.moments(), other.moments()
-        both, gap = (
-            first.merged(second),
-            (second.shift - first.shift) + (second.offset - first.offset),
-        )
-        both.blur, link = BLUR, math.sqrt(first.weight * (second.weight / both.weight)) * gap
+        both = first.merged(second)
+        gap = (second.shift - first.shift) + (second.offset - first.offset)
+        both.blur = BLUR
+        link = math.sqrt(first.weight * (second.weight / both.weight)) * gap
         extremes = None
         if self.extremes is not None and other.extremes is not None:
             extremes = np.array(
@@ -89,11 +88,13 @@ class Stream(Design):
 
     def mixed(self, mixture: Floats, columns: int) -> "Stream":
         """With [X, y] @ mixture for [X, y]. A column keeps the range of its main part."""
-        moments, whole = self.moments(), np.zeros((len(mixture) + 1, mixture.shape[1] + 1))
+        moments = self.moments()
+        whole = np.zeros((len(mixture) + 1, mixture.shape[1] + 1))
         whole[:-1, :-1], whole[-1, -1] = mixture, 1.0
         main = mixture == 1
         changed = Moments(moments.shift @ mixture, whole.T @ moments.gram @ whole, moments.evenness)
-        changed.blur, extremes = BLUR, None if self.extremes is None else self.extremes @ main
+        changed.blur = BLUR
+        extremes = None if self.extremes is None else self.extremes @ main
         return Stream(self._factor() @ mixture, changed, extremes, self.rows, columns)
 
     def _part(self, columns: Array) -> "Stream":
@@ -111,13 +112,12 @@ class Stream(Design):
                 "The earlier fit kept no ranges, which this scaling needs. Start again with a "
                 "new model."
             )
-        moments, table = self.moments(), np.empty((HIGHEST + 1, self.extremes.shape[1]))
-        table[WEIGHT], table[SUM], table[SQUARES], table[LOWEST:] = (
-            moments.weight,
-            moments.sums,
-            moments.squares,
-            self.extremes,
-        )
+        moments = self.moments()
+        table = np.empty((HIGHEST + 1, self.extremes.shape[1]))
+        table[WEIGHT] = moments.weight
+        table[SUM] = moments.sums
+        table[SQUARES] = moments.squares
+        table[LOWEST:] = self.extremes
         return ColumnSummary(moments.shift, table)
 
     def _gap(self, shift: Floats) -> Floats:
@@ -129,12 +129,10 @@ class Stream(Design):
         return stacked_triangle(np.pad(self._factor(), ((0, len(last)), (0, 1))), last)
 
     def precise_gradient(self, shift: Floats, parameters: Floats) -> Floats:
-        root, gap, columns, coef = (
-            self._factor(),
-            self._gap(shift),
-            self.columns,
-            parameters[:, :-1],
-        )
+        root = self._factor()
+        gap = self._gap(shift)
+        columns = self.columns
+        coef = parameters[:, :-1]
         rows = Block(Dense(root[:, :columns]), root[:, columns:] if self.targets else None)
         gradient = rows.precise_gradient(
             np.zeros(len(gap)), np.column_stack((coef, np.zeros(len(coef))))

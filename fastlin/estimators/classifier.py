@@ -30,12 +30,15 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     def _read_targets(self, design: Block, y: Any, fitted: Fitted) -> Block:
         classes, numbers = labels.encode_labels(read_column(y, design.rows))
         fitted["_declared"] = classes.dtype.kind not in "OU" or is_declared(y)
-        design.y, fitted["classes_"] = numbers[:, None], classes
+        design.y = numbers[:, None]
+        fitted["classes_"] = classes
         return design
 
     def _weigh(self, design: Design, fitted: Fitted) -> Design:
         """Apply the class weights. A class with no weight is no class."""
-        classes, asked, multipliers = fitted["classes_"], self.class_weight, None
+        classes = fitted["classes_"]
+        asked = self.class_weight
+        multipliers = None
         if not fitted.pop("_declared", True):
             labels.require_one_spelling(classes)
         totals = design.class_totals(len(classes))
@@ -45,7 +48,8 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
             ):
                 parameters.refuse("class_weight", "None, 'balanced' or a dict", asked)
             multipliers = labels.class_weights(asked, classes, totals)
-            design, totals = design.class_weighted(multipliers), totals * multipliers
+            design = design.class_weighted(multipliers)
+            totals = totals * multipliers
             multipliers = multipliers[totals > 0]
         fitted |= {"classes_": classes[totals > 0], "_class_weights": multipliers}
         if len(fitted["classes_"]) < 2:
@@ -62,7 +66,8 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
 
     def _match_targets(self, design: Block, y: Any) -> Block:
         numbers = labels.known_classes(read_column(y, design.rows), self.classes_, design.weights)
-        design.y, multipliers = numbers[:, None], self._class_weights
+        design.y = numbers[:, None]
+        multipliers = self._class_weights
         return (
             design
             if multipliers is None

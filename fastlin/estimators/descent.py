@@ -126,10 +126,8 @@ class GradientDescent(LinearModel):
     def _solve(
         self, design: Design, fitted: Fitted, warm: Line | None
     ) -> tuple[Objective, Solution]:
-        schedule, objective = (
-            self._schedule(),
-            self._objective(design, fitted, parameters.number("l2", self.l2)),
-        )
+        schedule = self._schedule()
+        objective = self._objective(design, fitted, parameters.number("l2", self.l2))
         start = warm or Line.zeros(objective.outputs, design.columns)
         start = start.centred() if objective.outputs > 1 else start
         with progress(self.verbose, type(self).__name__, schedule.max_steps) as report:

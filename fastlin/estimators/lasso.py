@@ -52,12 +52,12 @@ class SparseRegressor(Regressor):
     def _solve_for(
         self, design: Design, objective: Objective, fitted: Fitted, warm: Line | None
     ) -> Solution:
-        limits, parts, solutions = self._limits(), list(np.arange(design.targets)[:, None]), []
+        limits = self._limits()
+        parts = list(np.arange(design.targets)[:, None])
+        solutions = []
         for part in parts:
-            alone, one = (
-                design if design.targets == 1 else design.take_targets(part),
-                replace(objective, outputs=1),
-            )
+            alone = design if design.targets == 1 else design.take_targets(part)
+            one = replace(objective, outputs=1)
             if objective.l1 is None:
                 solutions.append(solve_least_squares(alone, one))
                 continue
@@ -67,11 +67,10 @@ class SparseRegressor(Regressor):
                         alone, one, limits, warm and Line(warm.coef[part], warm.intercept[part])
                     )
                 )
-        solution, single = joined(parts, solutions), len(parts) == 1
-        steps, gaps = (
-            [max(one.steps, 1) for one in solutions],
-            np.array([one.gap for one in solutions]),
-        )
+        solution = joined(parts, solutions)
+        single = len(parts) == 1
+        steps = [max(one.steps, 1) for one in solutions]
+        gaps = np.array([one.gap for one in solutions])
         fitted |= {
             "n_iter_": steps[0] if single else steps,
             "dual_gap_": gaps[0] if single else gaps,
@@ -125,10 +124,8 @@ class ElasticNet(SparseRegressor):
     def _solve(
         self, design: Design, fitted: Fitted, warm: Line | None
     ) -> tuple[Objective, Solution]:
-        alpha, ratio = (
-            parameters.number("alpha", self.alpha),
-            parameters.number("l1_ratio", self.l1_ratio, most=1.0),
-        )
+        alpha = parameters.number("alpha", self.alpha)
+        ratio = parameters.number("l1_ratio", self.l1_ratio, most=1.0)
         objective = self._penalised(design, fitted, alpha, ratio)
         return objective, self._solve_for(design, objective, fitted, warm)
 

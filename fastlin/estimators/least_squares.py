@@ -85,7 +85,9 @@ class Streamed(LeastSquares):
         X, y = split_target(X, y)
         require_same_order(X, sample_weight, "sample_weight")
         weights = read_weights(sample_weight, len(np.atleast_1d(y)), all_zero_allowed=True)
-        local, layout, encoding = copy.copy(self), self._layout, self._encoding()
+        local = copy.copy(self)
+        layout = self._layout
+        encoding = self._encoding()
         weight = float(len(np.atleast_1d(y)) if weights is None else weights.sum())
         if layout and self._stream and weight:
             read_targets(y, np.shape(X)[0], several=True)
@@ -96,7 +98,8 @@ class Streamed(LeastSquares):
             )
             learning.require_sensible(local._layout, rows=0)
         chunk = local._known_features(X, weights is not None and weights == 0, for_fit=True)
-        chunk.weights, fitted = weights, {"_layout": local._layout}
+        chunk.weights = weights
+        fitted = {"_layout": local._layout}
         chunk = self._read_targets(chunk, y, fitted)
         if chunk.targets != len(self._line().coef):
             raise ValueError(

@@ -45,7 +45,8 @@ class Logistic(Classifier):
     def _solve_for(
         self, design: Design, objective: Objective, fitted: Fitted, warm: Line | None
     ) -> Solution:
-        limits, solve = self._limits(), solve_logistic if objective.l1 is None else solve_sparse
+        limits = self._limits()
+        solve = solve_logistic if objective.l1 is None else solve_sparse
         with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
             solution = solve(design, objective, limits, warm)
         fitted["n_iter_"] = np.array([solution.steps], np.int32)

@@ -95,7 +95,8 @@ class LinearModel(Estimator):
         return self._read_targets(design, y, fitted), fitted
 
     def _read_partitions(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
-        source, local = Source.of(X, y, sample_weight), clone(self)
+        source = Source.of(X, y, sample_weight)
+        local = clone(self)
         source.verbose = bool(getattr(self, "verbose", False))
         reader, fitted = self._new_reader(X, source, self._encoding())
 
@@ -131,7 +132,8 @@ class LinearModel(Estimator):
         """Rows to judge the model on; if `training`, the ones that it was fitted on."""
         X, y = split_target(X, y)
         if is_dask(X):
-            reader, local = self._known_reader(self._unseen_allowed()), self._for_workers()
+            reader = self._known_reader(self._unseen_allowed())
+            local = self._for_workers()
             source = Source.of(X, y, sample_weight)
             return survey(
                 source,
@@ -149,7 +151,8 @@ class LinearModel(Estimator):
         return self._match_targets(design, y)
 
     def _objective(self, design: Design, fitted: Fitted, l2: float, l1: float = 0.0) -> Objective:
-        outputs, given = _outputs(design, fitted), getattr(self, "penalty_factor", None)
+        outputs = _outputs(design, fitted)
+        given = getattr(self, "penalty_factor", None)
         factors = parameters.penalty_factors(given, fitted["_layout"], design.columns)
         return Objective(
             self._loss(outputs),
@@ -176,7 +179,9 @@ class LinearModel(Estimator):
             and hasattr(self, "coef_")
         ):
             return None
-        line, old, new = self._line(), self._layout, fitted["_layout"]
+        line = self._line()
+        old = self._layout
+        new = fitted["_layout"]
         same_columns = True
         if old and new and old.named == new.named:
             same_columns = set(old.names) == set(new.names)
@@ -235,7 +240,8 @@ class LinearModel(Estimator):
 
     def _require_consistent(self) -> None:
         super()._require_consistent()
-        line, classes = self._line(), len(getattr(self, "classes_", ()))
+        line = self._line()
+        classes = len(getattr(self, "classes_", ()))
         if classes and len(line.coef) != (classes if classes > 2 else classes - 1):
             raise ValueError("its coefficients do not match its classes")
         if (
@@ -269,12 +275,11 @@ class LinearModel(Estimator):
     def cost(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The objective that this model minimises, penalty included, on the given rows."""
         design = self._scoring_data(X, y, sample_weight)
-        line, coef = self._line_for(design), self._line().coef
+        line = self._line_for(design)
+        coef = self._line().coef
         total = design.loss_of(self._loss(len(coef)), line.coef, line.intercept)
-        penalty, weight = (
-            float(np.sum(np.abs(coef) * (self._l1 + 0.5 * self._l2 * np.abs(coef)))),
-            design.total_weight(),
-        )
+        penalty = float(np.sum(np.abs(coef) * (self._l1 + 0.5 * self._l2 * np.abs(coef))))
+        weight = design.total_weight()
         return total / weight + (penalty if self._penalty_is_mean else penalty / weight)
 
     def _obstacle(self) -> str | None:
@@ -329,7 +334,8 @@ class LinearModel(Estimator):
             "errors", errors, (None, "HC0", "HC1", "HC3", *["classical"] * (not sampled))
         )
         level = parameters.number("level", level, positive=True, most=1 - 1e-12)
-        design, line = self._scoring_data(X, y, sample_weight, training=True), self._line()
+        design = self._scoring_data(X, y, sample_weight, training=True)
+        line = self._line()
         classes = self.classes_.tolist() if hasattr(self, "classes_") else None
         request = Request(
             type(self).__name__,

@@ -24,7 +24,8 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
 
     def _read_targets(self, design: Block, y: Any, fitted: Fitted) -> Block:
         targets = read_targets(y, design.rows, self._several_targets)
-        design.y, fitted["_flat"] = targets.reshape(design.rows, -1), targets.ndim == 1
+        design.y = targets.reshape(design.rows, -1)
+        fitted["_flat"] = targets.ndim == 1
         return design
 
     def _match_targets(self, design: Block, y: Any) -> Block:
@@ -62,10 +63,8 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
 
         with solving():
             spread = design.derived(errors).summary()
-            unexplained, variance = (
-                (spread.variance + spread.mean**2)[: design.targets],
-                spread.variance[design.targets :],
-            )
+            unexplained = (spread.variance + spread.mean**2)[: design.targets]
+            variance = spread.variance[design.targets :]
             return float(
                 np.where(variance > 0, 1 - unexplained / variance, unexplained == 0).mean()
             )

@@ -98,7 +98,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
     def _lazily(self, X: Any, undo: bool) -> Any:
         """A Dask array for an array, and a Dask data frame for a data frame."""
         self._require_fitted()
-        local, table = self._for_workers(), hasattr(X, "columns")
+        local = self._for_workers()
+        table = hasattr(X, "columns")
         single = all(dtype == np.float32 for dtype in (X.dtypes if table else [X.dtype]))
         example = np.empty((0, self.n_features_in_), np.float32 if single else np.float64)
         names = (
@@ -144,7 +145,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan, tags.input_tags.sparse = True, not self._centres()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = not self._centres()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

@@ -69,7 +69,8 @@ def roc_auc_score(y_true: Any, y_score: Any, *, sample_weight: Any = None, **opt
         raise ValueError(
             f"There are {classes} classes: pass a probability for each, and multi_class='ovr'."
         )
-    weights, sides = read_weights(sample_weight, len(truth)), []
+    weights = read_weights(sample_weight, len(truth))
+    sides = []
     for side in numbers == 0, numbers == 1:
         order = None if weights is None else np.argsort(scores[side])
         sizes = np.ones(np.count_nonzero(side)) if weights is None else weights[side][order]

@@ -75,8 +75,10 @@ def _landscape(
     if not is_regressor(model):
         rows = sample(len(weights), MOST_ROWS)
         # The total weight is kept, because the penalty is divided by it.
-        data, weights = data.take(rows), weights[rows] * weights.sum() / weights[rows].sum()
-    probe, point = copy.deepcopy(model), space.point(model.coef_, model.intercept_)
+        data = data.take(rows)
+        weights = weights[rows] * weights.sum() / weights[rows].sum()
+    probe = copy.deepcopy(model)
+    point = space.point(model.coef_, model.intercept_)
     xs, ys = np.linspace(grid[0], grid[-1], knots).T
     costs = np.empty((knots, knots))
     for i, j in np.ndindex(knots, knots):

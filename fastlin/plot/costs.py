@@ -55,12 +55,14 @@ def learning_rates(search: LearningRateSearch, *, steps: int = 50, ax: Axes | No
     ax, entries = axes(ax, "Step", "Cost J"), []
     shown = [costs[: steps + 1] for costs in search.cost_histories]
     for rate, costs, diverged in zip(search.rates, shown, search.diverged, strict=True):
-        line, best = _draw(ax, costs), rate == search.best_rate
+        line = _draw(ax, costs)
+        best = rate == search.best_rate
         if best:
             line.set(linewidth=3, linestyle="-", zorder=1.5)
         entries.append((line, f"{rate:g}{' (best)' if best else ' (diverged)' * int(diverged)}"))
     # A rate that diverges leaves through the top, so that it cannot flatten the others.
-    start, lowest = shown[0][0], min(np.nanmin(costs) for costs in shown)
+    start = shown[0][0]
+    lowest = min(np.nanmin(costs) for costs in shown)
     if fall := start - lowest:
         ax.set_ylim(lowest - 0.05 * fall, start + 0.2 * fall)
     legend_beside(ax, entries, title="Learning rate")

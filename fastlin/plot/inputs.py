@@ -42,7 +42,8 @@ def read_column(values: Any, default: str) -> tuple[Array, str]:
     """The values of a target, and its name."""
     if (table := as_table(values)) is not None and len(table.columns) == 1:
         values = table.get_column(table.columns[0]).to_native()
-    array, name = np.asarray(values), getattr(values, "name", None)
+    array = np.asarray(values)
+    name = getattr(values, "name", None)
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
         raise ValueError(f"Pass one column of targets at a time, not shape {array.shape}.")

@@ -25,7 +25,8 @@ def _scatter(ax: Axes, x: Array, y: Array) -> tuple[Line2D, str]:
 
 def _ticks(columns: Floats, margin: float) -> Floats:
     """Even steps over the range of each column."""
-    low, high = np.nanmin(columns, axis=0), np.nanmax(columns, axis=0)
+    low = np.nanmin(columns, axis=0)
+    high = np.nanmax(columns, axis=0)
     pad = np.where(high > low, margin * (high - low), 0.5)
     return np.asarray(np.linspace(low - pad, high + pad, PIXELS))
 
@@ -51,9 +52,12 @@ def fitted_curve(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     x, (name,) = data.numbers((1,), "Fit one numeric feature, or draw residuals.")
     grid = _ticks(x, 0.0)
     if not is_classifier(model):
-        curve, truth, target = _predict(model, data.like(grid)), data.y, data.target
+        curve = _predict(model, data.like(grid))
+        truth = data.y
+        target = data.target
     elif len(model.classes_) == 2:
-        curve, truth = model.predict_proba(data.like(grid))[:, 1], data.y == model.classes_[1]
+        curve = model.predict_proba(data.like(grid))[:, 1]
+        truth = data.y == model.classes_[1]
         target = f"Probability that {data.target} is {model.classes_[1]}"
     else:
         raise ValueError("A curve shows two classes. For more, draw decision_boundary.")
@@ -112,7 +116,8 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> 
     rows = sample(len(points))
     ax, entries = axes(ax, names[0], names[1]), []
     for k, label in enumerate(classes):
-        style, lead = point_style(k), leads[:, k].reshape(xs.shape)
+        style = point_style(k)
+        lead = leads[:, k].reshape(xs.shape)
         if lead.max() > 0:
             tint = to_rgba(style["color"], (0.2, 0.04, 0.12)[k % 3])
             ax.contourf(xs, ys, lead, [0, lead.max()], colors=[tint])

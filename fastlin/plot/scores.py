@@ -20,9 +20,13 @@ def _curves(x: Any, train: Any, test: Any, name: str, score: str, ax: Axes | Non
                 f"The scores have shape {table.shape}. Pass {len(x)} rows, one for each point, "
                 "and a column for each split."
             )
-    ax, entries, order = axes(ax, name, score), [], np.argsort(x)
+    ax = axes(ax, name, score)
+    entries = []
+    order = np.argsort(x)
     for k, (label, table) in enumerate(tables.items()):
-        mean, spread, style = table[order].mean(axis=1), table[order].std(axis=1), line_style(k)
+        mean = table[order].mean(axis=1)
+        spread = table[order].std(axis=1)
+        style = line_style(k)
         ax.fill_between(x[order], mean - spread, mean + spread, color=style["color"], alpha=0.12)
         entries.append((ax.plot(x[order], mean, **style)[0], label))
     legend(ax, entries)
@@ -93,7 +97,8 @@ def confusion_matrix(
     truth, target = read_column(y_true, "class")
     if labels is None:
         labels = np.union1d(truth, read_column(y_pred, "class")[0])
-    ax, names = axes(ax, f"Predicted {target}", f"True {target}"), [str(one) for one in labels]
+    ax = axes(ax, f"Predicted {target}", f"True {target}")
+    names = [str(one) for one in labels]
     ax.imshow(table, cmap="Blues", vmin=0)
     crowded = len(names) * max(map(len, names)) > 36
     ax.set_xticks(range(len(names)), names, rotation=90 * crowded, **LITERAL)

@@ -37,7 +37,9 @@ def coefficients(summary: Summary, *, terms: Any = None, ax: Axes | None = None)
         raise ValueError(f"terms must be a list of names from summary.terms, not {terms!r}.")
     found = np.flatnonzero([term in wanted for term in summary.terms])
     rows = found[_largest(summary.estimate[found], MOST_TERMS if terms is None else len(found))]
-    lower, upper, places = summary.lower[rows], summary.upper[rows], np.arange(len(rows))
+    lower = summary.lower[rows]
+    upper = summary.upper[rows]
+    places = np.arange(len(rows))
     names = [summary.terms[row] for row in rows]
     if summary.outputs is not None:
         names = [f"{summary.outputs[row]}: {summary.terms[row]}" for row in rows]
@@ -46,7 +48,8 @@ def coefficients(summary: Summary, *, terms: Any = None, ax: Axes | None = None)
     level = f"with {100 * summary.level:g}% interval"
     note = level if np.isfinite(lower).any() else "with no interval: see the summary's notes"
     part = f"The {len(rows)} largest of {len(found):,}" if len(rows) < len(found) else ""
-    ax, style = axes(ax, f"{unit}, {note}", part), point_style(0)
+    ax = axes(ax, f"{unit}, {note}", part)
+    style = point_style(0)
     ax.plot(summary.estimate[rows], places, **style)
     ax.hlines(places, lower, upper, color=style["color"])
     ax.axvline(0, linestyle="--", **GUIDE)

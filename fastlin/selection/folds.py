@@ -60,7 +60,8 @@ class Fold:
 
     @remembered
     def train(self) -> Design:
-        rows, source = as_slice(self.train_rows), self.source
+        rows = as_slice(self.train_rows)
+        source = self.source
         gathered = isinstance(rows, slice) or len(rows) < FEW * source.rows
         design = (
             source.take(rows)

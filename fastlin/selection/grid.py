@@ -80,7 +80,8 @@ def scaled_strengths(design: Design, unit: Objective, count: int | None, depth: 
 
     `unit` is the objective at strength 1, and `depth` the least ratio of the two ends.
     """
-    spread, scale = design.spread(), design.scaling(unit.scaling).scale
+    spread = design.spread()
+    scale = design.scaling(unit.scaling).scale
     size = math.sqrt(design.total_weight()) * spread.size(unit.fit_intercept)[: design.columns]
     used = (unit.l2 > 0) & (size > 0)
     bends = size[used] ** 2 / (unit.l2 * scale**2)[used] * (1.0 if unit.loss == SQUARED else 0.25)

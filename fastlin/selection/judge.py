@@ -73,7 +73,8 @@ class Judge:
         error_score: Any,
         keep_models: bool = False,
     ) -> None:
-        self.classifier, self.error_score = isinstance(model, Classifier), error_score
+        self.classifier = isinstance(model, Classifier)
+        self.error_score = error_score
         self.scoring = by_name(scoring)
         self.scores = {
             name: find_score(asked, self.classifier) for name, asked in self.scoring.items()
@@ -162,10 +163,8 @@ class Judge:
         if not isinstance(self.design, Block):
             tested = fold.source.weighted_by(np.bincount(rows, minlength=self.design.rows))
             return pooled_scores(tested, lines, score, self.classes, known)
-        truth, weights = (
-            self.truth.take(rows, axis=0),
-            None if self.weights is None else self.weights[rows],
-        )
+        truth = self.truth.take(rows, axis=0)
+        weights = None if self.weights is None else self.weights[rows]
         if weights is not None and not weights.any():
             return np.full(len(lines), np.nan)
         kind = score.kind(self.classes)

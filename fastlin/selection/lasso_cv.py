@@ -62,12 +62,11 @@ class SparseTuned(Tuned, SparseRegressor):
         def stacked(arrays: list[Floats]) -> Floats:
             return arrays[0] if len(arrays) == 1 else by_ratio(arrays)
 
-        fitted, alpha = judge.fitted, float(trials[chosen].strengths[trials[chosen].best])
+        fitted = judge.fitted
+        alpha = float(trials[chosen].strengths[trials[chosen].best])
         grids = [one.strengths for one in trials]
-        fitted["alpha_"], fitted["alphas_"] = (
-            alpha,
-            grids[0] if np.ndim(self.alphas) else stacked(grids),
-        )
+        fitted["alpha_"] = alpha
+        fitted["alphas_"] = grids[0] if np.ndim(self.alphas) else stacked(grids)
         fitted["mse_path_"] = -stacked([one.details["scores"] for one in trials]).swapaxes(-1, -2)
         fitted["coef_path_"] = stacked(
             [one.details["paths"].mean(axis=0)[0, :-1] for one in trials]

@@ -41,7 +41,8 @@ def _lone_levels(design: Design, layout: Layout | None) -> Callable[[Block], Pro
         levels, weighted = levels_of(block)
         return np.bincount(levels[weighted].ravel(), minlength=block.columns)
 
-    lone, shares = design.reduce(count) == 1, design.spread().mean
+    lone = design.reduce(count) == 1
+    shares = design.spread().mean
     averages = np.zeros((len(layout.categorical), design.columns))
     for average, part in zip(averages, layout.levels(), strict=True):
         average[part] = shares[part]
@@ -63,12 +64,15 @@ class LeftOut:
         if design.columns < min(design.rows, 2000):
             design.moments()
         scale = design.scaling(objective.scaling).scale
-        self.design, self.layout, self.probes = design, layout, _lone_levels(design, layout)
+        self.design = design
+        self.layout = layout
+        self.probes = _lone_levels(design, layout)
         self.objective = replace(objective, l2=objective.l2 * scale * scale, scaling=None)
         self.spectrum: RowSpectrum | None = None
 
     def _by_columns(self, strengths: Floats) -> Residuals | None:
-        objective, anchor = self.objective, float(strengths.min())
+        objective = self.objective
+        anchor = float(strengths.min())
         if goes_by_columns(self.design, anchor):
             return by_columns(
                 self.design, objective.l2, objective.fit_intercept, self.probes, anchor

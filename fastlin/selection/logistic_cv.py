@@ -110,24 +110,24 @@ class LogisticRegressionCV(Tuned, Logistic):
         self, judge: Judge, ratios: list[float], trials: list[Trials], chosen: int
     ) -> tuple[Objective, Solution]:
         fitted, found = judge.fitted, trials[chosen]
-        given, design = fitted["classes_"], self._weigh(judge.design, fitted)
+        given = fitted["classes_"]
+        design = self._weigh(judge.design, fitted)
         if len(fitted["classes_"]) < len(given):  # some weigh nothing, so no fold had them
             rows = np.flatnonzero(np.isin(given, fitted["classes_"]))
             for one in trials:
                 kept = one.details["paths"][:, rows]
                 one.details["paths"] = kept if len(rows) > 2 else kept[:, 1:] - kept[:, :1]
         paths = found.details["paths"]
-        strength, places = float(found.strengths[found.best]), [found.best] * len(paths)
+        strength = float(found.strengths[found.best])
+        places = [found.best] * len(paths)
         if not parameters.flag("refit", self.refit):
             places = [strongest_best(scores) for scores in found.details["scores"]]
             strength = float(1 / np.mean(1 / found.strengths[places]))
         mean = np.nanmean(
             [path[:, :, place] for path, place in zip(paths, places, strict=True)], axis=0
         )
-        line, objective = (
-            Line(mean[:, :-1].copy(), mean[:, -1].copy()),
-            self._penalised(design, fitted, strength, ratios[chosen]),
-        )
+        line = Line(mean[:, :-1].copy(), mean[:, -1].copy())
+        objective = self._penalised(design, fitted, strength, ratios[chosen])
         if self.refit:
             solution = self._solve_for(design, objective, fitted, line)
         else:

@@ -115,8 +115,10 @@ class RidgeCV(Tuned, LeastSquares):
             if by_squares:
                 details["by_target"] = -left_out.mean_squares(strengths)
             if keep or not by_squares:
-                design, residuals = left_out.in_memory(), left_out.residuals(strengths)
-                y, guesses = design.labelled, design.labelled[:, :, None] - residuals
+                design = left_out.in_memory()
+                residuals = left_out.residuals(strengths)
+                y = design.labelled
+                guesses = design.labelled[:, :, None] - residuals
                 if keep:
                     details["rows"] = np.square(residuals) if self.scoring is None else guesses
             if not by_squares:
@@ -138,8 +140,11 @@ class RidgeCV(Tuned, LeastSquares):
     def _refit(
         self, judge: Judge, ratios: list[float], trials: list[Trials], chosen: int
     ) -> tuple[Objective, Solution]:
-        design, fitted, found = judge.design, judge.fitted, trials[0]
-        unit, flat = self._objective(design, fitted, 1.0), design.targets == 1
+        design = judge.design
+        fitted = judge.fitted
+        found = trials[0]
+        unit = self._objective(design, fitted, 1.0)
+        flat = design.targets == 1
         alpha, score = float(found.strengths[found.best]), float(found.scores[found.best])
         fitted |= {
             "alpha_": alpha,
@@ -158,10 +163,8 @@ class RidgeCV(Tuned, LeastSquares):
             objective = replace(unit, l2=alpha * unit.l2)
             return objective, solve_least_squares(design, objective)
         places = [strongest_best(scores) for scores in found.details["by_target"]]
-        fitted["alpha_"], fitted["best_score_"] = (
-            found.strengths[places],
-            found.details["by_target"][range(len(places)), places],
-        )
+        fitted["alpha_"] = found.strengths[places]
+        fitted["best_score_"] = found.details["by_target"][range(len(places)), places]
         return replace(unit, l2=np.outer(fitted["alpha_"], unit.l2)), solve_least_squares(
             design, unit, fitted["alpha_"]
         )

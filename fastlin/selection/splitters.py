@@ -59,7 +59,8 @@ class HoldOut(model_selection.BaseCrossValidator):  # type: ignore[misc]
             places = (
                 (np.arange(len(test)) + generator.random_sample()) * len(order) / len(test)
             ).astype(np.intp)
-            train, test = np.delete(order, places), order[places]
+            train = np.delete(order, places)
+            test = order[places]
         yield np.sort(train), np.sort(test)
 
 
@@ -88,7 +89,8 @@ class Bootstrap(model_selection.BaseCrossValidator):  # type: ignore[misc]
             check_random_state(self.random_state).randint(2**31, size=4)
         )
         while remaining:
-            drawn, left_out = generator.integers(rows, size=rows), np.ones(rows, bool)
+            drawn = generator.integers(rows, size=rows)
+            left_out = np.ones(rows, bool)
             left_out[drawn] = False
             if left_out.any():
                 remaining -= 1

@@ -66,10 +66,8 @@ class Tuned(LinearModel):
             return judge.scores_of(fold, lines, fitted, score, rows)
         if not isinstance(judge.design, Block):
             raise ValueError("On Dask input, `scoring` must be one of fastlin's own score names.")
-        scorer, data = (
-            sklearn_scorer(judge.scoring["score"]),
-            (take_rows(judge.X, rows), take_rows(judge.y, rows)),
-        )
+        scorer = sklearn_scorer(judge.scoring["score"])
+        data = (take_rows(judge.X, rows), take_rows(judge.y, rows))
         weights = {} if judge.weights is None else {"sample_weight": judge.weights[rows]}
         return np.array([scorer(self._holding(line, fitted), *data, **weights) for line in lines])
 
@@ -132,7 +130,9 @@ class Tuned(LinearModel):
         if isinstance(scoring, list | tuple | set | dict):
             parameters.refuse("scoring", "one score", scoring)
         judge = Judge(self, *split_target(X, y), scoring, {"sample_weight": sample_weight}, "raise")
-        name, ratios, trials = self._grid_name, self._ratios(), []
+        name = self._grid_name
+        ratios = self._ratios()
+        trials = []
         grid = getattr(self, name)
         given = given_strengths(name, grid, inverse=name == "Cs")
         with solving():

@@ -59,7 +59,8 @@ def _theirs(function: Any, arguments: dict[str, Any]) -> Any:
 
 def _by_leverage(model: LinearModel, judge: Judge) -> dict[str, Array] | None:
     """Leave-one-out for the price of one fit, where that equals the refits."""
-    layout, weights = judge.fitted["_layout"], judge.weights
+    layout = judge.fitted["_layout"]
+    weights = judge.weights
     if not (
         type(model) in (LinearRegression, Ridge)
         and isinstance(judge.design, Block)
@@ -206,10 +207,8 @@ def learning_curve(
         return tuple(_theirs(model_selection.learning_curve, locals()))
     model = _own(estimator, n_jobs)
     judge = Judge(model, X, y, scoring, params, error_score)
-    splitter, generator = (
-        as_splitter(cv, judge.truth, judge.classifier),
-        check_random_state(random_state),
-    )
+    splitter = as_splitter(cv, judge.truth, judge.classifier)
+    generator = check_random_state(random_state)
     results, sizes = [], None
     with solving():
         for train, test in counted(

@@ -105,7 +105,8 @@ class Basis:
         """Of the coefficients that tie with `coef`, those with the least |coef * metric|."""
         if self.ties is None:
             return coef
-        coef, kept = coef.copy(), np.zeros(len(metric), bool)
+        coef = coef.copy()
+        kept = np.zeros(len(metric), bool)
         kept[self.kept] = True
         linked = scipy.sparse.csr_array(self.ties != 0, dtype=np.float64)
         groups = connected_components(linked @ linked.T, directed=False)[1]

@@ -27,7 +27,8 @@ def conjugate_gradients(
     least_steps: int = 0,
 ) -> tuple[Floats, int, bool]:
     """Solve times(x) = right. Returns x, the steps, and whether the residual met `tolerance`."""
-    solution, residual = np.zeros(right.shape), right.copy()
+    solution = np.zeros(right.shape)
+    residual = right.copy()
     direction = precondition(residual)
     length = float(np.vdot(residual, direction))
     goal, steps = tolerance * tolerance * length, 0
@@ -39,7 +40,8 @@ def conjugate_gradients(
         compiled.combine(solution, 1.0, length / bend, direction, right.size)
         compiled.combine(residual, 1.0, -length / bend, image, right.size)
         turned = precondition(residual)
-        before, length = length, float(np.vdot(residual, turned))
+        before = length
+        length = float(np.vdot(residual, turned))
         compiled.combine(direction, length / before, 1.0, turned, right.size)
         steps += 1
     return solution, steps, length <= goal
@@ -99,14 +101,16 @@ class Iterative:
         most_steps: int = MOST_STEPS,
     ) -> None:
         self.most_steps = most_steps
-        spread, weight = design.summary(), design.total_weight()
+        spread = design.summary()
+        weight = design.total_weight()
         self.design, self.steps = design, 0
         self.rows: Design = design.without_targets()
         self.shift = spread.mean * fit_intercept
         self.penalty: Floats = np.append(l2, 0.0)
         self.metric = np.append(scale * scale, 0.0)
         squares = weight * spread.size(fit_intercept)[:-1] ** 2
-        bend, free = diagonal_bends(squares, l2, design.rows), l2 == 0
+        bend = diagonal_bends(squares, l2, design.rows)
+        free = l2 == 0
         # Ties abound if free columns outnumber rows. One step size for all then ends shortest.
         self.ends_shortest = not free.any() or np.count_nonzero(free & (squares > 0)) >= design.rows
         if self.ends_shortest:
@@ -114,7 +118,8 @@ class Iterative:
         self.precondition = diagonal_preconditioner(
             bend * (squares > 0), np.zeros(len(l2)), weight * fit_intercept
         )
-        self.bend, self.converged = np.append(bend, weight), True
+        self.bend = np.append(bend, weight)
+        self.converged = True
 
     def _times(self, point: Floats) -> Floats:
         image = self.rows.loss_gradient(SQUARED, self.shift, point)[1]
@@ -125,7 +130,8 @@ class Iterative:
         point, steps, converged = conjugate_gradients(
             self._times, self.precondition, right, 1e-13, self.most_steps
         )
-        self.steps, self.converged = self.steps + steps, self.converged and converged
+        self.steps = self.steps + steps
+        self.converged = self.converged and converged
         return point
 
     def _tie_near(self, gradient: Floats) -> Floats:

@@ -46,7 +46,8 @@ class Information:
         basis = find_basis(design, centred, np.zeros(columns), allowed)
         shift = centred.shift.copy()
         shift[columns:] *= loss == SQUARED
-        means, parameters = (centred.shift + centred.offset)[:columns], line.at(shift)
+        means = (centred.shift + centred.offset)[:columns]
+        parameters = line.at(shift)
         free = np.zeros(columns + 1, bool)
         free[:-1][basis.kept], free[-1] = True, fit_intercept
         turn = np.eye(columns)
@@ -62,7 +63,9 @@ class Information:
         else:
             working = shift
         to_user = np.zeros((columns + 1, len(free)))
-        to_user[:-1, :-1], to_user[-1, :-1], to_user[-1, -1] = turn, -shift[:columns] @ turn, 1.0
+        to_user[:-1, :-1] = turn
+        to_user[-1, :-1] = -shift[:columns] @ turn
+        to_user[-1, -1] = 1.0
 
         if loss != SQUARED:
             matrix = hessian(design, working, parameters)

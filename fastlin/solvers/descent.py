@@ -46,7 +46,8 @@ class Descent:
 
     def __init__(self, design: Design, objective: Objective, schedule: Schedule) -> None:
         self.design, self.objective, self.schedule = design, objective, schedule
-        columns, squared = design.columns, objective.loss == codes.SQUARED
+        columns = design.columns
+        squared = objective.loss == codes.SQUARED
         # A Gram matrix costs as much as one pass for every 24 columns, and then replaces them all.
         affordable = min(design.rows, MOST_GRAM_COLUMNS, 24 * schedule.max_steps)
         on_gram = squared and columns <= affordable
@@ -88,11 +89,10 @@ class Descent:
         compiled.place_trial(vectors, columns, outputs, 0.0)
 
         self.state = state = np.zeros(codes.SCALARS)
-        state[codes.RATE], state[codes.AUTOMATIC] = rate or 1.0, rate is None
-        state[codes.TOLERANCE], state[codes.MAX_STEPS] = (
-            self.schedule.tolerance,
-            self.schedule.max_steps,
-        )
+        state[codes.RATE] = rate or 1.0
+        state[codes.AUTOMATIC] = rate is None
+        state[codes.TOLERANCE] = self.schedule.tolerance
+        state[codes.MAX_STEPS] = self.schedule.max_steps
         state[codes.EPSILON] = self.schedule.epsilon or -np.inf
         state[codes.TOTAL_WEIGHT] = self.total_weight
         state[codes.COST_UNIT] = self.target_size**2
@@ -111,7 +111,8 @@ class Descent:
     def _gram_burst(self, whole: Floats) -> Burst:
         columns = self.design.columns
         kept = np.r_[:columns, columns + 1]
-        gram, work = whole[np.ix_(kept, kept)], np.empty(columns + 1)
+        gram = whole[np.ix_(kept, kept)]
+        work = np.empty(columns + 1)
         # The first anchor is the constant model, whose gradient and loss the Gram matrix holds.
         anchor = np.r_[np.zeros(columns + 1), -whole[columns, kept], whole[columns, columns] / 2]
 
@@ -174,7 +175,8 @@ class Descent:
         Rates up to 2 / L cannot raise the cost, which leaves room for the power method's error.
         """
         rows = self.design.without_targets()
-        offset, moving = self.shift - self.centre, np.append(np.ones(rows.columns), self.size[-1])
+        offset = self.shift - self.centre
+        moving = np.append(np.ones(rows.columns), self.size[-1])
         bend = LOSS_CURVATURE[self.objective.loss] / self.total_weight
         vector = np.random.default_rng(0).normal(size=len(moving)) * moving
         for _ in range(25):
@@ -232,7 +234,8 @@ def descend(
     patience = min(schedule.max_steps, PATIENCE) if to_optimum else schedule.max_steps
     descent = Descent(design, objective, replace(schedule, max_steps=patience))
     history = descent.run(start, schedule.rate, report)
-    steps, converged = len(history) - 1, descent.status == codes.CONVERGED
+    steps = len(history) - 1
+    converged = descent.status == codes.CONVERGED
     if descent.status == codes.ROSE:
         raise ValueError(
             f"learning_rate={schedule.rate:g} is too large: the cost rose from {history[-2]:.9g} "

@@ -20,7 +20,8 @@ from fastlin_ext.codes import SQUARED
 
 def _by_columns(design: Design, unit: Objective, strengths: Floats) -> Path | None:
     """One decomposition makes both the Gram matrix and the penalty diagonal."""
-    columns, anchor = design.columns, float(strengths.min())
+    columns = design.columns
+    anchor = float(strengths.min())
     centred = Centred.of(design.moments(), columns, unit.fit_intercept)
     l2 = unit.l2 * design.scaling(unit.scaling).scale ** 2
     basis = find_basis(design, centred, anchor * l2)

@@ -133,7 +133,8 @@ class solving:
     """What a solver runs in. It looks for overflow and NaN itself, so NumPy need not warn."""
 
     def __init__(self, work: float = math.inf) -> None:
-        self.blas, self.errors = serial_blas(work), np.errstate(all="ignore")
+        self.blas = serial_blas(work)
+        self.errors = np.errstate(all="ignore")
 
     def __enter__(self) -> None:
         self.blas.__enter__()

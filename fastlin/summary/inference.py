@@ -36,8 +36,12 @@ class Request:
 
 def _against_baselines(line: Line, request: Request) -> tuple[Line, Array, dict[str, Any]]:
     """The same model with each first level, and the first class, at zero; and the other columns."""
-    coef, intercept, layout = line.coef.copy(), line.intercept.copy(), request.layout
-    shown, baselines, parts = np.ones(coef.shape[1], bool), {}, layout.levels()
+    coef = line.coef.copy()
+    intercept = line.intercept.copy()
+    layout = request.layout
+    shown = np.ones(coef.shape[1], bool)
+    baselines = {}
+    parts = layout.levels()
     # With no intercept, the levels of the first categorical column stand in for it.
     for k, part in list(zip(layout.categorical, parts, strict=True))[not request.fit_intercept :]:
         first = coef[:, part.start].copy()
@@ -46,7 +50,8 @@ def _against_baselines(line: Line, request: Request) -> tuple[Line, Array, dict[
             intercept += first
         else:
             coef[:, parts[0]] += first[:, None]
-        shown[part.start], baselines[layout.names[k]] = False, (layout.columns[k].levels or [])[0]
+        shown[part.start] = False
+        baselines[layout.names[k]] = (layout.columns[k].levels or [])[0]
     if request.classes and len(coef) > 1:
         coef, intercept = coef - coef[0], intercept - intercept[0]
     return Line(coef, intercept), shown, baselines
@@ -74,8 +79,10 @@ def _errors(
     information: Information, request: Request, n: float, notes: list[str]
 ) -> Floats | None:
     """The standard errors; or None, with the reason in `notes`."""
-    design, linear = information.design, request.loss == SQUARED
-    freedom, weight = n - information.rank, design.total_weight()
+    design = information.design
+    linear = request.loss == SQUARED
+    freedom = n - information.rank
+    weight = design.total_weight()
     if freedom <= 0:
         notes.append(f"No p-values: {n:.10g} rows are too few for {information.rank} coefficients.")
         return None
@@ -136,7 +143,8 @@ def _obstacle(design: Design, line: Line, request: Request) -> str | None:
 def _one(design: Design, line: Line, request: Request) -> Summary:
     """The table of one target, or of a classifier."""
     line, shown, baselines = _against_baselines(line, request)
-    names, linear = request.layout.coefficient_names, request.loss == SQUARED
+    names = request.layout.coefficient_names
+    linear = request.loss == SQUARED
     n = design.weighted_rows() if request.sampled else design.total_weight()
     compared = [
         f"{name}={'<missing>' if level is None else level}" for name, level in baselines.items()
@@ -150,7 +158,8 @@ def _one(design: Design, line: Line, request: Request) -> Summary:
         total = design.loss_of(request.loss, line.coef, line.intercept)
     else:
         information = Information.of(design, request.loss, line, request.fit_intercept, shown)
-        errors, total = _errors(information, request, n, notes), information.total_loss
+        errors = _errors(information, request, n, notes)
+        total = information.total_loss
         rank = math.nan if errors is None else information.rank
         notes += _tie_notes(information, names)
 
@@ -160,7 +169,8 @@ def _one(design: Design, line: Line, request: Request) -> Summary:
     error = np.full(estimate.shape, np.nan) if errors is None else errors[:, rows].ravel()
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / error
-    student, upper_share = linear and request.errors == "classical", (1 + request.level) / 2
+    student = linear and request.errors == "classical"
+    upper_share = (1 + request.level) / 2
     tail = (
         special.stdtr(n - rank, -np.abs(statistic)) if student else special.ndtr(-np.abs(statistic))
     )

@@ -152,10 +152,8 @@ class Frame:
             if wrapped.dtype == nw.Categorical and not declared:
                 series = series.cast(series.type.value_type)
             encoded = series.dictionary_encode().unify_dictionaries().combine_chunks()
-            codes, values = (
-                encoded.indices.cast("int32").fill_null(-1).to_numpy(),
-                encoded.dictionary.to_pylist(),
-            )
+            codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
+            values = encoded.dictionary.to_pylist()
         elif wrapped.dtype in (nw.String, nw.Categorical, nw.Enum):
             declared = wrapped.dtype == nw.Enum
             values = (

@@ -93,7 +93,8 @@ def with_means(
         block = Block(
             Dense(numbers), None, weights, [layout.names[k] for k in layout.numeric], n_jobs
         )
-        summary, whole = block.summary(), block.total_weight() or 1.0
+        summary = block.summary()
+        whole = block.total_weight() or 1.0
         gaps = np.isnan(numbers) if weights is None else np.isnan(numbers) & (weights > 0)[:, None]
         for j, k in enumerate(layout.numeric):
             shares = columns[k].shares if columns[k].ordinal else [float(summary.weight[j] / whole)]
@@ -189,7 +190,8 @@ def change_of_columns(old: Layout, new: Layout, targets: int) -> Floats:
             *(("y", t) for t in range(targets)),
         ]
 
-    place, before = {key: j for j, key in enumerate(keys(new))}, keys(old)
+    place = {key: j for j, key in enumerate(keys(new))}
+    before = keys(old)
     mixture = np.zeros((len(before), len(place)))
     for i, key in enumerate(before):
         mixture[i, place[key]] = 1.0

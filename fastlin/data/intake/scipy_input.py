@@ -25,7 +25,8 @@ def _require_within(indices: Any, count: int, limit: int, axis: str) -> None:
         f"its {axis} indices do not match its values",
     )
     if count:
-        lowest, highest = indices[:count].min(), indices[:count].max()
+        lowest = indices[:count].min()
+        highest = indices[:count].max()
         wrong = lowest if lowest < 0 else highest
         _require(0 <= wrong < limit, f"{axis} index {wrong} is out of range for {limit} {axis}s")
 
@@ -76,7 +77,8 @@ def read_sparse(X: Any, for_fit: bool) -> Storage:
     full = counts > FULL * sparse.rows
     if not full.any():
         return sparse
-    places, matrix = np.flatnonzero(full), sparse.matrix()
+    places = np.flatnonzero(full)
+    matrix = sparse.matrix()
     moved = full[matrix.indices]
     values = np.zeros((sparse.rows, len(places)))
     rows = np.repeat(np.arange(sparse.rows), np.diff(matrix.indptr))

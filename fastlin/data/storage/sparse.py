@@ -155,7 +155,8 @@ class Sparse(Storage):
             if weights is not None:
                 lines *= weights[:, None]
             compiled.sparse_gradient(*self._arrays, lines, len(others), cross)
-            inner, table = self.dense.gram(y, weights, dense_shift), self._own_summary(weights, own)
+            inner = self.dense.gram(y, weights, dense_shift)
+            table = self._own_summary(weights, own)
             moved = np.flatnonzero(own)
             change = np.outer(own[moved], table[SUM] + 0.5 * inner[-1, -1] * own)
             gram[moved, :columns] -= change

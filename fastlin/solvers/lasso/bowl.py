@@ -32,10 +32,12 @@ class Bowl:
         design: Design, shift: Floats, parameters: Floats | None, working: Array, intercept: bool
     ) -> "Bowl":
         """Of the log loss at `parameters` or, with none, of the squared loss."""
-        whole, count = hessian(design, shift, parameters, columns=working), len(working)
+        whole = hessian(design, shift, parameters, columns=working)
+        count = len(working)
         outputs = len(whole) // (count + 1)
         blocks = whole.reshape(outputs, count + 1, outputs, count + 1)
-        own, cross = blocks[:, -1, :, -1] * intercept, blocks[:, -1, :, :-1].reshape(outputs, -1)
+        own = blocks[:, -1, :, -1] * intercept
+        cross = blocks[:, -1, :, :-1].reshape(outputs, -1)
         if outputs == 1:
             per_intercept = np.divide(1.0, own, out=np.zeros((1, 1)), where=own > 0)
         else:
@@ -62,7 +64,8 @@ class Bowl:
 
     def moved(self, parameters: Floats, gradient: Floats, coef: Floats) -> Floats:
         """The parameters with these coefficients, and the intercepts that suit them."""
-        end, change = parameters.copy(), coef - parameters.take(self.working, 1).ravel()
+        end = parameters.copy()
+        change = coef - parameters.take(self.working, 1).ravel()
         end[:, self.working] = coef.reshape(len(end), -1)
         end[:, -1] -= self.per_intercept @ gradient[:, -1] + self.lean @ change
         return end

@@ -64,10 +64,12 @@ class Follower:
 
     def stretch(self, strengths: Floats) -> Floats:
         """The parameters for as many of the first strengths as one working set serves."""
-        solver, working = self.solver, self._working(strengths)
+        solver = self.solver
+        working = self._working(strengths)
         if np.count_nonzero(solver.coef[0, working]) < np.count_nonzero(solver.coef):
             return solver.parameters[:0]  # too many to hold at once
-        whole, bowl = len(working) == np.count_nonzero(solver.usable), solver.bowl
+        whole = len(working) == np.count_nonzero(solver.usable)
+        bowl = solver.bowl
         if not (whole and bowl and len(bowl.working) == len(working)):
             bowl = solver.bend(working)
         strengths = strengths if whole else strengths[: self.length]

@@ -56,7 +56,8 @@ class Proximal:
         else:
             totals = design.class_totals(max(objective.outputs, 2))
             self.parameters[:, -1], self.baseline = best_constant(totals, intercept)
-            self.shift[-1], self.size[-1] = 0.0, math.sqrt(2 * self.baseline)
+            self.shift[-1] = 0.0
+            self.size[-1] = math.sqrt(2 * self.baseline)
         if warm is not None:
             self.parameters = warm.at(self.shift) * np.append(self.usable, intercept)
             if objective.positive:
@@ -147,9 +148,11 @@ class Proximal:
             sizes = np.abs(parameters[:, :-1])
             return float(np.vdot(sizes, l1 + 0.5 * l2 * sizes))
 
-        start, quadratic = self.parameters, self.quadratic(bowl)
+        start = self.parameters
+        quadratic = self.quadratic(bowl)
         quadratic.minimise(bowl.for_each(l1), bowl.for_each(l2), SETTLED * self.baseline)
-        end, self.rcond = bowl.moved(start, self.gradient, quadratic.coef), quadratic.rcond
+        end = bowl.moved(start, self.gradient, quadratic.coef)
+        self.rcond = quadratic.rcond
         if self.rcond < 1e-5:  # the Gram matrix's gradient has too few digits
             self.centred = None
         tall = len(bowl.working) < self.design.rows
@@ -241,8 +244,6 @@ def solve_sparse(
     solution = solver.solve(objective.l1, objective.l2, limits)
     solution.line = solver.shortest(solution.line, objective.l1, objective.l2)
     if not solver.squared and (direction := separating_direction(design, objective, solution.line)):
-        solution.converged, solution.warning = (
-            False,
-            separation_message(design, objective.levels, direction),
-        )
+        solution.converged = False
+        solution.warning = separation_message(design, objective.levels, direction)
     return solution

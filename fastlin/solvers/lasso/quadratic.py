@@ -55,11 +55,14 @@ class Quadratic:
 
     def _newton_on_root(self, root: Floats, l1: Floats, l2: Floats) -> None:
         size, support = len(l1), np.flatnonzero(self.coef)
-        count, floor = len(support), 1e-14 * np.sqrt(self.matrix.diagonal()[support])
-        upper, moved = np.empty((count, size)), self.coef.copy()
+        count = len(support)
+        floor = 1e-14 * np.sqrt(self.matrix.diagonal()[support])
+        upper = np.empty((count, size))
+        moved = self.coef.copy()
         damping = np.diag(np.hypot(np.sqrt(l2[support]), floor))
         upper[:, :count] = stacked_triangle(root[:, support], damping)
-        factor, work = (upper, size, support.astype(np.int64), count), np.empty(3 * size)
+        factor = (upper, size, support.astype(np.int64), count)
+        work = np.empty(3 * size)
         compiled.newton_on_support(*factor, moved, self.slope, l1, l2, self.positive, work)
         self._move(support, moved[support])
         self.rcond = 0.0

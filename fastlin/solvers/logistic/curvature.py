@@ -33,7 +33,8 @@ def hessian(
     Each pair of classes (a, b) adds its Gram matrix, with rows weighted by p_a * p_b, along the
     difference of their two scores. Unlike p * (1 - p), no term of that sum cancels.
     """
-    outputs, shift = 1 if parameters is None else len(parameters), shift[: design.columns]
+    outputs = 1 if parameters is None else len(parameters)
+    shift = shift[: design.columns]
     centre = shift if columns is None else shift[columns]
     size = len(centre) + 1
 

@@ -46,10 +46,8 @@ class LogLoss:
                 task, lambda a, b: tuple(map(operator.add, a, b))
             )
         else:
-            (loss, gradient), matrix = (
-                self.design.loss_gradient(self.loss, self.shift, parameters),
-                None,
-            )
+            loss, gradient = self.design.loss_gradient(self.loss, self.shift, parameters)
+            matrix = None
         loss += compiled.add_penalty(
             gradient, parameters, self.penalty, len(self.penalty), len(parameters)
         )

@@ -22,11 +22,9 @@ class Probe:
 
 def _between(short: Probe, long: Probe) -> float:
     """A guess at the length with the lowest cost."""
-    width, rise, bend = (
-        long.length - short.length,
-        long.point.cost - short.point.cost,
-        long.slope - short.slope,
-    )
+    width = long.length - short.length
+    rise = long.point.cost - short.point.cost
+    bend = long.slope - short.slope
     if not 0 < bend < math.inf:
         return short.length + 0.01 * width
     # The two tangents meet at a kink, such as one far-out row makes; or halfway, on a parabola.
@@ -83,8 +81,10 @@ class Newton:
 
     def with_penalty(self, penalty: Floats, tolerance: float) -> "Newton":
         """Go on from here with another penalty, which needs no new pass and no new Hessian."""
-        point, change = self.point, penalty - self.problem.penalty
-        gradient, problem = point.gradient.copy(), replace(self.problem, penalty=penalty)
+        point = self.point
+        change = penalty - self.problem.penalty
+        gradient = point.gradient.copy()
+        problem = replace(self.problem, penalty=penalty)
         cost = point.cost + compiled.add_penalty(
             gradient, point.parameters, change, len(change), len(gradient)
         )
@@ -113,7 +113,8 @@ class Newton:
             or length < 1e-14
             or (gain <= 100 * noise * noise and rate > 0.5)
         ):
-            self.best, self.converged = point.parameters - step, True
+            self.best = point.parameters - step
+            self.converged = True
             return
         probe, passes = line_search(problem, point, step, gain, noise)
         self.point, self.best, self.stuck = probe.point, probe.point.parameters, not probe.length

@@ -25,19 +25,18 @@ class Products:
         self.cost_then = 0.0
 
     def _evened(self, bent: Design, shift: Floats, penalty: Floats, moving: Array) -> Product:
-        table, weight = bent.table(shift[: bent.columns]), bent.total_weight() * moving[-1]
+        table = bent.table(shift[: bent.columns])
+        weight = bent.total_weight() * moving[-1]
         offset = table[SUM] / weight if weight else np.zeros(bent.columns)
         squares = np.maximum(table[SQUARES] - table[SUM] * offset, 1e-12 * table[SQUARES] + 1e-300)
         bends = diagonal_bends(squares, penalty[:-1], bent.rows)
         return diagonal_preconditioner(bends * moving[:-1], offset, weight)
 
     def solve(self, problem: LogLoss, point: Point, tolerance: float) -> Floats:
-        design, shift, penalty, parameters = (
-            problem.design,
-            problem.shift,
-            problem.penalty,
-            point.parameters,
-        )
+        design = problem.design
+        shift = problem.shift
+        penalty = problem.penalty
+        parameters = point.parameters
         outputs = len(parameters)
 
         def by_doubt(block: Block) -> Block:
@@ -53,14 +52,10 @@ class Products:
         rows = design.derived(by_doubt if outputs == 1 else by_chances)
         if self.precondition is None or point.cost < 0.6 * self.cost_then:
             bent = rows if outputs == 1 else design.derived(by_doubt)
-            self.precondition, self.cost_then = (
-                self._evened(bent, shift, penalty, problem.reach > 0),
-                point.cost,
-            )
-        loss, origin = (
-            SQUARED if outputs == 1 else SCORE_VARIANCE,
-            np.append(shift[:-1], np.zeros(outputs)),
-        )
+            self.precondition = self._evened(bent, shift, penalty, problem.reach > 0)
+            self.cost_then = point.cost
+        loss = SQUARED if outputs == 1 else SCORE_VARIANCE
+        origin = np.append(shift[:-1], np.zeros(outputs))
 
         def times(vector: Floats) -> Floats:
             image = rows.loss_gradient(loss, origin, vector)[1]
@@ -71,5 +66,6 @@ class Products:
             times, self.precondition, point.gradient, tolerance, 500, self.least_steps
         )
         # A few steps remove only the steepest directions, and would pass for a short Newton step.
-        self.least_steps, self.passes = max(self.least_steps, steps // 2), self.passes + steps + 2
+        self.least_steps = max(self.least_steps, steps // 2)
+        self.passes = self.passes + steps + 2
         return step - step.mean(axis=0) if outputs > 1 else step

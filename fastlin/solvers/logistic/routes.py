@@ -95,7 +95,8 @@ def _head_start(problem: LogLoss, constant: Floats, most_steps: int) -> Point | 
     if not (rows := design.compiled_rows(problem.shift, 1)):
         return None
     X, y, weights, shift, work, others = rows
-    best, scratch = constant.copy(), np.empty(2 * (design.rows + (size + 2) ** 2))
+    best = constant.copy()
+    scratch = np.empty(2 * (design.rows + (size + 2) ** 2))
     work = np.empty(max(np.size(work), compiled.gram_workspace(X, size)))
     hessian = np.zeros((size, size))
     steps = compiled.head_start(
@@ -295,8 +296,6 @@ def solve_logistic(
     if direction:
         if direction.coef.size <= 1000 and margins(design, solution.line)[0] > 0:
             solution.line = _widest_margin(design, objective, solution)
-        solution.converged, solution.warning = (
-            False,
-            separation_message(design, objective.levels, direction),
-        )
+        solution.converged = False
+        solution.warning = separation_message(design, objective.levels, direction)
     return solution

@@ -45,7 +45,9 @@ class Sampler:
         self.rows, self.gap, self.inflation = self.design, 1, 1.0
         rows = self.design.sample(gap, self.totals) if self.usable(gap) > 1 else None
         if rows and (sampled := rows.class_totals(len(self.totals))).all():
-            self.rows, self.gap, self.inflation = rows, gap, self.totals.sum() / sampled.sum()
+            self.rows = rows
+            self.gap = gap
+            self.inflation = self.totals.sum() / sampled.sum()
 
 
 class NearlyDependent(Exception):
@@ -59,7 +61,9 @@ class Steering:
     """Supplies Newton's steps, and decides when a better Hessian is worth its cost."""
 
     def __init__(self, problem: LogLoss, sampler: Sampler, start: Point) -> None:
-        self.problem, self.sampler, self.outputs = problem, sampler, len(start.parameters)
+        self.problem = problem
+        self.sampler = sampler
+        self.outputs = len(start.parameters)
         self.basis: Basis | None = None
         self.coordinates = self._coordinates(problem.reach > 0)
         self.factored: Factored | None = None
@@ -81,7 +85,8 @@ class Steering:
 
     def _price(self, gap: int) -> float:
         """Of a Hessian on one row in `gap`, and its factor, in passes."""
-        design, size = self.problem.design, self.outputs * len(self.problem.reach)
+        design = self.problem.design
+        size = self.outputs * len(self.problem.reach)
         if size > LARGEST_HESSIAN:
             return math.inf
         # A pass is never cheaper than the Python around it.
@@ -103,7 +108,8 @@ class Steering:
 
     def adopt(self, problem: LogLoss) -> None:
         """Steer on the same loss with another penalty."""
-        change, self.problem = problem.penalty - self.problem.penalty, problem
+        change = problem.penalty - self.problem.penalty
+        self.problem = problem
         self.coordinates = self._coordinates(problem.reach > 0)
         self.products.precondition, self.products.least_steps = None, 0
         if self.factored:
@@ -140,15 +146,15 @@ class Steering:
             if factor.rcond < 1e-17 or factor.size.min(initial=1.0) < 1e-120:
                 factor = self._factor(point, damping)
         if self.sampled and self.sampler.gap == 1:  # the sample may have missed a far-out value
-            self.sampled, self.widened, summary = False, True, problem.design.summary()
+            self.sampled = False
+            self.widened = True
+            summary = problem.design.summary()
             wider = summary.reach(problem.shift)[:-1] * (problem.reach[:-1] > 0)
             problem.reach = np.append(wider, problem.reach[-1])
         problem.with_hessian |= problem.design.slow_to_read and self.sampler.gap == 1
-        self.factored, self.passes, self.cost_then = (
-            Factored(self.coordinates, factor),
-            0.0,
-            point.cost,
-        )
+        self.factored = Factored(self.coordinates, factor)
+        self.passes = 0.0
+        self.cost_then = point.cost
 
     def _improve(self, point: Point, remaining: float) -> None:
         """Buy a better Hessian if it costs less than the `remaining` passes that it would save."""

@@ -53,7 +53,8 @@ def by_columns(
         coef = (cross.T[:, :, None] * shrink[:, None]).reshape(
             len(bends), block.targets * len(strengths)
         )
-        turned, probes = block.X.times(centre, turn), probes_of(block)
+        turned = block.X.times(centre, turn)
+        probes = probes_of(block)
         along = probes.directions @ turn
         pull = (
             (turned[probes.rows] * along)
@@ -85,7 +86,8 @@ def by_columns(
 def by_rows(spectrum: RowSpectrum, probes: Probes, strengths: Floats) -> Floats:
     """The same for all the rows. Here 1 - leverage is a sum of squares, so it keeps its digits."""
     spectrum.sharpen(strengths.min())
-    vectors, duals = spectrum.vectors, spectrum.duals(strengths)
+    vectors = spectrum.vectors
+    duals = spectrum.duals(strengths)
     spare = spectrum.spare(strengths)
     spare[:, np.einsum("ki,ki->i", vectors, vectors) < LEAST_ROOM] = np.nan
     inflated = duals / spare[:, None]

@@ -25,7 +25,8 @@ LEAST_ROUGH_RCOND = 1e-6
 
 def _scales(centred: Centred, parameters: Floats, targets: Array) -> Floats:
     """For each target, what errors grow with, and the least coefficient whose digits matter."""
-    out, columns = np.empty((len(targets), 2)), parameters.shape[1] - 1
+    out = np.empty((len(targets), 2))
+    columns = parameters.shape[1] - 1
     moments = centred.scatter, len(centred.scatter), centred.shift, centred.weight
     for k, target in enumerate(targets.tolist()):
         compiled.least_squares_scales(*moments, columns, target, parameters[k], out[k])
@@ -131,7 +132,8 @@ def solve_rough(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -
 
     None if that matrix is too coarse for these columns.
     """
-    columns, shift = design.columns, design.typical_values()
+    columns = design.columns
+    shift = design.typical_values()
     gram = design.gram(shift, rough=True)
     squares = gram.diagonal()
     if (

@@ -26,7 +26,8 @@ def solve_least_squares(
     design: Design, objective: Objective, strengths: Floats | None = None
 ) -> Solution:
     """`strengths`, if given, multiplies the penalty for each target."""
-    positive, most = objective.positive, max(design.columns, TARGETS_AT_ONCE)
+    positive = objective.positive
+    most = max(design.columns, TARGETS_AT_ONCE)
     if design.targets > most:  # their products with each other would outgrow those with X
         parts = [
             np.arange(k, min(k + most, design.targets)) for k in range(0, design.targets, most)

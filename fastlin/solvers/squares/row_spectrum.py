@@ -63,7 +63,8 @@ class RowSpectrum:
         whole = np.zeros((self.design.rows, len(diagonal)), order="F")
         whole[self.free :] = vectors
         self.vectors = np.ascontiguousarray(self._reflected(whole, "L", "N").T)
-        self.diagonal, self.beside = diagonal, np.append(0.0, beside)
+        self.diagonal = diagonal
+        self.beside = np.append(0.0, beside)
 
     def _reduce(self) -> None:
         if isinstance(self.design.X, Dense):
@@ -73,7 +74,8 @@ class RowSpectrum:
             lower = sum_of_grams(panel.T for _, panel in self.panels())
         turned = self._reflected(self._reflected(mirrored(lower).T, "L", "T"), "R", "N")
         inner = turned[self.free :, self.free :]
-        size, vectors = len(inner), np.eye(len(inner), order="F")
+        size = len(inner)
+        vectors = np.eye(len(inner), order="F")
         if size < 2:
             self._adopt(inner.diagonal().copy(), np.zeros(0), vectors)
             return
@@ -101,7 +103,8 @@ class RowSpectrum:
 
     def solve(self, right: Floats, strengths: Floats) -> Floats:
         """inverse(tridiagonal + strength) @ right, with a first axis for the strengths."""
-        size, solved = len(right), np.array([right] * len(strengths), order="C")
+        size = len(right)
+        solved = np.array([right] * len(strengths), order="C")
         for strength, lines in zip(strengths, solved, strict=True):
             matrix = self.diagonal, self.beside, size, strength
             compiled.solve_tridiagonal(*matrix, lines, right.shape[1], np.empty(size))
@@ -125,7 +128,8 @@ class RowSpectrum:
         """None if some column is free, or if a combination of rows would lose digits."""
         if not (self.l2.all() and strengths.all() and self.suits(strengths.min())):
             return None
-        columns, amounts = len(self.l2), self.duals(strengths) * self.roots
+        columns = len(self.l2)
+        amounts = self.duals(strengths) * self.roots
         coef = combined(self.design, self.centre, amounts.reshape(-1, self.design.rows)) / self.l2
         coef = coef.reshape(len(strengths), -1, columns)
         return Path.direct(coef, self.centre[columns:] - coef @ self.centre[:columns])

@@ -16,8 +16,11 @@ def _with_targets(root: Floats, kept: Floats, cross: Floats) -> Floats:
 
 
 def stream_of(chunk: Design) -> Stream:
-    moments, summary, columns = chunk.moments(), chunk.summary(), chunk.columns
-    centred, root = Centred.of(moments, columns, fit_intercept=True), None
+    moments = chunk.moments()
+    summary = chunk.summary()
+    columns = chunk.columns
+    centred = Centred.of(moments, columns, fit_intercept=True)
+    root = None
     if (
         chunk.rows > 4 * columns
         and centred.varies.any()
@@ -45,7 +48,8 @@ def with_factor(stream: Stream) -> Stream | None:
     values, vectors = np.linalg.eigh(scatter[:columns, :columns] / np.outer(unit, unit))
     if ((values > 1e-14 * columns) & (values < 0.1 * LEAST_RCOND)).any():
         return None
-    roots, vectors = np.sqrt(values[values > 1e-7])[:, None], vectors[:, values > 1e-7].T
+    roots = np.sqrt(values[values > 1e-7])[:, None]
+    vectors = vectors[:, values > 1e-7].T
     root = np.hstack(
         (roots * vectors * size, vectors @ (scatter[:columns, columns:] / unit[:, None]) / roots)
     )

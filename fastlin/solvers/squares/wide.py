@@ -34,7 +34,8 @@ def _centre(design: Block, fit_intercept: bool) -> tuple[Floats, Array]:
 
 def _means(design: Block) -> Floats:
     """Of X and y. Exact for a constant column, and quicker than a summary of many columns."""
-    shift, ones = design.typical_values(), np.append(np.zeros(design.columns), 1.0)[None]
+    shift = design.typical_values()
+    ones = np.append(np.zeros(design.columns), 1.0)[None]
     sums = design.with_targets(None).loss_gradient(SQUARED, shift, ones)[1][0]
     targets = np.average(design.labelled - shift[design.columns :], axis=0, weights=design.weights)
     return shift + np.append(sums[:-1] / sums[-1], targets)
@@ -42,11 +43,10 @@ def _means(design: Block) -> Floats:
 
 def combined(design: Block, centre: Floats, amounts: Floats) -> Floats:
     """amounts @ (X - centre)"""
-    rows, outputs = Block(design.X, amounts.T, n_jobs=design.n_jobs), len(amounts)
-    shift, zeros = (
-        np.append(centre[: design.columns], np.zeros(outputs)),
-        np.zeros((outputs, design.columns + 1)),
-    )
+    rows = Block(design.X, amounts.T, n_jobs=design.n_jobs)
+    outputs = len(amounts)
+    shift = np.append(centre[: design.columns], np.zeros(outputs))
+    zeros = np.zeros((outputs, design.columns + 1))
     return -rows.loss_gradient(SQUARED, shift, zeros)[1][:, :-1]
 
 
@@ -76,7 +76,8 @@ def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) ->
     """Least squares from the m x m products of the rows; None if they are too ill conditioned."""
     if l2.any() and not l2.all():
         return None
-    shift, rows = _means(design) * fit_intercept, design.rows
+    shift = _means(design) * fit_intercept
+    rows = design.rows
     reach = 1 / (np.sqrt(l2) if l2.any() else scale)
     roots = np.ones(rows) if design.weights is None else np.sqrt(design.weights)
     for rough in (True, False) if rows > 200 and design.targets < 4 else (False,):
