@@ -87,13 +87,9 @@ def _encode(value: Any) -> Any:
 
 def _encode_array(array: Any) -> Any:
     kind, flat = array.dtype.kind, array.ravel()
-    values = (
-        flat.astype(np.int64)
-        if kind in "mM"
-        else np.char.decode(flat, "latin-1")
-        if kind == "S"
-        else flat
-    )
+    values = flat.astype(np.int64) if kind in "mM" else flat
+    if kind == "S":
+        values = np.char.decode(flat, "latin-1")
     items = _encode(values.tolist())
     if kind == "O" and any(
         isinstance(item, dict) and item["type"] == "not saved" for item in items

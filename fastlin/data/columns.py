@@ -22,9 +22,8 @@ class Column:
 
     name: str
     levels: list[Any] | None = None
-    shares: list[float] = field(
-        default_factory=list
-    )  # of the training weight, for each level, or that is not missing
+    # Of the training weight: each level's share, or the share that is not missing.
+    shares: list[float] = field(default_factory=list)
     ordinal: bool = False
     mean: float | None = None  # fills a missing number
     flagged: bool = False  # whether missing numbers have an indicator

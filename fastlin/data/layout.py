@@ -203,12 +203,8 @@ class Layout:
         flagged = [column.flagged for column in columns]
         if not (any(flagged) or gaps.any()):
             return numbers
-        return np.hstack(
-            (
-                np.where(gaps, np.array([column.mean for column in columns]), numbers),
-                gaps[:, flagged],
-            )
-        )
+        means = np.array([column.mean for column in columns])
+        return np.hstack((np.where(gaps, means, numbers), gaps[:, flagged]))
 
     @cached_property
     def has_gaps(self) -> bool:

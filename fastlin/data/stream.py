@@ -77,12 +77,8 @@ class Stream(Design):
         link = math.sqrt(first.weight * (second.weight / both.weight)) * gap
         extremes = None
         if self.extremes is not None and other.extremes is not None:
-            extremes = np.array(
-                [
-                    np.minimum(self.extremes[0], other.extremes[0]),
-                    np.maximum(self.extremes[1], other.extremes[1]),
-                ]
-            )
+            lowest, highest = np.stack((self.extremes, other.extremes), axis=1)
+            extremes = np.array([lowest.min(axis=0), highest.max(axis=0)])
         root = stacked_triangle(self._factor(), other._factor(), link)
         return Stream(root, both, extremes, self.rows + other.rows, self.columns)
 

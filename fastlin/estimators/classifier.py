@@ -43,9 +43,8 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
             labels.require_one_spelling(classes)
         totals = design.class_totals(len(classes))
         if asked is not None:
-            if not isinstance(asked, Mapping) and not (
-                isinstance(asked, str) and asked == "balanced"
-            ):
+            balanced = isinstance(asked, str) and asked == "balanced"
+            if not (balanced or isinstance(asked, Mapping)):
                 parameters.refuse("class_weight", "None, 'balanced' or a dict", asked)
             multipliers = labels.class_weights(asked, classes, totals)
             design = design.class_weighted(multipliers)

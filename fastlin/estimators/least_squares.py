@@ -64,13 +64,10 @@ class Streamed(LeastSquares):
     ) -> tuple[Objective, Solution]:
         objective, solution = super()._solve(design, fitted, warm)
         (moments, summary), fitted["_stream"] = design.known, None
+        small = max(design.columns, design.targets) <= MOST_KEPT_COLUMNS
         if isinstance(design, Stream):
             fitted["_stream"] = design
-        elif (
-            moments
-            and solution.by_moments
-            and max(design.columns, design.targets) <= MOST_KEPT_COLUMNS
-        ):
+        elif moments and solution.by_moments and small:
             extremes = np.array([summary.lowest, summary.highest]) if summary else None
             fitted["_stream"] = Stream(None, moments, extremes, design.rows, design.columns)
         return objective, solution

@@ -89,10 +89,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         super()._require_consistent()
         shape, layout = self._scaling().scale.shape, self._layout
         plain = not layout or all(column == Column(column.name) for column in layout.columns)
-        if not plain or (self._summary.shift.shape, self._summary.table.shape) != (
-            shape,
-            (HIGHEST + 1, *shape),
-        ):
+        shapes = self._summary.shift.shape, self._summary.table.shape
+        if not plain or shapes != (shape, (HIGHEST + 1, *shape)):
             raise ValueError("its statistics do not match n_features_in_")
 
     def _lazily(self, X: Any, undo: bool) -> Any:

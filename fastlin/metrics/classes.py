@@ -30,16 +30,10 @@ def _confusion(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Flo
         kept = (seen > 0) | table.any(axis=0) | table.any(axis=1)
         return labels[kept], table[kept][:, kept]
 
-    if (
-        truth.dtype.kind in "biu"
-        and guess.dtype.kind in "biu"
-        and (
-            found := count(
-                truth, guess, np.arange(SMALL_LABELS).astype(np.result_type(truth, guess))
-            )
-        )
-    ):
-        return found
+    if truth.dtype.kind in "biu" and guess.dtype.kind in "biu":
+        small = np.arange(SMALL_LABELS).astype(np.result_type(truth, guess))
+        if found := count(truth, guess, small):
+            return found
     if guess.dtype.kind == "f" and truth.dtype.kind in "biu" and (guess != np.floor(guess)).any():
         raise ValueError(
             "y_pred must hold class labels, but it has fractions or NaN. Use predict, not "
@@ -169,12 +163,8 @@ def precision_recall_fscore_support(
             np.divide(right, below, out=np.full(len(right), float(fallback)), where=below > 0)
         )
     if average is None:
-        return (
-            scores[0],
-            scores[1],
-            scores[2],
-            actual.astype(np.int64) if sample_weight is None else actual,
-        )
+        support = actual.astype(np.int64) if sample_weight is None else actual
+        return scores[0], scores[1], scores[2], support
 
     def mean(values: Floats) -> float:
         kept = ~np.isnan(values)

@@ -49,9 +49,8 @@ class Fold:
             )
             means = gappy.summary().mean[: gappy.columns]
             if np.isnan(means).any():
-                empty = [column.name for column in layout.columns if column.flagged][
-                    int(np.isnan(means).argmax())
-                ]
+                flagged = [column.name for column in layout.columns if column.flagged]
+                empty = flagged[int(np.isnan(means).argmax())]
                 raise ValueError(f"Column {empty!r} has no values in a training set.")
             return self.whole.derived(
                 lambda b: b.with_features(layout.refilled(b.X, means), b.names)
@@ -168,13 +167,8 @@ def make_folds(
         before = [None, *itertools.accumulate(own[:-1], Moments.merged)]
         after = [*list(itertools.accumulate(own[:0:-1], Moments.merged))[::-1], None]
         for split, first, second, test in zip(head, before, after, own, strict=True):
-            yield Fold(
-                design,
-                layout,
-                *split,
-                first.merged(second) if first and second else first or second,
-                test,
-            )
+            train = first.merged(second) if first and second else first or second
+            yield Fold(design, layout, *split, train, test)
         head = []
     for split in itertools.chain(head, splits):
         yield Fold(design, layout, *split)

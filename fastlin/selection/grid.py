@@ -63,14 +63,10 @@ def given_strengths(name: str, grid: Any, inverse: bool = False) -> Floats | Non
         values = np.array(grid, np.float64, ndmin=1)
     except (TypeError, ValueError):
         parameters.refuse(name, wanted, grid)
-    strengths = (
-        np.divide(1, values, where=values != 0, out=np.full(values.shape, np.inf))
-        if inverse
-        else values
-    )
-    if values.ndim != 1 or not (
-        len(values) and (values >= 0).all() and np.isfinite(strengths).all()
-    ):
+    with np.errstate(divide="ignore"):
+        strengths = 1 / values if inverse else values
+    listed = values.ndim == 1 and len(values) > 0
+    if not (listed and (values >= 0).all() and np.isfinite(strengths).all()):
         parameters.refuse(name, wanted, grid)
     return np.sort(strengths)[::-1].copy()
 
@@ -91,13 +87,11 @@ def scaled_strengths(design: Design, unit: Objective, count: int | None, depth: 
         if (unit.l1 == 0).any():  # the free columns take their part first
             solver.solve(1e100 * unit.l1, unit.l2, Limits(1e-10, 100))
         slopes = solver.gradient[:, :-1]
-        entries = (np.maximum(-slopes, 0) if unit.positive else np.abs(slopes)).max(axis=0)[
-            used
-        ] / (unit.l1 * scale)[used]
+        pushes = np.maximum(-slopes, 0) if unit.positive else np.abs(slopes)
+        penalties = (unit.l1 * scale)[used]
+        entries = pushes.max(axis=0)[used] / penalties  # the strength at which each comes in
         summary = design.summary()
-        spans = (
-            summary.reach(summary.mean * unit.fit_intercept)[:-1][used] / (unit.l1 * scale)[used]
-        )
+        spans = summary.reach(summary.mean * unit.fit_intercept)[:-1][used] / penalties
         highest = float(entries.max()) or 1.0
         lowest = highest * depth * min(1.0, 30 * spans.min() / spans[entries.argmax()])
         lowest = min(lowest, 10 * bends.min(initial=np.inf))  # an L2 part must let go too
@@ -115,9 +109,8 @@ def search(attempt: Callable[[Floats], Trials], strengths: Floats, grows: bool) 
     decade = 10 ** (np.arange(1, per_decade + 1) / per_decade)
     for _ in range(MOST_DECADES):
         scores, best = trials.scores, trials.best
-        if best not in (0, len(scores) - 1) or not scores[best] - scores[
-            1 if best == 0 else -2
-        ] > 1e-9 * abs(scores[best]):
+        on_edge, neighbour = best in (0, len(scores) - 1), scores[-2 if best else 1]
+        if not (on_edge and scores[best] - neighbour > 1e-9 * abs(scores[best])):
             break
         if best:
             trials = trials.joined(attempt(trials.strengths[-1] / decade))
@@ -127,11 +120,8 @@ def search(attempt: Callable[[Floats], Trials], strengths: Floats, grows: bool) 
 
 
 def warn_if_on_edge(trials: Trials, name: str, value: float) -> None:
-    if (
-        len(trials.strengths) > 1
-        and trials.strengths[trials.best] in (trials.strengths[0], trials.strengths[-1])
-        and trials.strengths[trials.best]
-    ):
+    strengths, best = trials.strengths, trials.strengths[trials.best]
+    if len(strengths) > 1 and best and best in (strengths[0], strengths[-1]):
         warnings.warn(
             f"The best value in `{name}`, {value:g}, is on the edge of the grid, so a better one "
             f"may lie beyond it. Widen `{name}`, or leave it at its default, which grows as "

@@ -25,7 +25,7 @@ from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.model import LinearModel
 from fastlin.metrics import error_rate
 from fastlin.selection.folds import Fold, make_folds
-from fastlin.selection.pooling import pooled_scores
+from fastlin.selection.pooling import Pool, pooled_scores
 from fastlin.selection.scoring import Score, find_score
 from fastlin.selection.splitters import Split, checked_splits
 from fastlin.solvers.problem import Line, solving
@@ -85,11 +85,8 @@ class Judge:
         self.params.pop("sample_weight", None)
         self.weights = self.design.weights if isinstance(self.design, Block) else None
         self.classes = self.fitted.get("classes_")
-        if (
-            "roc_auc" in self.scoring.values()
-            and self.classes is not None
-            and len(self.classes) > 2
-        ):
+        many_classes = self.classes is not None and len(self.classes) > 2
+        if many_classes and "roc_auc" in self.scoring.values():
             raise ValueError("'roc_auc' scores two classes. For more, use 'roc_auc_ovr'.")
         self.keep_models, self.successes = keep_models, 0
         self.failures: list[ValueError] = []
@@ -162,18 +159,14 @@ class Judge:
         known = self.known_classes(fitted)
         if not isinstance(self.design, Block):
             tested = fold.source.weighted_by(np.bincount(rows, minlength=self.design.rows))
-            return pooled_scores(tested, lines, score, self.classes, known)
+            return pooled_scores(tested, lines, Pool(score, self.classes, known))
         truth = self.truth.take(rows, axis=0)
         weights = None if self.weights is None else self.weights[rows]
         if weights is not None and not weights.any():
             return np.full(len(lines), np.nan)
         kind = score.kind(self.classes)
-        return np.array(
-            [
-                score(truth, fold.predictions(kind, line, rows), weights, self.classes, known)
-                for line in lines
-            ]
-        )
+        guesses = (fold.predictions(kind, line, rows) for line in lines)
+        return np.array([score(truth, guess, weights, self.classes, known) for guess in guesses])
 
     def _fit_in_place(self, model: LinearModel, fold: Fold, warm: Line | None) -> Any:
         fitted = dict(self.fitted)
@@ -238,9 +231,8 @@ class Judge:
                 raise
             self.failures.append(error)
         result["fit_time"] = time.perf_counter() - began
-        for side, rows in [("test", fold.test_rows), ("train", fold.train_rows)][
-            : 1 + train_scores
-        ]:
+        sides = {"test": fold.test_rows} | ({"train": fold.train_rows} if train_scores else {})
+        for side, rows in sides.items():
             for name in self.scoring:
                 value = score(name, rows) if score else self.error_score
                 named = value if isinstance(value, Mapping) else {name: value}

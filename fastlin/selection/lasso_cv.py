@@ -71,8 +71,6 @@ class SparseTuned(Tuned, SparseRegressor):
         fitted["coef_path_"] = stacked(
             [one.details["paths"].mean(axis=0)[0, :-1] for one in trials]
         ).swapaxes(-1, -2)
-        if hasattr(self, "l1_ratio"):
-            fitted["l1_ratio_"] = ratios[chosen]
         objective = self._penalised(judge.design, fitted, alpha, ratios[chosen])
         return objective, self._solve_for(judge.design, objective, fitted, None)
 
@@ -156,3 +154,9 @@ class ElasticNetCV(SparseTuned):
 
     def _ratios(self) -> list[float]:
         return parameters.ratios("l1_ratio", self.l1_ratio)
+
+    def _refit(
+        self, judge: Judge, ratios: list[float], trials: list[Trials], chosen: int
+    ) -> tuple[Objective, Solution]:
+        judge.fitted["l1_ratio_"] = ratios[chosen]
+        return super()._refit(judge, ratios, trials, chosen)

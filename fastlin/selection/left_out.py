@@ -86,12 +86,8 @@ class LeftOut:
         if residuals := self._by_columns(strengths):
 
             def task(block: Block) -> Floats:
-                return np.asarray(
-                    sum(
-                        _squares(tile, residuals(tile, strengths))
-                        for tile in block.tiles(TILE_ROWS)
-                    )
-                )
+                tiles = block.tiles(TILE_ROWS)
+                return np.asarray(sum(_squares(tile, residuals(tile, strengths)) for tile in tiles))
 
             sums = self.design.reduce(task, effort=4 * self.design.X.gram_effort())
             if not np.isnan(sums).any():

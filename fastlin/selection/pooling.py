@@ -1,7 +1,8 @@
 """Scores of rows that are spread over partitions, from sums that merge."""
 
 import operator
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,60 +17,61 @@ from fastlin.solvers.problem import Line
 BY_SQUARES = metrics.r2_score, metrics.root_mean_squared_error
 
 
-def pooled_scores(
-    design: Design, lines: list[Line], score: Score, classes: Array | None, fitted: Array | None
-) -> Floats:
-    """Each line's score on the rows that have weight, in one pass. Ranks alone need every row's."""
-    count = 0 if classes is None else len(classes)
-    outputs = count if fitted is None else len(fitted)
+@dataclass(frozen=True)
+class Pool:
+    """One score, split into what each block tells and what the whole then gives."""
 
-    def sums(truth: Array, predictions: Floats, weights: Floats) -> Array | list[tuple[Array, ...]]:
-        if score.needs == "ranks":
-            return [(truth, predictions, weights)]
-        if score.needs == "classes":
-            return np.bincount(
-                truth * np.intp(outputs) + likeliest(predictions), weights, count * outputs
-            )
-        if score.metric in BY_SQUARES:
-            return np.asarray(weights @ np.square(truth - predictions))
-        return np.array(
-            [
-                score(truth, predictions, weights, classes, fitted) * weights.sum()
-                if len(truth)
-                else 0.0
-            ]
-        )
+    score: Score
+    classes: Array | None
+    fitted: Array | None  # the numbers of the classes that training had, if it lacked some
 
-    def task(block: Block) -> list[object]:
+    @property
+    def outputs(self) -> int:
+        known = self.classes if self.fitted is None else self.fitted
+        return 0 if known is None else len(known)
+
+    def _score(self, truth: Array, predictions: Floats, weights: Floats) -> float:
+        return self.score(truth, predictions, weights, self.classes, self.fitted)
+
+    def part(self, block: Block, line: Line) -> Any:
+        """What adds up over blocks. Ranks alone need every row."""
+        truth, weights = block.labelled, np.asarray(block.weights)
+        predictions = block.predict(self.score.kind(self.classes), line.coef, line.intercept)
+        if self.classes is not None:
+            truth = as_indices(truth[:, 0])
+            if self.score.needs == "ranks":
+                return [(truth, predictions, weights)]
+            if self.score.needs == "classes":
+                pairs = truth * np.intp(self.outputs) + likeliest(predictions)
+                return np.bincount(pairs, weights, len(self.classes) * self.outputs)
+        if self.score.metric in BY_SQUARES:
+            return weights @ np.square(truth - predictions)
+        return self._score(truth, predictions, weights) * weights.sum() if block.rows else 0.0
+
+    def whole(self, total: Any, weight: float, variance: Floats | None) -> float:
+        if self.score.needs == "ranks":
+            return self._score(*map(np.concatenate, zip(*total, strict=True)))
+        if self.score.needs == "classes":  # one row for each pair of classes, with its weight
+            pairs = np.flatnonzero(total)
+            truth, guess = np.divmod(pairs, self.outputs)
+            return self._score(truth, np.eye(self.outputs)[guess], total[pairs])
+        mean = total / weight
+        if variance is not None:
+            return float(np.where(variance > 0, 1 - mean / variance, mean == 0).mean())
+        return float(-np.sqrt(mean).mean() if self.score.metric in BY_SQUARES else mean)
+
+
+def pooled_scores(design: Design, lines: list[Line], pool: Pool) -> Floats:
+    """Each line's score on the rows that have weight, in one pass."""
+
+    def task(block: Block) -> list[Any]:
         assert block.weights is not None
         block = block.take(np.flatnonzero(block.weights))
-        truth = as_indices(block.labelled[:, 0]) if count else block.labelled
-        weights = np.asarray(block.weights)
-        parts = [
-            sums(truth, block.predict(score.kind(classes), line.coef, line.intercept), weights)
-            for line in lines
-        ]
-        return [weights.sum(), *parts]
+        return [block.total_weight(), *(pool.part(block, line) for line in lines)]
 
-    weight, *found = design.reduce(task, lambda a, b: list(map(operator.add, a, b)))
+    weight, *totals = design.reduce(task, lambda a, b: list(map(operator.add, a, b)))
     if not weight:
         return np.full(len(lines), np.nan)
-    final = partial(score, classes=classes, fitted=fitted)
-    if score.needs == "ranks":
-        return np.array([final(*map(np.concatenate, zip(*parts, strict=True))) for parts in found])
-    totals = np.array(found)
-    if score.needs == "classes":  # one row for each pair of classes, with that pair's weight
-        pairs = [np.flatnonzero(table) for table in totals]
-        return np.array(
-            [
-                final(k // outputs, np.eye(outputs)[k % outputs], table[k])
-                for k, table in zip(pairs, totals, strict=True)
-            ]
-        )
-    if score.metric is metrics.r2_score:
-        variance = design.summary().variance[design.columns :]
-        return np.asarray(
-            np.where(variance > 0, 1 - totals / weight / variance, totals == 0).mean(axis=1)
-        )
-    means = totals / weight
-    return np.asarray(-np.sqrt(means).mean(axis=1) if score.metric in BY_SQUARES else means[:, 0])
+    by_variance = pool.score.metric is metrics.r2_score
+    variance = design.summary().variance[design.columns :] if by_variance else None
+    return np.array([pool.whole(total, weight, variance) for total in totals])

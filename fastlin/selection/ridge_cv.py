@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -108,34 +109,26 @@ class RidgeCV(Tuned, LeastSquares):
         left_out = LeftOut(
             judge.design, judge.fitted["_layout"], self._objective(judge.design, judge.fitted, 1.0)
         )
-        by_squares = self.scoring in (None, SQUARED_ERROR)
+        yield partial(self._leave_one_out, judge, left_out)
 
-        def attempt(strengths: Floats) -> Trials:
-            details, scores = {}, None
-            if by_squares:
-                details["by_target"] = -left_out.mean_squares(strengths)
-            if keep or not by_squares:
-                design = left_out.in_memory()
-                residuals = left_out.residuals(strengths)
-                y = design.labelled
-                guesses = design.labelled[:, :, None] - residuals
-                if keep:
-                    details["rows"] = np.square(residuals) if self.scoring is None else guesses
-            if not by_squares:
-                tried = guesses.transpose(2, 0, 1)
-                scores = np.array([self._judged(judge, y, guess) for guess in tried])
-                details["by_target"] = np.array(
-                    [
-                        [self._judged(judge, y[:, [t]], guess[:, [t]]) for guess in tried]
-                        for t in range(y.shape[1] if each else 1)
-                    ]
-                )
-            details["coef"] = left_out.path(strengths).coef.T
-            return Trials(
-                strengths, details["by_target"].mean(axis=0) if scores is None else scores, details
-            )
+    def _leave_one_out(self, judge: Judge, left_out: LeftOut, strengths: Floats) -> Trials:
+        by_squares, details = self.scoring in (None, SQUARED_ERROR), {}
+        if self.store_cv_results or not by_squares:
+            y, residuals = left_out.in_memory().labelled, left_out.residuals(strengths)
+            guesses = y[:, :, None] - residuals
+        if self.store_cv_results:
+            details["rows"] = np.square(residuals) if self.scoring is None else guesses
 
-        yield attempt
+        def judged(targets: slice) -> list[float]:
+            return [self._judged(judge, y[:, targets], one.T) for one in guesses[:, targets].T]
+
+        if by_squares:
+            details["by_target"] = -left_out.mean_squares(strengths)
+        elif self.alpha_per_target:
+            details["by_target"] = np.array([judged(slice(t, t + 1)) for t in range(y.shape[1])])
+        scores = details["by_target"].mean(axis=0) if by_squares else np.array(judged(slice(None)))
+        details["coef"] = left_out.path(strengths).coef.T
+        return Trials(strengths, scores, details)
 
     def _refit(
         self, judge: Judge, ratios: list[float], trials: list[Trials], chosen: int

@@ -61,16 +61,13 @@ def _by_leverage(model: LinearModel, judge: Judge) -> dict[str, Array] | None:
     """Leave-one-out for the price of one fit, where that equals the refits."""
     layout = judge.fitted["_layout"]
     weights = judge.weights
-    if not (
-        type(model) in (LinearRegression, Ridge)
-        and isinstance(judge.design, Block)
-        and judge.in_place(model)
-        and all(asked in ROW_SCORES for asked in judge.scoring.values())
-        and not (model.scaling or model.positive or np.ndim(getattr(model, "alpha", 0)))
-        and not (layout and layout.has_gaps)
-        and (weights is None or weights.all())
-        and judge.design.columns < min(judge.design.rows, 2000)
-    ):
+    if not (type(model) in (LinearRegression, Ridge) and isinstance(judge.design, Block)):
+        return None
+    by_row = judge.in_place(model) and all(asked in ROW_SCORES for asked in judge.scoring.values())
+    learns_in_folds = model.scaling or (layout and layout.has_gaps)
+    plain = not (model.positive or np.ndim(getattr(model, "alpha", 0)))
+    tall = judge.design.columns < min(judge.design.rows, 2000)
+    if learns_in_folds or not (by_row and plain and tall and (weights is None or weights.all())):
         return None
     began, rows = time.perf_counter(), judge.design.rows
     with solving():
@@ -170,9 +167,8 @@ def _tables(results: list[list[Result]], *keys: str) -> list[Array]:
 def _sizes(train_sizes: Any, most: int) -> Array:
     sizes = np.atleast_1d(train_sizes)
     shares = sizes.dtype.kind == "f"
-    if sizes.dtype.kind not in "iuf" or not (
-        sizes.size and 0 < sizes.min() <= sizes.max() <= (1 if shares else most)
-    ):
+    numbers = sizes.dtype.kind in "iuf" and sizes.size > 0
+    if not (numbers and 0 < sizes.min() <= sizes.max() <= (1 if shares else most)):
         raise ValueError(
             f"train_sizes must be shares in (0, 1] or counts from 1 to {most}, not {train_sizes!r}."
         )

@@ -44,15 +44,12 @@ class Centred:
             shift = offset = np.zeros(len(moments.shift))
             scatter = moments.about(shift)[:-1, :-1].copy()
             varies = scatter.diagonal() > 0
-        return Centred(
-            scatter,
-            shift,
-            offset,
-            moments.weight,
-            varies[:columns],
-            fit_intercept,
-            moments,
-        )
+        varies = varies[:columns]
+        return Centred(scatter, shift, offset, moments.weight, varies, fit_intercept, moments)
+
+    @property
+    def centre(self) -> Floats:
+        return self.shift + self.offset
 
     def completed(self, coef: Floats, mean_score: Floats | float = 0.0) -> Floats:
         """The parameters of a pass whose scores are `mean_score` at the centre."""
@@ -138,7 +135,7 @@ def least_length(matrix: Floats, goals: Floats) -> Floats:
 
 def _magnitudes(centred: Centred, columns: int) -> Floats:
     """Each column's length before centring, which is what its rounding errors scale with."""
-    means = (centred.shift + centred.offset)[:columns]
+    means = centred.centre[:columns]
     own = centred.spread.blur**2 * centred.scatter.diagonal()[:columns]
     return np.asarray(np.sqrt(own + centred.spread.evenness * centred.weight * means * means))
 

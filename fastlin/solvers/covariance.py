@@ -13,11 +13,31 @@ from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.intake.labels import as_indices
 from fastlin.data.storage.dense import TILE_ROWS
-from fastlin.solvers.basis import Centred, find_basis
+from fastlin.solvers.basis import Basis, Centred, find_basis
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.logistic.curvature import hessian
 from fastlin.solvers.problem import Line, with_intercepts
 from fastlin_ext.codes import PROBABILITIES, SQUARED
+
+
+def _inverse_root(matrix: Floats, free: Array) -> Floats:
+    """In each class's `free` parameters, with the first of many classes held. NaN if singular."""
+    moving = np.tile(free, len(matrix) // len(free))
+    if len(moving) > len(free):
+        moving[: len(free)] = False
+    factor = Factor.of(matrix[np.ix_(moving, moving)])
+    root = np.full((len(moving), np.count_nonzero(moving)), 0.0 if factor.rcond else np.nan)
+    if factor.rcond:
+        root[moving] = factor.inverse_root()
+    return root
+
+
+def _ties(basis: Basis, constant: Array, means: Floats) -> tuple[list[Array], Array]:
+    """The groups of columns that tie, and which coefficients and intercept they leave open."""
+    ties = np.eye(len(means))[constant]
+    ties = ties if basis.ties is None else np.vstack((ties, basis.ties))
+    moves_intercept = np.abs(ties @ means) > 1e-9 * (np.abs(ties) @ np.abs(means))
+    return [np.flatnonzero(tie) for tie in ties], np.append(ties.any(axis=0), moves_intercept.any())
 
 
 @dataclass
@@ -46,26 +66,20 @@ class Information:
         basis = find_basis(design, centred, np.zeros(columns), allowed)
         shift = centred.shift.copy()
         shift[columns:] *= loss == SQUARED
-        means = (centred.shift + centred.offset)[:columns]
+        means = centred.centre[:columns]
         parameters = line.at(shift)
         free = np.zeros(columns + 1, bool)
         free[:-1][basis.kept], free[-1] = True, fit_intercept
-        turn = np.eye(columns)
-        if basis.factor.rcond < 1e-6:
+        turn, working = np.eye(columns), shift
+        if basis.factor.rcond < 1e-6:  # the Hessian in these columns would lose too many digits
             turn = np.zeros((columns, len(basis.factor.size)))
             turn[basis.kept] = basis.factor.inverse_root()
             design = design.turned(shift, turn)
-            parameters = with_intercepts(
-                line.coef @ basis.root(np.ones(columns)).T, parameters[:, -1]
-            )
+            coef = line.coef @ basis.root(np.ones(columns)).T
+            parameters = with_intercepts(coef, parameters[:, -1])
             free = np.append(np.ones(turn.shape[1], bool), fit_intercept)
             working = np.append(np.zeros(turn.shape[1]), shift[columns:])
-        else:
-            working = shift
-        to_user = np.zeros((columns + 1, len(free)))
-        to_user[:-1, :-1] = turn
-        to_user[-1, :-1] = -shift[:columns] @ turn
-        to_user[-1, -1] = 1.0
+        to_user = np.block([[turn, np.zeros((columns, 1))], [-shift[:columns] @ turn, 1.0]])
 
         if loss != SQUARED:
             matrix = hessian(design, working, parameters)
@@ -74,30 +88,14 @@ class Information:
             matrix = features.about(shift)[np.ix_(kept, kept)]
         else:
             matrix = design.without_targets().gram(working[:-1])
-        moving = np.append(
-            np.zeros(len(free) * (len(parameters) > 1), bool),
-            np.tile(free, max(len(parameters) - 1, 1)),
-        )
-        factor = Factor.of(matrix[np.ix_(moving, moving)])
-        root = np.full((len(moving), np.count_nonzero(moving)), 0.0 if factor.rcond else np.nan)
-        if factor.rcond:
-            root[moving] = factor.inverse_root()
+        root = _inverse_root(matrix, free)
         total, gradient = design.loss_gradient(loss, working, parameters)
         gain = float(np.sum((gradient.ravel() @ root) ** 2))
-
-        ties = np.eye(columns)[allowed & ~centred.varies]
-        ties = ties if basis.ties is None else np.vstack((ties, basis.ties))
-        unclear = np.append(
-            ties.any(axis=0), (np.abs(ties @ means) > 1e-9 * (np.abs(ties) @ np.abs(means))).any()
-        )
-        size = float(
-            np.max(
-                np.abs(line.coef) @ (np.abs(means) + features.deviation[:columns])
-                + np.abs(line.intercept)
-            )
-        )
-        groups = [np.flatnonzero(tie) for tie in ties]
         root = root.reshape(len(parameters), len(free), -1)[len(parameters) > 1 :]
+
+        groups, unclear = _ties(basis, allowed & ~centred.varies, means)
+        terms = np.abs(line.coef) @ (np.abs(means) + features.deviation[:columns])
+        size = float(np.max(terms + np.abs(line.intercept)))
         return Information(
             design, loss, working, parameters, root, to_user, groups, unclear, total, gain, size
         )

@@ -14,7 +14,10 @@ from fastlin.arrays import Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.solvers.logistic.routes import solve_logistic
-from fastlin.solvers.logistic.separation import separating_direction, separation_message
+from fastlin.solvers.logistic.separation import (
+    report_separation,
+    separating_direction,
+)
 from fastlin.solvers.problem import Limits, Line, Objective, Report, Solution
 from fastlin.solvers.squares.routes import solve_least_squares
 from fastlin_ext import codes, compiled
@@ -206,11 +209,8 @@ def _checked(descent: Descent, history: Floats) -> tuple[Solution, Floats]:
     line = descent.line()
     solution = _exact(descent.design, descent.objective, line)
     gap = np.abs(solution.line.coef - line.coef) * descent.size[:-1] / descent.target_size
-    if (
-        descent.status == codes.CONVERGED
-        and solution.converged
-        and gap.max() <= 1000 * descent.schedule.tolerance
-    ):
+    both_converged = descent.status == codes.CONVERGED and solution.converged
+    if both_converged and gap.max() <= 1000 * descent.schedule.tolerance:
         solution.line = line
     else:
         history = np.append(history, min(descent.cost(solution.line), history[-1]))
@@ -245,12 +245,16 @@ def descend(
         )
     if to_optimum and steps < schedule.max_steps and not (schedule.epsilon and converged):
         return _checked(descent, history)
-    line, warning = descent.line(), None
-    if objective.loss != codes.SQUARED and (
-        direction := separating_direction(design, objective, line)
-    ):
-        warning = separation_message(design, objective.levels, direction)
-    if not (converged or warning) and (schedule.tolerance or schedule.epsilon):
-        warning = _advice(descent, steps)
-    converged = converged and not warning
-    return Solution(line, descent.scale[:-1], "descent", steps, converged, warning), history
+    solution = Solution(descent.line(), descent.scale[:-1], "descent", steps, converged)
+    if not converged and (schedule.tolerance or schedule.epsilon):
+        solution.warning = _advice(descent, steps)
+    if objective.loss != codes.SQUARED:
+        direction = separating_direction(design, objective, solution.line)
+        if solution.warning and not direction and objective.free.any():
+            # Descent goes too slowly to show a separation, and more steps would be no cure for one.
+            further = _exact(design, objective, solution.line)
+            direction = (
+                None if further.converged else separating_direction(design, objective, further.line)
+            )
+        solution = report_separation(design, objective, solution, direction)
+    return solution, history

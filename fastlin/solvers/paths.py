@@ -28,7 +28,7 @@ def _by_columns(design: Design, unit: Objective, strengths: Floats) -> Path | No
     if basis.ties is not None or basis.factor.rcond <= 1e-8:
         return None
     turn, bends = basis.diagonaliser(l2)
-    cross, centre = centred.scatter[columns:, :columns] @ turn, centred.shift + centred.offset
+    cross, centre = centred.scatter[columns:, :columns] @ turn, centred.centre
     coef = (cross / (1 + np.outer(strengths - anchor, bends))[:, None]) @ turn.T
     return Path.direct(coef, centre[columns:] - coef @ centre[:columns])
 

@@ -64,12 +64,9 @@ def _fit_figures(design: Design, request: Request, loss: float, n: float) -> tup
         totals = design.class_totals(len(request.classes or ()))
         return 1 + loss / float(special.xlogy(totals, totals / weight).sum()), -loss * n / weight
     spread = design.spread()
-    constant = ((spread.deviation == 0) & (spread.mean != 0))[
-        :-1
-    ].any() or request.layout.categorical
-    variance = spread.variance[-1] + (
-        0.0 if request.fit_intercept or constant else spread.mean[-1] ** 2
-    )
+    constant = ((spread.deviation == 0) & (spread.mean != 0))[:-1].any()
+    about_the_mean = request.fit_intercept or constant or request.layout.categorical
+    variance = spread.variance[-1] + (0.0 if about_the_mean else spread.mean[-1] ** 2)
     mean_square = 2 * loss / weight
     likelihood = -n / 2 * (math.log(2 * math.pi * mean_square) + 1) if mean_square else math.inf
     return 1 - mean_square / variance if variance > 0 else math.nan, likelihood

@@ -72,3 +72,10 @@ def test_a_penalty_cures_it():
     model = LogisticRegression(C=1e4).fit(X, y)
     assert model.converged_
     assert_close(parameters(model), newton_logistic(X, y, 1e4), 1e-5)
+
+
+def test_a_fixed_rate_names_a_separation_that_it_is_too_slow_to_reach():
+    X, y = problem(300, 8, 2)
+    X[:, 2] = 0
+    X[np.flatnonzero(y == 1)[10:16], 2] = 1
+    assert_separated(GDClassifier(0.1, max_iter=200), X, y, "column 2:")

@@ -123,9 +123,8 @@ def part_layout(
 ) -> Layout:
     """The layout of one chunk or partition, to be merged with the others'."""
     source = _open(X, for_fit=False)
-    if (len(kinds.places_in(source)) if isinstance(source, Frame) else source.columns) != len(
-        kinds.columns
-    ):
+    width = len(kinds.places_in(source)) if isinstance(source, Frame) else source.columns
+    if width != len(kinds.columns):
         return kinds  # reading the rows will say what is wrong
     if not isinstance(source, Frame) and any(column.levels is not None for column in kinds.columns):
         return kinds

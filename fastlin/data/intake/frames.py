@@ -120,9 +120,8 @@ class Frame:
         single = all(series.dtype == nw.Float32 for series in wrapped)
         out = np.empty((self.rows, len(columns)), np.float32 if single else np.float64, order="F")
         for k, series in enumerate(wrapped):
-            if series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Unknown) and self.is_empty(
-                columns[k]
-            ):
+            textual = series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Unknown)
+            if textual and self.is_empty(columns[k]):
                 out[:, k] = np.nan
             elif self.pandas:
                 out[:, k] = series.to_native().to_numpy(np.float64, na_value=np.nan)
@@ -180,12 +179,8 @@ class Frame:
         if self.pandas:
             return [[row[j] for j in columns] for row in self.native.to_numpy(object).tolist()]
         series = [self.series(j) for j in columns]
-        return list(
-            zip(
-                *(s.to_pylist() if hasattr(s, "to_pylist") else s.to_list() for s in series),
-                strict=True,
-            )
-        )
+        lists = (s.to_pylist() if hasattr(s, "to_pylist") else s.to_list() for s in series)
+        return list(zip(*lists, strict=True))
 
     def without(self, j: int) -> Any:
         if self.pandas:
@@ -195,20 +190,16 @@ class Frame:
 
 def require_same_order(X: Any, other: Any, name: str) -> None:
     """Rows are paired by position. If pandas would pair them otherwise, that is a mistake."""
-    if nw.dependencies.is_pandas_dataframe(X) and (
-        nw.dependencies.is_pandas_series(other) or nw.dependencies.is_pandas_dataframe(other)
-    ):
-        ours, theirs = X.index, other.index
-        if (
-            not ours.equals(theirs)
-            and len(ours) == len(theirs)
-            and ours.isin(theirs).all()
-            and theirs.isin(ours).all()
-        ):
-            raise ValueError(
-                f"X and {name} have the same row labels in another order. Pass {name}.loc[X.index] "
-                f"to pair them by label, or {name}.to_numpy() to pair them by position."
-            )
+    is_frame = nw.dependencies.is_pandas_dataframe
+    if not (is_frame(X) and (nw.dependencies.is_pandas_series(other) or is_frame(other))):
+        return
+    ours, theirs = X.index, other.index
+    differ = not ours.equals(theirs) and len(ours) == len(theirs)
+    if differ and ours.isin(theirs).all() and theirs.isin(ours).all():
+        raise ValueError(
+            f"X and {name} have the same row labels in another order. Pass {name}.loc[X.index] "
+            f"to pair them by label, or {name}.to_numpy() to pair them by position."
+        )
 
 
 def is_declared(column: Any) -> bool:

@@ -39,12 +39,11 @@ class Dense(Storage):
         numbers = np.ascontiguousarray(rows, np.int64)
         out = np.empty_like(self.values, shape=(len(rows), self.columns))
         parts = [slice(start, start + 4096) for start in range(0, len(rows) or 1, 4096)]
-        fold(
-            lambda part: compiled.copy_rows(self.values, numbers[part], out[part]),
-            parts,
-            lambda a, b: a,
-            threads,
-        )
+
+        def copy(part: slice) -> None:
+            compiled.copy_rows(self.values, numbers[part], out[part])
+
+        fold(copy, parts, lambda a, b: a, threads)
         return Dense(out)
 
     def take_columns(self, columns: Array) -> "Dense":

@@ -15,7 +15,10 @@ from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.lasso.bowl import Bowl
 from fastlin.solvers.lasso.quadratic import Quadratic
-from fastlin.solvers.logistic.separation import separating_direction, separation_message
+from fastlin.solvers.logistic.separation import (
+    report_separation,
+    separating_direction,
+)
 from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
@@ -191,9 +194,7 @@ class Proximal:
         for steps in itertools.count():
             working, wanting = self._choose(l1, l2)
             gap = self._gap(l1, l2)
-            in_turns = len(working) < len(l1) and (
-                np.count_nonzero(self.coef.any(axis=0)) > len(working)
-            )
+            in_turns = int(np.count_nonzero(self.coef.any(axis=0))) > len(working)
             converged = steps > 0 and self._is_done(gap, limits.tolerance, wanting, in_turns)
             converged |= not len(working)
             if converged or steps >= limits.most_steps * (10 if in_turns else 1):
@@ -243,7 +244,5 @@ def solve_sparse(
     solver = Proximal(design, objective, warm)
     solution = solver.solve(objective.l1, objective.l2, limits)
     solution.line = solver.shortest(solution.line, objective.l1, objective.l2)
-    if not solver.squared and (direction := separating_direction(design, objective, solution.line)):
-        solution.converged = False
-        solution.warning = separation_message(design, objective.levels, direction)
-    return solution
+    direction = None if solver.squared else separating_direction(design, objective, solution.line)
+    return report_separation(design, objective, solution, direction)

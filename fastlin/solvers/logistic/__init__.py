@@ -1,1 +1,1 @@
-"""Newton's method on the log loss. `routes` starts it and judges its end."""
+"""Newton's method on the log loss. `routes` runs it and judges its end."""

@@ -107,12 +107,9 @@ class Newton:
         rate = min(max(length / min(self.length, 1.0), self.leftover), 1.0)
         noise = steering.noise(point)
         close = length * max(rate, 0.1 if steering.sampler.gap > 1 else 0.0) <= self.tolerance
-        if (
-            close
-            or not gain > self.enough
-            or length < 1e-14
-            or (gain <= 100 * noise * noise and rate > 0.5)
-        ):
+        spent = not gain > self.enough or length < 1e-14
+        in_the_noise = gain <= 100 * noise * noise and rate > 0.5
+        if close or spent or in_the_noise:
             self.best = point.parameters - step
             self.converged = True
             return

@@ -6,6 +6,7 @@ So it is sought where the uncertain rows have no curvature, and checked on every
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fastlin.data.design import Design
 from fastlin.data.intake.labels import as_indices
 from fastlin.data.summaries import usable
 from fastlin.solvers.logistic.curvature import hessian
-from fastlin.solvers.problem import Line, Objective
+from fastlin.solvers.problem import Line, Objective, Solution
 from fastlin_ext.codes import PROBABILITIES, SCORES
 
 CERTAIN = 1e-5  # the probability of a wrong class that counts as none
@@ -84,9 +85,8 @@ def _partial_separation(design: Design, objective: Objective, line: Line) -> Lin
         least, most = margins(design, Line.of(part, shift))
         if most < 1 or least > -2 * SLACK:
             return Line.of(part, shift) if most >= 1 else None
-        matrix += hessian(
-            design, shift, part / max(1.0, 0.002 * most), _lowered
-        )  # hold those margins too
+        # Hold the margins that fell, too.
+        matrix += hessian(design, shift, part / max(1.0, 0.002 * most), _lowered)
     return None
 
 
@@ -100,6 +100,16 @@ def separating_direction(design: Design, objective: Objective, line: Line) -> Li
     if most < -np.log(CERTAIN) or line.coef.size > MOST_PARAMETERS:
         return None
     return _partial_separation(design, objective, line)
+
+
+def report_separation(
+    design: Design, objective: Objective, solution: Solution, direction: Line | None
+) -> Solution:
+    """The solution, marked as having no optimum if there is a separating `direction`."""
+    if direction is None:
+        return solution
+    warning = separation_message(design, objective.levels, direction)
+    return replace(solution, converged=False, warning=warning)
 
 
 def separation_message(design: Design, levels: Sequence[slice], direction: Line) -> str:

@@ -174,10 +174,10 @@ class Steering:
             self._renew(point)
         elif self.factored is not None:
             self._improve(point, remaining)
-        elif self._price(self.sampler.gap) <= max(
-            FIRST_HESSIAN_BUDGET, self.products.passes * (remaining > 3)
-        ):
-            self._renew(point)
+        else:
+            spent = self.products.passes if remaining > 3 else 0
+            if self._price(self.sampler.gap) <= max(FIRST_HESSIAN_BUDGET, spent):
+                self._renew(point)
         if self.factored is not None:
             return self.factored.solve(point.gradient)
         return self.products.solve(self.problem, point, accuracy)

@@ -45,7 +45,7 @@ def by_columns(
     columns = design.columns
     centred = Centred.of(design.moments(), columns, fit_intercept)
     turn, bends = find_basis(design, centred, anchor * l2).diagonaliser(l2)
-    centre, base = centred.shift + centred.offset, fit_intercept / centred.weight
+    centre, base = centred.centre, fit_intercept / centred.weight
     cross = centred.scatter[columns:, :columns] @ turn
 
     def residuals(block: Block, strengths: Floats) -> Floats:
@@ -56,27 +56,16 @@ def by_columns(
         turned = block.X.times(centre, turn)
         probes = probes_of(block)
         along = probes.directions @ turn
-        pull = (
-            (turned[probes.rows] * along)
-            @ shrink
-            * (1.0 if block.weights is None else block.weights[probes.rows, None])
-        )
         out = (turned @ coef).reshape(block.rows, block.targets, len(strengths))
+        pull = (turned[probes.rows] * along) @ shrink
+        if block.weights is not None:
+            pull *= block.weights[probes.rows, None]
         leverages = np.square(turned, out=turned) @ shrink
-        compiled.left_out_residuals(
-            block.y,
-            block.weights,
-            centre[columns:],
-            leverages,
-            base,
-            len(strengths),
-            LEAST_ROOM,
-            out,
-        )
+        rows = block.y, block.weights, centre[columns:]
+        compiled.left_out_residuals(*rows, leverages, base, len(strengths), LEAST_ROOM, out)
         if len(probes.rows):
-            moved = (along @ coef).reshape(out[probes.rows].shape) - pull[:, None] * out[
-                probes.rows
-            ]
+            own = out[probes.rows]
+            moved = (along @ coef).reshape(own.shape) - pull[:, None] * own
             np.subtract.at(out, probes.rows, moved * probes.factors[:, None, None])
         return out
 
@@ -105,9 +94,8 @@ def by_rows(spectrum: RowSpectrum, probes: Probes, strengths: Floats) -> Floats:
 def goes_by_columns(design: Design, anchor: float) -> bool:
     most_columns = LARGEST_SIDE if isinstance(design.X, Dense) else LARGEST_SPARSE_MATRIX
     in_memory = isinstance(design, Block)
-    if design.columns <= most_columns and (
-        1.2 * design.columns + 2 < design.rows or not anchor or not in_memory
-    ):
+    tall = 1.2 * design.columns + 2 < design.rows
+    if design.columns <= most_columns and (tall or not anchor or not in_memory):
         return True
     if design.rows > LARGEST_SIDE or not in_memory:
         raise ValueError(

@@ -61,21 +61,12 @@ def _refine(
 def _exact_intercepts(parameters: Floats, step: Floats, shift: Floats, y_shift: Floats) -> Floats:
     """A small intercept is the difference of large numbers, so it is summed without rounding."""
     factors = [Fraction(-value) for value in shift.tolist()] + [Fraction(1)]
-    rows = zip(parameters.tolist(), step.tolist(), y_shift.tolist(), strict=True)
-    return np.array(
-        [
-            float(
-                sum(
-                    (
-                        (Fraction(a) - Fraction(b)) * f
-                        for a, b, f in zip(point, last, factors, strict=True)
-                    ),
-                    Fraction(centre),
-                )
-            )
-            for point, last, centre in rows
-        ]
-    )
+
+    def intercept(point: list[float], last: list[float], centre: float) -> float:
+        terms = zip(point, last, factors, strict=True)
+        return float(Fraction(centre) + sum((Fraction(a) - Fraction(b)) * f for a, b, f in terms))
+
+    return np.array(list(map(intercept, parameters.tolist(), step.tolist(), y_shift.tolist())))
 
 
 def _only(design: Design, centred: Centred, targets: Array) -> tuple[Design, Floats]:
@@ -104,27 +95,33 @@ def solve_normal(
     design, shift = _only(design, centred, targets)
     line = Line.of(parameters, shift)
     error = 2 * EPS / basis.factor.rcond
-    if any(
-        error * most > ACCURACY * least
-        for most, least in _scales(centred, parameters, targets).tolist()
-    ):
+    scales = _scales(centred, parameters, targets).tolist()
+    if any(error * most > ACCURACY * least for most, least in scales):
         route += ", refined in double-double to keep its digits"
-        parameters, step = _refine(
-            lambda point: design.precise_gradient(shift, point),
-            centred,
-            basis,
-            l2,
-            parameters,
-            targets,
-        )
+        gradient_at = partial(design.precise_gradient, shift)
+        parameters, step = _refine(gradient_at, centred, basis, l2, parameters, targets)
         line.coef = (parameters - step)[:, :-1].copy()
         line.intercept = _exact_intercepts(parameters, step, shift[:columns], shift[columns:])
     if basis.ties is not None:
         coef = basis.shortest(line.coef, tie_metric(l2, scale))
-        means = (centred.shift + centred.offset)[:columns]
+        means = centred.centre[:columns]
         line = Line(coef, line.intercept + (line.coef - coef) @ means)
         route += "; the shortest of the solutions that tie"
     return Solution(line, scale, route, root=partial(basis.root, scale), by_moments=not basis.by_qr)
+
+
+def _rough_moments(design: Block, fit_intercept: bool) -> Centred | None:
+    """From float32 products; None if some column is out of their range."""
+    shift = design.typical_values()
+    gram = design.gram(shift, rough=True)
+    squares = gram.diagonal()
+    least = squares[(gram[-1] != 0) | (squares != 0)].min(initial=np.inf)
+    if not 1e-25 < least <= squares.max() < 1e30 or (moments := Moments(shift, gram)).lost_digits():
+        return None
+    centred = Centred.of(moments, design.columns, fit_intercept)
+    flat = np.flatnonzero(~centred.varies)
+    flushed_to_zero = len(flat) and design.take_columns(flat).summary().varies[: len(flat)].any()
+    return None if flushed_to_zero else centred
 
 
 def solve_rough(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
@@ -132,50 +129,22 @@ def solve_rough(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -
 
     None if that matrix is too coarse for these columns.
     """
-    columns = design.columns
-    shift = design.typical_values()
-    gram = design.gram(shift, rough=True)
-    squares = gram.diagonal()
-    if (
-        not 1e-25
-        < squares[(gram[-1] != 0) | (squares != 0)].min(initial=np.inf)
-        <= squares.max()
-        < 1e30
-    ):
+    if not (centred := _rough_moments(design, fit_intercept)):
         return None
-    moments = Moments(shift, gram)
-    if moments.lost_digits():
-        return None
-    centred = Centred.of(moments, columns, fit_intercept)
+    columns, scatter, shift = design.columns, centred.scatter, centred.shift
     kept = np.flatnonzero(centred.varies)
-    if (
-        len(kept) < columns
-        and design.take_columns(np.flatnonzero(~centred.varies))
-        .summary()
-        .deviation[: columns - len(kept)]
-        .any()
-    ):
-        return None  # float32 flushed them to zero
-    matrix = (
-        centred.scatter[:columns, :columns]
-        if len(kept) == columns
-        else centred.scatter[np.ix_(kept, kept)]
-    )
+    matrix = scatter[:columns, :columns] if len(kept) == columns else scatter[np.ix_(kept, kept)]
     basis = Basis(kept, Factor.of(plus_diagonal(matrix, l2[kept]), rough=True))
     if basis.factor.rcond < LEAST_ROUGH_RCOND:
         return None
+
+    def gradient_at(point: Floats) -> Floats:
+        return design.loss_gradient(SQUARED, shift, point)[1]
+
+    start = centred.completed(basis.solve(scatter[columns:, :columns]), centred.offset[columns:])
     targets = np.arange(columns, len(shift))
-    start = centred.completed(
-        basis.solve(centred.scatter[columns:, :columns]), centred.offset[columns:]
-    )
-    parameters, step = _refine(
-        lambda point: design.loss_gradient(SQUARED, centred.shift, point)[1],
-        centred,
-        basis,
-        l2,
-        start,
-        targets,
-    )
+    parameters, step = _refine(gradient_at, centred, basis, l2, start, targets)
     route = "Cholesky on float32 products, as there are many columns, refined in float64"
-    line = Line.of(parameters - step, centred.shift)
-    return Solution(line, scale, route, root=partial(basis.root, scale))
+    return Solution(
+        Line.of(parameters - step, shift), scale, route, root=partial(basis.root, scale)
+    )

@@ -29,20 +29,13 @@ def solve_least_squares(
     positive = objective.positive
     most = max(design.columns, TARGETS_AT_ONCE)
     if design.targets > most:  # their products with each other would outgrow those with X
-        parts = [
-            np.arange(k, min(k + most, design.targets)) for k in range(0, design.targets, most)
-        ]
-        return joined(
-            parts,
-            [
-                solve_least_squares(
-                    design.take_targets(part),
-                    objective,
-                    strengths if strengths is None else strengths[part],
-                )
-                for part in parts
-            ],
-        )
+
+        def solve_part(part: Array) -> Solution:
+            own = None if strengths is None else strengths[part]
+            return solve_least_squares(design.take_targets(part), objective, own)
+
+        parts = np.split(np.arange(design.targets), range(most, design.targets, most))
+        return joined(parts, list(map(solve_part, parts)))
     if strengths is None and not positive:
         return _choose(design, objective, np.arange(design.targets))
     groups = list(_groups(np.ones(design.targets) if strengths is None else strengths, positive))

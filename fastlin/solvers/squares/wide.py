@@ -22,16 +22,6 @@ from fastlin_ext.codes import SQUARED
 PANEL_COLUMNS = 512
 
 
-def _centre(design: Block, fit_intercept: bool) -> tuple[Floats, Array]:
-    """The point to measure X and y from, and which columns of X differ from it."""
-    summary = design.summary()
-    if fit_intercept:
-        return summary.mean, summary.deviation[: design.columns] > 0
-    return np.zeros(len(summary.shift)), ((summary.lowest < 0) | (summary.highest > 0))[
-        : design.columns
-    ]
-
-
 def _means(design: Block) -> Floats:
     """Of X and y. Exact for a constant column, and quicker than a summary of many columns."""
     shift = design.typical_values()
@@ -60,7 +50,7 @@ def row_products(design: Block, centre: Floats, reach: Floats, roots: Floats, dt
     columns = Block(Dense(values.T), n_jobs=design.n_jobs)
 
     def panel(part: slice) -> Array:
-        out = np.empty_like(values[:, part], dtype)
+        out: Array = np.empty_like(values[:, part], dtype)
         compiled.copy_scaled(values[:, part], centre[part], reach[part], roots, out)
         return out.T
 
@@ -135,9 +125,8 @@ def _refine_dual(
         errors = targets - design.scores(origin, parameters).T
         length = np.abs(pull * np.sqrt(reach)).max(axis=1)
         size = np.abs(parameters[:, :-1] / np.sqrt(reach + (reach == 0))).max(axis=1)
-        if (
-            length * (length / np.maximum(before, length + 1e-300)) <= 0.01 * ACCURACY * size
-        ).all():
+        left = length * (length / np.maximum(before, length + 1e-300))  # at the present pace
+        if (left <= 0.01 * ACCURACY * size).all():
             break
         before = length
     else:
@@ -186,8 +175,9 @@ class RowSpace:
     @staticmethod
     def of(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> "RowSpace":
         design.require_finite()
-        centre, varies = _centre(design, fit_intercept)
-        centre = centre[: design.columns]
+        summary = design.summary()
+        centre = summary.mean[: design.columns] * fit_intercept
+        varies = summary.size(fit_intercept)[: design.columns] > 0
         values = design.X.shifted(None, None, centre, np.float64)[:, :-1]
         metric = np.where(l2 > 0, np.sqrt(l2), scale)
         parts, backs, penalties = [np.zeros((design.rows, 1))], [np.zeros((1, len(l2)))], [0.0]
