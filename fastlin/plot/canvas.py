@@ -6,6 +6,8 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from fastlin.arrays import Floats
+
 # A name such as "$ per $100" is not a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LEGEND: dict[str, Any] = {"fontsize": "small", "handlelength": 3}
@@ -53,15 +55,32 @@ def spaced(k: int, points: int) -> dict[str, Any]:
 
 
 def legend(ax: Axes, entries: Iterable[tuple[Artist, Any]], **options: Any) -> None:
-    """Add to the legend of the axes."""
+    """Add to the legend of the axes, which keeps whatever else has a label."""
     old = ax.get_legend()
-    kept = zip(old.legend_handles, [t.get_text() for t in old.texts], strict=True) if old else ()
-    handles, labels = zip(*kept, *entries, strict=True)
-    # matplotlib may drop a label that starts with an underscore, so the text goes in afterwards.
-    new = ax.legend(handles, [" "] * len(handles), **LEGEND | options)
-    for text, label in zip(new.texts, labels, strict=True):
+    known = dict(zip(*ax.get_legend_handles_labels(), strict=True))
+    known |= getattr(old, "named_artists", {}) | dict(entries)
+    # matplotlib drops a label that starts with an underscore, so the text goes in afterwards.
+    new = ax.legend(list(known), [" "] * len(known), **LEGEND | options)
+    vars(new)["named_artists"] = known
+    for text, (artist, label) in zip(new.texts, known.items(), strict=True):
+        artist.set_label(str(label).replace("$", r"\$"))  # for a later ax.legend() of the user's
         text.set(text=str(label), **LITERAL)
 
 
 def legend_beside(ax: Axes, entries: Iterable[tuple[Artist, Any]], **options: Any) -> None:
     legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **options)
+
+
+def titled(label: str | None, part: str) -> str:
+    return part if label is None else f"{label}: {part}"
+
+
+def spread_out(ax: Axes, values: Floats) -> None:
+    """A logarithmic x axis for values that span two decades, with room for a zero."""
+    positive = values[values > 0]
+    if values.min() < 0 or not len(positive) or positive.max() < 100 * positive.min():
+        return
+    if values.min() > 0:
+        ax.set_xscale("log")
+    else:
+        ax.set_xscale("symlog", linthresh=positive.min())

@@ -12,13 +12,13 @@ from sklearn.pipeline import Pipeline
 
 from fastlin import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.arrays import Floats
+from fastlin.estimators.parameters import count
 from fastlin.plot.canvas import COLOURS, axes, legend
 from fastlin.plot.costs import cost_history
-from fastlin.plot.inputs import Data, sample
+from fastlin.plot.inputs import Data
 
 SCALERS = {"max": MaxAbsScaler, "mean": MeanNormalizer, "zscore": StandardScaler}
 MOST_STEPS = 200  # step k is replayed from the start, so the work grows with the square
-MOST_ROWS = 20_000
 PIXELS = 200
 LEVELS = 12
 
@@ -54,9 +54,11 @@ def _replay(model: Any, data: Data, steps: int, fit: dict[str, Any]) -> list[tup
     quiet = clone(model).set_params(tol=0, epsilon=None, warm_start=False, verbose=False)
     coef, intercept = fit["coef_init"], fit["intercept_init"]
     path = [(0 * model.coef_ if coef is None else coef, 0.0 if intercept is None else intercept)]
+    last = copy.deepcopy(model).cost(data.X, data.y, fit["sample_weight"])
     for k in range(1, min(steps, model.n_iter_) + 1):
         replayed = clone(quiet).set_params(max_iter=k).fit(data.X, data.y, **fit)
-        if not np.allclose(replayed.cost_history_[0], model.cost_history_[0], 1e-6, 0):
+        first = replayed.cost_history_[0]
+        if not np.allclose([first, last], model.cost_history_[[0, -1]], 1e-6, 1e-12 * first):
             raise ValueError(
                 "These arguments do not repeat the model's descent. Pass the X, y, sample_weight, "
                 "coef_init and intercept_init of its fit, and fit without warm_start."
@@ -69,14 +71,8 @@ def _landscape(
     model: Any, data: Data, sample_weight: Any, space: Coordinates, grid: Floats
 ) -> Floats:
     """The cost over a grid whose two columns are the ticks of the axes. Entry (i, j) is at x[i]."""
-    weights = np.ones(len(data.y)) if sample_weight is None else np.asarray(sample_weight, float)
     # Squared error is a quadratic, which three knots a side give exactly. Log loss is smooth.
     knots, degree = (3, 2) if is_regressor(model) else (25, 3)
-    if not is_regressor(model):
-        rows = sample(len(weights), MOST_ROWS)
-        # The total weight is kept, because the penalty is divided by it.
-        data = data.take(rows)
-        weights = weights[rows] * weights.sum() / weights[rows].sum()
     probe = copy.deepcopy(model)
     point = space.point(model.coef_, model.intercept_)
     xs, ys = np.linspace(grid[0], grid[-1], knots).T
@@ -84,7 +80,7 @@ def _landscape(
     for i, j in np.ndindex(knots, knots):
         point[:2] = xs[i], ys[j]
         space.move(probe, point)
-        costs[i, j] = probe.cost(data.X, data.y, weights)
+        costs[i, j] = probe.cost(data.X, data.y, sample_weight)
     return np.asarray(RectBivariateSpline(xs, ys, costs, kx=degree, ky=degree)(*grid.T))
 
 
@@ -124,7 +120,7 @@ def cost_contours(
     steps : int
         The most steps to draw, up to 200.
     """
-    if not 1 <= steps <= MOST_STEPS:
+    if count("steps", steps) > MOST_STEPS:
         raise ValueError(f"steps must be from 1 to {MOST_STEPS}, not {steps!r}.")
     data, columns, names = _read(model, X, y)
     fit = {"sample_weight": sample_weight, "coef_init": coef_init, "intercept_init": intercept_init}
@@ -149,6 +145,10 @@ def cost_contours(
     (fitted,) = ax.plot(*end, "k*", markersize=12, markerfacecolor="white")
     ax.set_aspect("equal")
     ax.locator_params(nbins=5)
-    entries = [(start, "Start"), (trail, f"To step {len(path) - 1}"), (fitted, "End")]
+    entries = [
+        (start, "Start"),
+        (trail, f"To step {len(path) - 1}"),
+        (fitted, "Optimum" if model.converged_ else f"Step {model.n_iter_}"),
+    ]
     legend(ax, entries, loc="lower center", ncols=3, handlelength=1, columnspacing=0.8)
     return ax

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fastlin import LearningRateSearch
 from fastlin.arrays import Floats
+from fastlin.estimators.parameters import count
 from fastlin.plot.canvas import axes, legend, legend_beside, spaced
 from fastlin.plot.inputs import require
 
@@ -50,8 +51,7 @@ def learning_rates(search: LearningRateSearch, *, steps: int = 50, ax: Axes | No
     """
     if not isinstance(search, LearningRateSearch):
         raise TypeError("Pass the result of search_learning_rate(model, X, y).")
-    if steps < 1:
-        raise ValueError(f"steps must be at least 1, not {steps!r}.")
+    steps = count("steps", steps)
     ax, entries = axes(ax, "Step", "Cost J"), []
     shown = [costs[: steps + 1] for costs in search.cost_histories]
     for rate, costs, diverged in zip(search.rates, shown, search.diverged, strict=True):
@@ -59,7 +59,8 @@ def learning_rates(search: LearningRateSearch, *, steps: int = 50, ax: Axes | No
         best = rate == search.best_rate
         if best:
             line.set(linewidth=3, linestyle="-", zorder=1.5)
-        entries.append((line, f"{rate:g}{' (best)' if best else ' (diverged)' * int(diverged)}"))
+        verdict = " (best)" if best else " (diverged)" if diverged else ""
+        entries.append((line, f"{rate:g}{verdict}"))
     # A rate that diverges leaves through the top, so that it cannot flatten the others.
     start = shown[0][0]
     lowest = min(np.nanmin(costs) for costs in shown)

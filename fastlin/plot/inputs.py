@@ -5,17 +5,26 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.stable.v2.dependencies import is_pandas_dataframe, is_pandas_series
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.intake.frames import require_same_order
+from fastlin.data.intake.labels import as_indices, known_classes
 
 MOST_POINTS = 2000
+EXTREMES = 25
+
+
+def steps_of(model: Any) -> list[Any]:
+    """A pipeline's steps, with those of pipelines inside it; or the model alone."""
+    if not isinstance(model, Pipeline):
+        return [model]
+    return [inner for _, step in model.steps for inner in steps_of(step)]
 
 
 def last_step(model: Any) -> Any:
-    return last_step(model[-1]) if isinstance(model, Pipeline) else model
+    return steps_of(model)[-1]
 
 
 def require(model: Any, attribute: str, cure: str) -> Any:
@@ -27,9 +36,19 @@ def require(model: Any, attribute: str, cure: str) -> Any:
     return getattr(model, attribute)
 
 
-def sample(rows: int, most: int = MOST_POINTS) -> Array:
-    """The rows to draw: the same ones every time."""
-    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
+def sample(points: Floats, groups: Array | None = None) -> Array:
+    """The same rows every time: each axis's extremes, some of each group, and others at random."""
+    rows = len(points)
+    if rows <= MOST_POINTS:
+        return np.arange(rows)
+    order = np.random.default_rng(0).permutation(rows)
+    kept = [np.argpartition(side, EXTREMES)[:EXTREMES] for side in (*points.T, *-points.T)]
+    if groups is not None:
+        shuffled, found = groups[order], np.unique(groups)
+        kept += [order[shuffled == group][: MOST_POINTS // 4 // len(found) + 1] for group in found]
+    wanted = np.concatenate([*kept, order[:MOST_POINTS]])
+    firsts = np.sort(np.unique(wanted, return_index=True)[1])
+    return np.sort(wanted[firsts[:MOST_POINTS]])
 
 
 def as_table(X: Any) -> Any:
@@ -48,12 +67,6 @@ def read_column(values: Any, default: str) -> tuple[Array, str]:
     if array.ndim != 1:
         raise ValueError(f"Pass one column of targets at a time, not shape {array.shape}.")
     return array, default if name in (None, "") else str(name)
-
-
-def _require_same_order(X: Any, y: Any) -> None:
-    labelled = is_pandas_dataframe(X) and is_pandas_series(y)
-    if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
-        raise ValueError("X and y have their rows in different orders. Pass y.loc[X.index].")
 
 
 @dataclass(frozen=True)
@@ -75,14 +88,15 @@ class Data:
             table = table.drop(y)
         else:
             values, target = read_column(y, "y")
-            _require_same_order(X, y)
+            require_same_order(X, y, "y")
         if table is None:
             X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
         else:
             names = list(getattr(model, "feature_names_in_", []))
-            if absent := [name for name in names if name not in table.columns]:
+            place = {str(name): j for j, name in enumerate(table.columns)}
+            if absent := [name for name in names if name not in place]:
                 raise ValueError(f"X lacks the columns {absent}, which the model was fitted on.")
-            X = (table[:, names] if names else table).to_native()
+            X = (table[:, [place[name] for name in names]] if names else table).to_native()
         if len(X.shape) != 2 or X.shape[0] != len(values) or not len(values):
             raise ValueError(
                 f"X has shape {X.shape}, and y has {len(values)} rows. "
@@ -90,10 +104,8 @@ class Data:
             )
         return cls(X, values, target)
 
-    def take(self, rows: Array) -> "Data":
-        table = as_table(self.X)
-        X = self.X[rows] if table is None else table[rows.tolist()].to_native()
-        return Data(X, self.y[rows], self.target)
+    def class_numbers(self, classes: Array) -> Array:
+        return as_indices(known_classes(self.y, classes, None))
 
     def numbers(self, widths: tuple[int, ...], cure: str) -> tuple[Floats, list[str]]:
         """X as numbers, and the names of its columns, of which there must be one of `widths`."""

@@ -1,5 +1,6 @@
 """The coefficients: how sure they are, and how a penalty shrinks them."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from fastlin import Summary
+from fastlin import RidgeCV, Summary
 from fastlin.arrays import Floats
-from fastlin.plot.canvas import GUIDE, LITERAL, axes, legend_beside, point_style, spaced
-from fastlin.plot.inputs import last_step, require
+from fastlin.plot.canvas import GUIDE, LITERAL, axes, legend_beside, point_style, spaced, spread_out
+from fastlin.plot.inputs import as_table, last_step, require, steps_of
 
 MOST_TERMS = 25
 MOST_NAMED_PATHS = 10
@@ -21,41 +22,96 @@ def _largest(sizes: Floats, most: int) -> list[int]:
     return sorted(np.argsort(-np.abs(sizes), kind="stable")[:most].tolist())
 
 
-def coefficients(summary: Summary, *, terms: Any = None, ax: Axes | None = None) -> Axes:
+def _multipliers(scale: Any, names: list[str], deviations: Floats | None) -> Floats:
+    """What `scale=` multiplies each of the named coefficients by."""
+    if scale is None:
+        return np.ones(len(names))
+    if isinstance(scale, str):
+        if scale != "zscore" or deviations is None:
+            raise ValueError("scale must be numbers, or 'zscore' for a model that has deviations_.")
+        return deviations
+    if (table := as_table(scale)) is not None and len(table) == 1:
+        scale = table.rows(named=True)[0]
+    if hasattr(scale, "keys"):
+        named = {str(name): value for name, value in scale.items()}
+        if named.keys() >= set(names):
+            return np.array([named[name] for name in names], float)
+        if named.keys() & set(names):
+            raise ValueError(
+                f"scale lacks {sorted(set(names) - set(named))[:10]}. Try scale='zscore'."
+            )
+    if np.shape(scale) != (len(names),):
+        raise ValueError(
+            f"scale must be 'zscore', or have a number for each of {len(names)} terms."
+        )
+    return np.asarray(scale, float)
+
+
+def _unit(scale: Any) -> str:
+    if scale is None:
+        return "Coefficient"
+    return "Coefficient × standard deviation" if isinstance(scale, str) else "Scaled coefficient"
+
+
+def _rows_of(summary: Summary, terms: Any) -> list[int]:
+    if terms is None:
+        return [k for k, deviation in enumerate(summary.deviation) if not np.isnan(deviation)]
+    if not len(terms) or set(terms) - set(summary.terms):
+        raise ValueError(f"terms must be a list of names from summary.terms, not {terms!r}.")
+    return [k for wanted in terms for k, term in enumerate(summary.terms) if term == wanted]
+
+
+def coefficients(
+    summary: Summary, *, terms: Any = None, scale: Any = None, ax: Axes | None = None
+) -> Axes:
     """Each estimate and its interval. An estimate that has no interval is a point alone.
 
     Parameters
     ----------
     summary : the result of `model.summary(X, y)`
     terms : list of str, or None
-        The terms to show. By default all but the intercept, or the 25 largest.
+        The terms to show, in order. By default all but the intercept, or the 25 that move the
+        score most, whatever their units.
+    scale : "zscore", numbers by name or for each term shown, or None
+        Multiplies the coefficients. "zscore" makes them comparable, by their standard deviations.
     """
     if not isinstance(summary, Summary):
         raise TypeError("Pass the result of model.summary(X, y), which holds the intervals.")
-    wanted = set(summary.terms) - {"intercept"} if terms is None else set(terms)
-    if not wanted or wanted - set(summary.terms):
-        raise ValueError(f"terms must be a list of names from summary.terms, not {terms!r}.")
-    found = np.flatnonzero([term in wanted for term in summary.terms])
-    rows = found[_largest(summary.estimate[found], MOST_TERMS if terms is None else len(found))]
-    lower = summary.lower[rows]
-    upper = summary.upper[rows]
-    places = np.arange(len(rows))
+    found = np.array(_rows_of(summary, terms), np.intp)
+    effects = (summary.estimate * summary.deviation)[found]
+    rows = found[_largest(effects, MOST_TERMS)] if terms is None else found
     names = [summary.terms[row] for row in rows]
+    factors = _multipliers(scale, names, np.nan_to_num(summary.deviation[rows], nan=1.0))
+    lower, upper = summary.lower[rows] * factors, summary.upper[rows] * factors
     if summary.outputs is not None:
         names = [f"{summary.outputs[row]}: {summary.terms[row]}" for row in rows]
 
-    unit = "Coefficient (log odds)" if summary.logistic else "Coefficient"
+    unit = _unit(scale) + (" (log odds)" if summary.logistic else "")
     level = f"with {100 * summary.level:g}% interval"
     note = level if np.isfinite(lower).any() else "with no interval: see the summary's notes"
-    part = f"The {len(rows)} largest of {len(found):,}" if len(rows) < len(found) else ""
-    ax = axes(ax, f"{unit}, {note}", part)
-    style = point_style(0)
-    ax.plot(summary.estimate[rows], places, **style)
+    part = f"The {len(rows)} strongest of {len(found):,}" if len(rows) < len(found) else ""
+    ax = axes(ax, f"{unit},\n{note}", part)
+    style, places = point_style(0), np.arange(len(rows))
+    ax.plot(summary.estimate[rows] * factors, places, **style)
     ax.hlines(places, lower, upper, color=style["color"])
     ax.axvline(0, linestyle="--", **GUIDE)
     ax.set_yticks(places, names, **LITERAL)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     return ax
+
+
+def _coefficient_names(model: Any) -> list[str]:
+    """Steps in front may have passed on a bare array, but most of them know its names."""
+    *front, tuned = steps_of(model)
+    names, given = list(tuned.coef_names_), None
+    if hasattr(tuned, "feature_names_in_"):
+        return names
+    with suppress(AttributeError):
+        for step in front:
+            given = given if step in (None, "passthrough") else step.get_feature_names_out(given)
+        if given is not None:
+            return [re.sub(r"^x(\d+)", lambda x: str(given[int(x[1])]), name) for name in names]
+    return names
 
 
 def _path(model: Any, output: int | None) -> tuple[str, Floats, Floats]:
@@ -74,7 +130,7 @@ def _path(model: Any, output: int | None) -> tuple[str, Floats, Floats]:
     outputs = path.shape[1]
     if (output is None and outputs > 1) or (output or 0) not in range(outputs):
         raise ValueError(f"Pass output= from 0 to {outputs - 1}, to choose a row of coef_.")
-    real = np.flatnonzero(np.isfinite(values[: len(path)]))  # short grids are padded with NaN
+    real = np.flatnonzero(~np.isnan(values[: len(path)]))  # short grids are padded with NaN
     return name, values[real], path[real, output or 0]
 
 
@@ -83,32 +139,32 @@ def regularisation_path(
 ) -> Axes:
     """Each coefficient against the penalty, and the penalty that was chosen.
 
-    The ten largest coefficients are named, and the others are thin and grey.
+    The ten that move the score most are named, and the others are thin and grey. Except for
+    RidgeCV, a path is the mean over the folds, so it passes near `coef_` and not through it.
 
     Parameters
     ----------
     model : fitted RidgeCV, LassoCV, ElasticNetCV or LogisticRegressionCV
         Or a pipeline that ends in one. Of several L1 ratios, the chosen one is shown.
-    scale : array with an entry for each coefficient, or None
-        Multiplies the coefficients. The columns' standard deviations make them comparable.
+    scale : "zscore", numbers by name or for each coefficient, or None
+        Multiplies the coefficients. "zscore" makes them comparable, by their standard deviations.
     output : int or None
         The row of `coef_` to show, if there are several classes or targets.
     """
     tuned = last_step(model)
     name, values, path = _path(tuned, output)
-    names = tuned.coef_names_
-    if tuned is not model and len(model) > 1 and not hasattr(tuned, "feature_names_in_"):
-        # The steps in front passed on a bare array, but most of them know its names.
-        with suppress(AttributeError):
-            given = model[:-1].get_feature_names_out()
-            names = given if len(given) == len(names) else names
-    if scale is not None:
-        if np.shape(scale) != names.shape:
-            raise ValueError(f"scale must have {len(names)} numbers, one for each of coef_names_.")
-        path = path * np.asarray(scale, float)
+    names, deviations = _coefficient_names(model), getattr(tuned, "deviations_", None)
+    effects = np.abs(path).max(axis=0) * (1.0 if deviations is None else deviations)
+    named = _largest(effects, MOST_NAMED_PATHS)
+    path = path * _multipliers(scale, names, deviations)
+    best = np.ravel(getattr(tuned, f"{name}_")).take(output or 0, mode="clip")
+    chosen = f"Chosen: {best:.3g}"
+    # C=inf has no place on the axis, so it stands a decade past the others.
+    beyond = 10 * values[np.isfinite(values)].max(initial=1e-300)
+    values, best = np.minimum(values, beyond), min(best, beyond)
 
-    ax = axes(ax, name, "Coefficient" if scale is None else "Scaled coefficient")
-    named = _largest(np.abs(path).max(axis=0), MOST_NAMED_PATHS)
+    unit = _unit(scale) + ("" if isinstance(tuned, RidgeCV) else ", mean of the folds")
+    ax = axes(ax, name, unit)
     entries = [
         (ax.plot(values, path[:, j], **spaced(k, len(values)))[0], names[j])
         for k, j in enumerate(named)
@@ -116,10 +172,10 @@ def regularisation_path(
     others = np.delete(path, named, axis=1).T
     lines = [np.column_stack([values, other]) for other in others]
     ax.add_collection(LineCollection(lines, colors="0.75", linewidths=0.6, zorder=1))
-    chosen = np.ravel(getattr(tuned, f"{name}_"))
-    best = chosen[(output or 0) if len(chosen) > 1 else 0]
-    entries.append((ax.axvline(best, **GUIDE), f"Chosen: {best:.3g}"))
-    ax.set_xscale("log" if values.min() > 0 else "linear")
+    entries.append((ax.axvline(best, **GUIDE), chosen))
+    spread_out(ax, values)
     ax.autoscale_view()
     legend_beside(ax, entries)
+    if output is not None and len(classes := getattr(tuned, "classes_", ())) > 2:
+        ax.set_title(f"Class {classes[output]}", **LITERAL)
     return ax

@@ -41,6 +41,8 @@ _REFERENCE = """
     mse_path_ : array of shape (n_alphas, n_folds)
     coef_path_ : array of shape (n_alphas, n_features)
         The mean over the folds of the coefficients at each alpha.
+    deviations_ : array of shape (n_features,)
+        Each column's standard deviation, by which coefficients can be compared.
     coef_, intercept_, dual_gap_, n_iter_, converged_
     """
 

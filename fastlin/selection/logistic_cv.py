@@ -56,6 +56,8 @@ class LogisticRegressionCV(Tuned, Logistic):
     coefs_paths_ : dict from each class to an array of shape (n_folds, n_Cs, n_features + 1)
     coef_path_ : array of shape (n_Cs, *coef_.shape)
         The mean over the folds of the coefficients at each C.
+    deviations_ : array of shape (n_features,)
+        Each column's standard deviation, by which coefficients can be compared.
     classes_, coef_, intercept_, n_iter_, converged_
     """
 

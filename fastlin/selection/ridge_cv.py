@@ -58,6 +58,8 @@ class RidgeCV(Tuned, LeastSquares):
         The values tried, strongest first, and the score of each.
     coef_path_ : array of shape (n_alphas, *coef_.shape)
         The coefficients on all rows at each alpha.
+    deviations_ : array of shape (n_features,)
+        Each column's standard deviation, by which coefficients can be compared.
     coef_, intercept_, cv_results_
     """
 

@@ -147,6 +147,7 @@ class Tuned(LinearModel):
                 trials.append(search(attempt, strengths, grows=given is None))
             chosen = strongest_best(np.array([one.scores[one.best] for one in trials]))
             objective, solution = self._refit(judge, ratios, trials, chosen)
+            judge.fitted["deviations_"] = judge.design.spread().deviation[: judge.design.columns]
         if given is not None:
             best = trials[chosen].strengths[trials[chosen].best]
             warn_if_on_edge(trials[chosen], name, 1 / best if name == "Cs" and best else best)

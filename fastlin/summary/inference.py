@@ -175,6 +175,7 @@ def _one(design: Design, line: Line, request: Request) -> Summary:
         special.stdtrit(n - rank, upper_share) if student else special.ndtri(upper_share)
     )
     r_squared, likelihood = _fit_figures(design, request, total, n)
+    deviation = np.append(design.spread().deviation[: design.columns], np.nan)
     several = request.classes[1:] if request.classes and len(estimates) > 1 else None
     return Summary(
         title=request.title + ("" if errors is None else f", {request.errors} errors"),
@@ -186,6 +187,7 @@ def _one(design: Design, line: Line, request: Request) -> Summary:
         p_value=2 * tail,
         lower=estimate - margin,
         upper=estimate + margin,
+        deviation=np.tile(deviation[rows], len(estimates)),
         statistic_name="t" if student else "z",
         level=request.level,
         logistic=not linear,
@@ -211,19 +213,10 @@ def summarise(design: Design, line: Line, request: Request) -> Summary:
         _one(design.take_targets(np.array([k])), Line(line.coef[[k]], line.intercept[[k]]), request)
         for k in range(design.targets)
     ]
-    arrays = (
-        "estimate",
-        "std_error",
-        "statistic",
-        "p_value",
-        "lower",
-        "upper",
-        "r_squared",
-        "log_likelihood",
-        "aic",
-    )
+    arrays = ["estimate", "std_error", "statistic", "p_value", "lower", "upper", "deviation"]
     joined: dict[str, Any] = {
-        name: np.hstack([getattr(part, name) for part in parts]) for name in arrays
+        name: np.hstack([getattr(part, name) for part in parts])
+        for name in [*arrays, "r_squared", "log_likelihood", "aic"]
     }
     return replace(
         parts[0],

@@ -27,6 +27,8 @@ class Summary:
         Each row's class or target, if there are several.
     estimate, std_error, statistic, p_value, lower, upper : arrays
         `statistic` is t for classical least squares and z otherwise.
+    deviation : array
+        The standard deviation of each term's column; NaN for the intercept.
     odds_ratio, odds_lower, odds_upper : arrays, or None for a regressor
     n, r_squared, log_likelihood, aic : numbers; arrays for several targets
         For a classifier, `r_squared` is McFadden's.
@@ -44,6 +46,7 @@ class Summary:
     p_value: Floats
     lower: Floats
     upper: Floats
+    deviation: Floats
     statistic_name: str
     level: float
     logistic: bool

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
 import fastlin
 from fastlin import GDClassifier, GDRegressor, LinearRegression, LogisticRegression, plot
@@ -128,13 +128,18 @@ def test_contours_follow_the_given_start_and_change_nothing():
         plot.cost_contours(model, frame, y)
 
 
-def test_contours_of_many_rows_keep_the_penalty_in_proportion():
-    x, target = np.tile(X[:, :1], (500, 1)), np.tile(two_classes, 500)
-    many = plot.cost_contours(GDClassifier(1, l2=50_000).fit(x, target), x, target)
-    few = plot.cost_contours(
-        GDClassifier(1, l2=100).fit(x[:120], two_classes), x[:120], two_classes
-    )
-    assert_allclose(many.collections[0].levels, few.collections[0].levels, rtol=0.005)
+def test_contours_of_a_rare_class_centre_on_the_optimum():
+    rare = np.arange(30_000) < 10
+    x = np.random.default_rng(1).normal(size=(30_000, 2)) + rare[:, None]
+    model = GDClassifier(class_weight="balanced").fit(x, rare)
+    _, innermost = next(contours(plot.cost_contours(model, x, rare, steps=3)))
+    middle = (innermost.min(axis=0) + innermost.max(axis=0)) / 2
+    assert_allclose(middle, model.coef_[0] * x.std(axis=0), atol=0.02)
+
+
+def test_contours_refuse_other_rows():
+    with pytest.raises(ValueError, match="do not repeat"):
+        plot.cost_contours(GDClassifier(0.5, l2=1).fit(X, two_classes), X[::-1], two_classes)
 
 
 def test_automatic_descent_is_replayed():
@@ -182,7 +187,7 @@ def test_residuals_take_categories_and_sample_many_rows():
     assert len(errors) == 2000
     assert np.abs((predicted + errors)[:, None] - y).min(axis=1).max() < 1e-9
     assert np.isin(predicted, model.predict(table)).all()
-    assert legend(ax) == ["2,000 of 6,000 rows"]
+    assert legend(ax) == ["2,000 of 6,000 rows, with the extremes"]
 
 
 @pytest.mark.parametrize("degree", [1, 2])
@@ -234,8 +239,12 @@ def test_a_long_path_names_ten_of_a_pipelines_features():
     model = make_pipeline(PolynomialFeatures(4), fastlin.RidgeCV(scaling="zscore")).fit(frame, y)
     ax = plot.regularisation_path(model, scale=np.full(15, 2))
     assert len(legend(ax)) == 11
-    assert legend(ax)[0] == AWKWARD[0]
-    assert_allclose(ax.lines[0].get_ydata(), 2 * model[-1].coef_path_[:, 1])
+    path = model[-1].coef_path_
+    named = np.sort(
+        np.argsort(np.abs(path).max(axis=0) * model[0].transform(frame).std(axis=0))[5:]
+    )
+    assert legend(ax)[:10] == list(model[0].get_feature_names_out()[named])
+    assert_allclose(ax.lines[0].get_ydata(), 2 * path[:, named[0]])
     assert len(ax.collections[0].get_segments()) == 5
 
 
@@ -261,10 +270,82 @@ def test_confusion_matrix_has_true_classes_in_rows():
     assert_array_equal(ax.images[0].get_array(), [[1, 0], [0.5, 0.5]])
 
 
+def test_a_sample_keeps_outliers_and_rare_classes():
+    many = np.random.default_rng(1).normal(size=(50_000, 2))
+    rare = np.arange(50_000) % 10_000 == 7
+    ax = plot.decision_boundary(LogisticRegression().fit(many, rare), many, rare)
+    assert_array_equal(ax.lines[1].get_xydata(), many[rare])
+    assert "2,000 of" in ax.get_legend().get_title().get_text()
+    target = many[:, 0] - 500.0 * (np.arange(50_000) == 123)
+    ax = plot.residuals(LinearRegression().fit(many, target), many, target)
+    assert ax.lines[0].get_ydata().min() < -499
+
+
+def test_terms_are_ranked_whatever_their_units():
+    table = pd.DataFrame({"area": 1e4 * X[:, 0], "place": [f"p{k % 30}" for k in range(120)]})
+    target = 10 * X[:, 0] + y
+    summary = LinearRegression().fit(table, target).summary(table, target)
+    ax = plot.coefficients(summary, scale="zscore")
+    assert ticks(ax.yaxis)[0] == "area"
+    assert_allclose(ax.lines[0].get_xdata()[0], summary.estimate[1] * table["area"].std(ddof=0))
+    assert ticks(plot.coefficients(summary, terms=["place=p1", "area"]).yaxis)[1] == "area"
+    assert "area" in legend(plot.regularisation_path(fastlin.LassoCV().fit(table, target)))
+
+
+def test_scales_go_by_name():
+    model = fastlin.RidgeCV().fit(frame, y)
+    for scale in frame.std(ddof=0)[::-1], pl.DataFrame(frame).std(ddof=0), "zscore":
+        drawn = plot.regularisation_path(model, scale=scale).lines[0].get_ydata()
+        assert_allclose(drawn, model.coef_path_[:, 0] * X[:, 0].std())
+
+
+def test_nested_pipelines_keep_the_names_of_columns_with_gaps():
+    inner = make_pipeline(fastlin.StandardScaler(), fastlin.RidgeCV(missing="mean"))
+    model = make_pipeline(inner).fit(frame.mask(np.eye(120, 2, -1, bool) & [True, False]), y)
+    assert legend(plot.regularisation_path(model))[:3] == [*AWKWARD, f"{AWKWARD[0]}=<missing>"]
+
+
+def test_numbered_columns_and_a_step_that_needs_positive_values():
+    table = pd.DataFrame(np.exp(X / X.std(axis=0)), columns=[2, 1])
+    ax = plot.residuals(LinearRegression().fit(table, y), table[[1, 2]], y)
+    assert len(ax.lines[0].get_xdata()) == 120
+    model = make_pipeline(FunctionTransformer(np.log), LogisticRegression()).fit(table, two_classes)
+    assert labels(plot.decision_boundary(model, table, two_classes)) == ["2", "1"]
+
+
+def test_a_failed_fold_leaves_the_curve_and_is_counted():
+    scores = np.array([[1.0, np.nan, 3.0], [2.0, 4.0, 6.0]])
+    ax = plot.validation_curve([0, 1], scores, scores)
+    assert_array_equal(ax.lines[1].get_ydata(), [2, 4])
+    assert legend(ax)[1] == "Held out (1 of 6 scores missing)"
+
+
+def test_two_fits_on_one_axes_differ_and_keep_other_labels():
+    ax = pyplot.subplot()
+    for name, model in zip(AWKWARD, [LinearRegression(), fastlin.Ridge(100)], strict=True):
+        plot.fitted_curve(model.fit(X[:, :1], y), X[:, :1], y, label=name, ax=ax)
+    assert legend(ax)[1::2] == [f"{name}: Fit" for name in AWKWARD]
+    assert ax.lines[1].get_linestyle() != ax.lines[3].get_linestyle()
+    ax.axhline(0, label="mine")
+    assert "mine" in legend(plot.residuals(model, X[:, :1], y, ax=ax))
+    assert len(ax.legend().texts) > 2
+
+
+def test_a_crowded_confusion_matrix_has_a_colour_bar_for_its_numbers():
+    classes = np.arange(60_000) % 60
+    ax = plot.confusion_matrix(classes, classes)
+    assert not ax.texts
+    assert ax.images[0].colorbar
+    assert len(ticks(ax.xaxis)) == 20
+
+
 def test_bad_input_says_what_to_do_and_leaves_no_figure():
     line, softmax = LinearRegression().fit(frame, y), GDClassifier(l2=1).fit(X, three_classes)
     text = pd.DataFrame({"kind": three_classes})
     tuned = fastlin.LogisticRegressionCV().fit(X, three_classes)
+    sigmoid = LogisticRegression().fit(X[:, :1], two_classes)
+    ranks = pd.DataFrame({"rank": np.arange(120) % 3})
+    ranked = LinearRegression(ordinal={"rank": [0, 1, 2]}).fit(ranks, y)
     for error, message, function, *arguments in [
         (NotFittedError, "fit", plot.cost_curve, GDRegressor()),
         (NotFittedError, "fit", plot.residuals, LinearRegression(), X, y),
@@ -280,9 +361,12 @@ def test_bad_input_says_what_to_do_and_leaves_no_figure():
         (ValueError, "lacks the columns", plot.residuals, line, text, y),
         (ValueError, "no column 'price'", plot.residuals, line, frame, "price"),
         (ValueError, "a row for each y", plot.residuals, line, frame, y[1:]),
-        (ValueError, "different orders", plot.residuals, line, frame, pd.Series(y)[::-1]),
+        (ValueError, "another order", plot.residuals, line, frame, pd.Series(y)[::-1]),
         (ValueError, "6 coefficients", plot.cost_contours, softmax, X, three_classes),
-        (ValueError, "model's classes", plot.decision_boundary, softmax, X, two_classes),
+        (ValueError, "the classes are", plot.decision_boundary, softmax, X, two_classes),
+        (ValueError, "the classes are", plot.fitted_curve, sigmoid, X[:, :1], three_classes),
+        (ValueError, "even steps", plot.fitted_curve, ranked, ranks, y),
+        (TypeError, "does not find them", plot.learning_curve, line, X, y),
         (ValueError, "Pass 2 rows", plot.learning_curve, [1, 2], X, X),
     ]:
         with pytest.raises(error, match=message):
