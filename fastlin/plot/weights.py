@@ -163,7 +163,7 @@ def regularisation_path(
     beyond = 10 * values[np.isfinite(values)].max(initial=1e-300)
     values, best = np.minimum(values, beyond), min(best, beyond)
 
-    unit = _unit(scale) + ("" if isinstance(tuned, RidgeCV) else ", mean of the folds")
+    unit = _unit(scale) + ("" if isinstance(tuned, RidgeCV) else ",\nmean of the folds")
     ax = axes(ax, name, unit)
     entries = [
         (ax.plot(values, path[:, j], **spaced(k, len(values)))[0], names[j])
