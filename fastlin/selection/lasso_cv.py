@@ -24,7 +24,7 @@ _REFERENCE = """
     cv : int, "loo", splitter or list of splits
         By default 5 folds.
     tol
-        As for `Lasso`.
+        As for `Lasso`. Well-conditioned folds are solved to rounding whatever it is.
     max_iter
         As for `Lasso`.
     verbose : bool or int

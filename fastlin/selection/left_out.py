@@ -102,8 +102,8 @@ class LeftOut:
     def in_memory(self) -> Block:
         if not isinstance(self.design, Block):
             raise ValueError(
-                "On Dask input, leave-one-out gives only the mean squared error, and only if no "
-                "row has a leverage of 1. Use folds instead, such as cv=5."
+                "On Dask input, leave-one-out gives only the mean squared error, and only if there "
+                "are more rows than columns and none has a leverage of 1. Use folds, such as cv=5."
             )
         return self.design
 

@@ -52,7 +52,11 @@ def ridge_path(design: Design, unit: Objective, strengths: Floats) -> Path:
 def penalty_path(design: Design, unit: Objective, strengths: Floats, limits: Limits) -> Path:
     """`unit` is the objective at strength 1."""
     if unit.l1 is not None:
-        return lasso_path(design, unit, strengths, limits)
+        penalised, free = strengths[strengths > 0], strengths[strengths == 0]
+        parts = [lasso_path(design, unit, penalised, limits)] if len(penalised) else []
+        if len(free):
+            parts.append(penalty_path(design, replace(unit, l1=None), free, limits))
+        return Path.joined(parts)
     if unit.loss == SQUARED:
         return ridge_path(design, unit, strengths)
     limits = replace(limits, tolerance=10 * limits.tolerance)  # these fits are only scored

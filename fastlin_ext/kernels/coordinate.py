@@ -11,7 +11,7 @@ from fastlin_ext.primitives import Doubles, Longs, entry, fabs, inline, kernel, 
 
 MOST_ROUNDS = 300
 LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
-LEAST_PATH_PIVOT = 1e-8
+LEAST_PATH_PIVOT = 1e-7
 
 
 @inline
@@ -170,14 +170,19 @@ def follow_path(
     """Minimise with each of `length` multiples of the penalties in turn, and return how many.
 
     `out` gets the coefficients, and `conditions` about the least eigenvalue of their Hessian.
+    Unless `exact`, `enough` is a share of the penalty: that stays small with the cost, however
+    much of y the fit explains.
     It stops before one that is ill conditioned. `work` has room for size + 6 vectors.
     """
     own_l1, own_l2, upper = work + 4 * size, work + 5 * size, work + 6 * size
     count = 0
     for k in range(length):
+        penalty = 0.0
         for j in range(size):
             own_l1[j], own_l2[j] = strengths[k] * l1[j], strengths[k] * l2[j]
             count = 0 if l2[j] else count  # the Hessian changes with the strength
+            penalty += own_l1[j] * fabs(coef[j])
+        settled = enough if exact else enough * penalty
         count = minimise_quadratic(
             matrix,
             size,
@@ -186,7 +191,7 @@ def follow_path(
             own_l1,
             own_l2,
             positive,
-            enough,
+            settled,
             exact,
             upper,
             members,

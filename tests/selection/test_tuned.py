@@ -175,3 +175,23 @@ def test_wide_leave_one_out_with_two_targets_equals_refits(span, factors):
     errors = [refits(one, X, y, KFold(24).split(y), MSE)[0] for one in plain]
     assert_allclose(model.scores_, np.mean(errors, axis=1), 1e-6)
     assert_allclose(model.coef_path_, [one.fit(X, y).coef_ for one in plain], 1e-5, 1e-12)
+
+
+@any_edge
+@pytest.mark.parametrize("common", [1e2, 1e4, 1e5])
+@pytest.mark.parametrize("columns", [10, 100])
+def test_a_path_goes_on_when_one_column_explains_nearly_all(columns, common):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, columns)) + common * rng.normal(size=(60, 1))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=60)
+    model = LassoCV(alphas=np.geomspace(1, 0.003, 12), cv=3).fit(X, y)
+    errors = [refits(fastlin.Lasso(a), X, y, KFold(3).split(y), MSE)[0] for a in model.alphas_]
+    assert_allclose(model.mse_path_, np.negative(errors), 1e-3)
+
+
+@any_edge
+def test_a_zero_in_an_l1_grid_is_scored_as_least_squares():
+    X, y = problem(30, 60)
+    model = LassoCV(alphas=[1, 0.01, 0], cv=3).fit(X, y)
+    errors = refits(fastlin.LinearRegression(), X, y, KFold(3).split(y), MSE)[0]
+    assert_allclose(model.mse_path_[-1], np.negative(errors), 1e-8)

@@ -149,3 +149,16 @@ def test_wide_and_strongly_correlated_with_a_faint_penalty(seed):
         model = kind(1e-4).fit(X, y)
         assert_optimal(model, X, y)
         assert model.n_iter_ < 20
+
+
+def test_a_huge_offset_with_no_intercept_still_reaches_the_minimum():
+    rng = np.random.default_rng(0)
+    noise, errors = rng.normal(size=(40, 100)), rng.normal(size=40)
+
+    def cost(offset):
+        X = noise + offset
+        y = X[:, :3].sum(axis=1) + errors
+        return Lasso(0.003, fit_intercept=False).fit(X, y).cost(X, y)
+
+    # As the offset grows, it only pins the sum of the coefficients at 3.
+    assert cost(1e6) == pytest.approx(cost(1e3), rel=1e-3)

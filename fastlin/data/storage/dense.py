@@ -133,7 +133,7 @@ class Dense(Storage):
         gradient: Floats | None,
     ) -> float:
         value, sums = 0.0, np.zeros(parameters.shape)
-        step = min(max(TILE_VALUES // self.columns, 64), TILE_ROWS)
+        step = min(max(TILE_VALUES // self.columns, min(self.rows // 8, 64), 8), TILE_ROWS)
         for start in range(0, self.rows, step):
             rows = slice(start, start + step)
             tile = self.take(rows).shifted(None, None, shift[: self.columns], np.float64)

@@ -11,6 +11,19 @@ from fastlin.solvers.lasso.quadratic import Quadratic
 from fastlin.solvers.logistic.curvature import hessian
 
 
+def root_of(design: Design, shift: Floats, columns: Array, intercept: bool) -> Floats:
+    """Of the squared loss's curvature, by QR, which keeps the digits that the matrix loses."""
+    rows = design.take_columns(columns).without_targets()
+    upper = stacked_triangle(np.roll(rows.triangle(shift[columns]), 1, axis=1))
+    return upper[1:, 1:] if intercept else upper[:, 1:]
+
+
+def nearly_tied(root: Floats) -> bool:
+    """Whether a combination of the columns is too small for their Gram matrix, yet not zero."""
+    values = np.linalg.svd(root / np.linalg.norm(root, axis=0), compute_uv=False)
+    return bool(((values > 1e-13) & (values < 1e-6)).any())
+
+
 @dataclass(slots=True)
 class Bowl:
     """Its coefficients are those of the working columns, for one output after another."""
@@ -19,7 +32,7 @@ class Bowl:
     matrix: Floats
     per_intercept: Floats  # the inverse of the intercepts' own Hessian
     lean: Floats  # how far each intercept falls as each coefficient rises
-    root: Floats | None = None  # of the matrix, by QR
+    root: Floats | None = None  # of the matrix, where that has too few digits
 
     @staticmethod
     def of_moments(centred: Centred, working: Array) -> "Bowl":
@@ -46,12 +59,6 @@ class Bowl:
         matrix = np.dot(cross.T, -lean)
         matrix += blocks[:, :-1, :, :-1].reshape(matrix.shape)
         return Bowl(working, matrix, per_intercept, lean)
-
-    def find_root(self, design: Design, shift: Floats, intercept: bool) -> None:
-        """For the squared loss on columns so nearly dependent that the matrix has no digits."""
-        rows = design.take_columns(self.working).without_targets()
-        upper = stacked_triangle(np.roll(rows.triangle(shift[self.working]), 1, axis=1))
-        self.root = upper[1:, 1:] if intercept else upper[:, 1:]
 
     def for_each(self, values: Floats) -> Floats:
         """From a value for each column of X, one for each of these coefficients."""

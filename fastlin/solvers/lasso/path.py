@@ -16,7 +16,7 @@ from fastlin_ext.codes import SQUARED
 LONGEST_STRETCH, SHORTEST_STRETCH = 36, 6
 MOST_WHOLE_COLUMNS = 400  # up to here, every column is in the working set
 SPARE_COLUMNS = 128
-SETTLED = 1e-20  # of the cost: these fits are only scored
+SETTLED = 1e-20  # of the penalty
 
 
 def _slopes(solver: Proximal, parameters: Floats) -> Floats:
@@ -74,7 +74,7 @@ class Follower:
             bowl = solver.bend(working)
         strengths = strengths if whole else strengths[: self.length]
         penalties = self.l1[working], self.l2[working], strengths
-        found = solver.quadratic(bowl).follow(*penalties, SETTLED * solver.baseline)
+        found = solver.quadratic(bowl).follow(*penalties, SETTLED)
         # Passes are about the means, where the best intercept is zero.
         parameters = np.zeros((len(found), len(self.l1) + 1))
         parameters[:, working] = found
@@ -91,8 +91,8 @@ def lasso_path(design: Design, unit: Objective, strengths: Floats, limits: Limit
     follower = Follower(solver, unit.l1, unit.l2)
     parts: list[Path] = []
     while len(strengths):
-        easy = solver.squared and not solver.needs_root and strengths[0] > 0 and solver.usable.any()
-        if easy and len(found := follower.stretch(strengths[strengths > 0])):
+        easy = solver.squared and not solver.needs_root and solver.usable.any()
+        if easy and len(found := follower.stretch(strengths)):
             coef = found[:, None, :-1]
             parts.append(Path.direct(coef, solver.shift[-1] - coef @ solver.shift[:-1]))
         else:

@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.design import Design
 from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import Centred
-from fastlin.solvers.lasso.bowl import Bowl
+from fastlin.solvers.lasso.bowl import Bowl, nearly_tied, root_of
 from fastlin.solvers.lasso.quadratic import Quadratic
 from fastlin.solvers.logistic.separation import (
     report_separation,
@@ -137,7 +137,7 @@ class Proximal:
             parameters = None if self.squared else self.parameters
             self.bowl = Bowl.of_rows(self.design, self.shift, parameters, working, intercept)
         if self.needs_root:
-            self.bowl.find_root(self.design, self.shift, intercept)
+            self.bowl.root = root_of(self.design, self.shift, working, intercept)
         self.stale = False
         return self.bowl
 
@@ -158,16 +158,13 @@ class Proximal:
         self.rcond = quadratic.rcond
         if self.rcond < 1e-5:  # the Gram matrix's gradient has too few digits
             self.centred = None
-        tall = len(bowl.working) < self.design.rows
-        if self.squared and self.rcond < 1e-12 and tall and not self.needs_root:
-            self.needs_root = self.stale = True
         before = penalty(start)
         promise = before - penalty(end) - float(np.vdot(self.gradient, end - start))
         cost = self.loss + before
         for halvings in range(40):
             loss, gradient = self._evaluate(end)
             enough = cost * (1 + 1e-12) - 1e-4 * promise / 2**halvings
-            if self.squared or loss + penalty(end) <= enough:
+            if (self.squared and bowl.root is None) or loss + penalty(end) <= enough:
                 self.parameters, self.loss, self.gradient = end, loss, gradient
                 break
             end = (start + end) / 2
@@ -179,8 +176,21 @@ class Proximal:
         kind = self.objective.positive, self.squared
         return float(compiled.duality_gap(*point, l1, l2, self.size, self.loss, *kind))
 
-    def _is_done(self, gap: float, tolerance: float, wanting: bool, in_turns: bool) -> bool:
-        allowed = tolerance * self.baseline
+    def _gap_is_blind(self, l1: Floats) -> bool:
+        """Whether the slopes' rounding is too near their penalties for the gap to show much."""
+        if not (self.squared and self.rcond < 1e-5):
+            return False
+        terms = np.abs(self.coef[0]) @ self.size[:-1] + self.size[-1]
+        return bool((EPS * terms * self.size[:-1] > 1e-5 * l1).any())
+
+    def _outgrew_matrix(self) -> bool:
+        """Whether to go on with QR: the bowl is singular, and not just from columns that tie."""
+        if self.needs_root or not (self.squared and self.rcond < 1e-12 and self.coef.any()):
+            return False
+        support = np.flatnonzero(self.coef[0])
+        return nearly_tied(root_of(self.design, self.shift, support, self.objective.fit_intercept))
+
+    def _is_done(self, gap: float, allowed: float, wanting: bool, in_turns: bool) -> bool:
         if in_turns and gap <= allowed:
             return True
         # Rounding in the gradient can hold the gap open after the last step that gains.
@@ -195,9 +205,16 @@ class Proximal:
             working, wanting = self._choose(l1, l2)
             gap = self._gap(l1, l2)
             in_turns = int(np.count_nonzero(self.coef.any(axis=0))) > len(working)
-            converged = steps > 0 and self._is_done(gap, limits.tolerance, wanting, in_turns)
-            converged |= not len(working)
-            if converged or steps >= limits.most_steps * (10 if in_turns else 1):
+            blind = steps > 0 and not wanting and self._gap_is_blind(l1)
+            allowed = -1.0 if blind else limits.tolerance * self.baseline
+            converged = not len(working) or (
+                steps > 0 and self._is_done(gap, allowed, wanting, in_turns)
+            )
+            if steps and (blind or not (converged or wanting)) and self._outgrew_matrix():
+                self.needs_root = self.stale = True
+                converged = False
+            out_of_steps = steps >= limits.most_steps * (10 if in_turns else 1)
+            if converged or out_of_steps or not math.isfinite(gap):
                 break
             bowl = self.bowl
             if not bowl or self.stale or working is not bowl.working:
@@ -219,8 +236,7 @@ class Proximal:
     def _may_tie(self, bowl: Bowl, l1: Floats) -> bool:
         """Whether the columns that are nonzero, or about to be, may depend on each other."""
         if bowl.root is not None:  # the Gram matrix must not take for tied what QR tells apart
-            values = np.linalg.svd(bowl.root / self.size[bowl.working], compute_uv=False)
-            return not ((values > 1e-13) & (values < 1e-6)).any()
+            return not nearly_tied(bowl.root)
         on_edge = np.abs(self.gradient[:, :-1]) >= l1 * (1 - 1e-6)
         return self.rcond < 1e-9 or bool((on_edge & (self.coef == 0)).any())
 

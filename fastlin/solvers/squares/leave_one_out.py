@@ -84,8 +84,8 @@ def by_rows(spectrum: RowSpectrum, probes: Probes, strengths: Floats) -> Floats:
     if len(probes.rows):
         directions = probes.directions / np.sqrt(np.where(spectrum.l2 > 0, spectrum.l2, 1.0))
         lifts = sum(panel @ directions[:, part].T for part, panel in spectrum.panels())
-        solved = spectrum.solve(vectors @ lifts, strengths)
-        pulls = np.einsum("skp,kp->sp", solved, vectors[:, probes.rows])
+        along, own = vectors @ lifts, vectors[:, probes.rows]
+        pulls = np.array([np.einsum("kp,kp->p", spectrum.solve(along, s), own) for s in strengths])
         moved = duals @ lifts - pulls[:, None] * inflated[:, :, probes.rows]
         np.subtract.at(out, probes.rows, (moved * probes.factors).T)
     return np.asarray(out)

@@ -101,19 +101,19 @@ class RowSpectrum:
         self._adopt(singular**2, np.zeros(len(singular) - 1), vectors)
         self.by_qr = True
 
-    def solve(self, right: Floats, strengths: Floats) -> Floats:
-        """inverse(tridiagonal + strength) @ right, with a first axis for the strengths."""
-        size = len(right)
-        solved = np.array([right] * len(strengths), order="C")
-        for strength, lines in zip(strengths, solved, strict=True):
-            matrix = self.diagonal, self.beside, size, strength
-            compiled.solve_tridiagonal(*matrix, lines, right.shape[1], np.empty(size))
+    def solve(self, right: Floats, strength: float) -> Floats:
+        """inverse(tridiagonal + strength) @ right"""
+        (size, width), solved = right.shape, right.copy()
+        matrix = self.diagonal, self.beside, size, strength
+        compiled.solve_tridiagonal(*matrix, solved, width, np.empty(size))
         return solved
 
     def duals(self, strengths: Floats) -> Floats:
         """An array (strengths, targets, rows): the weighted residuals over the strength."""
         targets = (self.design.labelled - self.centre[len(self.l2) :]) * self.roots[:, None]
-        return np.tensordot(self.solve(self.vectors @ targets, strengths), self.vectors, (1, 0))
+        turned = self.vectors @ targets
+        solved = np.array([self.solve(turned, strength) for strength in strengths])
+        return np.tensordot(solved, self.vectors, (1, 0))
 
     def spare(self, strengths: Floats) -> Floats:
         """An array (strengths, rows): 1 - leverage, over the strength."""
