@@ -91,23 +91,33 @@ class Moments(Spread):
         self.weight = float(gram[-1, -1])
         super().__init__(shift, self.weight or 1.0, gram[-1, :-1], gram.diagonal()[:-1])
 
+    def _change(self, shift: Floats) -> tuple[Floats, Floats]:
+        """(a, b), such that another shift adds the outer products ab and ba."""
+        gap = np.append(self.shift - shift, 0.0)
+        return gap, self.gram[-1] + 0.5 * self.weight * gap
+
     def about(self, shift: Floats) -> Floats:
         """The Gram matrix that a pass with another shift would have returned."""
-        gap = np.append(self.shift - shift, 0.0)
-        cross = np.outer(gap, self.gram[-1] + 0.5 * self.weight * gap)
-        return np.asarray(self.gram + cross + cross.T)
+        return _total(shift, self)
 
     def merged(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows."""
         if not (self.weight and other.weight):
             return self if self.weight else other
-        shift = self.shift + (other.shift - self.shift) * (
-            other.weight / (self.weight + other.weight)
-        )
-        even = (self.evenness * self.weight + other.evenness * other.weight) / (
-            self.weight + other.weight
-        )
-        return Moments(shift, self.about(shift) + other.about(shift), even)
+        both = self.weight + other.weight
+        shift = self.shift + (other.shift - self.shift) * (other.weight / both)
+        evenness = (self.evenness * self.weight + other.evenness * other.weight) / both
+        return Moments(shift, _total(shift, self, other), evenness)
+
+
+def _total(shift: Floats, *parts: Moments) -> Floats:
+    """The sum of the parts' Gram matrices about `shift`, with no temporary of that size."""
+    changes = np.array([part._change(shift) for part in parts])
+    size = changes.shape[-1]
+    gram: Floats = changes.reshape(-1, size).T @ changes[:, ::-1].reshape(-1, size)
+    for part in parts:
+        gram += part.gram
+    return gram
 
 
 @dataclass(frozen=True)

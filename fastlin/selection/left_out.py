@@ -14,9 +14,9 @@ from fastlin.data.storage.sparse import Sparse
 from fastlin.selection.folds import Fold
 from fastlin.solvers.paths import ridge_path
 from fastlin.solvers.problem import Objective, Path
+from fastlin.solvers.squares.column_spectrum import ColumnSpectrum
 from fastlin.solvers.squares.leave_one_out import (
     Probes,
-    Residuals,
     by_columns,
     by_rows,
     goes_by_columns,
@@ -68,36 +68,41 @@ class LeftOut:
         self.layout = layout
         self.probes = _lone_levels(design, layout)
         self.objective = replace(objective, l2=objective.l2 * scale * scale, scaling=None)
-        self.spectrum: RowSpectrum | None = None
+        self.spectrum: ColumnSpectrum | RowSpectrum | None = None
 
-    def _by_columns(self, strengths: Floats) -> Residuals | None:
-        objective = self.objective
-        anchor = float(strengths.min())
+    def _spectrum(self, strengths: Floats) -> ColumnSpectrum | RowSpectrum:
+        """The last one, if it serves these strengths too."""
+        known, anchor = self.spectrum, float(strengths.min())
+        penalty = self.objective.l2, self.objective.fit_intercept
         if goes_by_columns(self.design, anchor):
-            return by_columns(
-                self.design, objective.l2, objective.fit_intercept, self.probes, anchor
-            )
-        return None
+            if not (isinstance(known, ColumnSpectrum) and known.anchor == anchor):
+                known = ColumnSpectrum(self.design, *penalty, anchor)
+        elif not isinstance(known, RowSpectrum):
+            known = RowSpectrum(self.in_memory().with_weight(), *penalty)
+        self.spectrum = known
+        return known
 
     def mean_squares(self, strengths: Floats) -> Floats:
         """The weighted mean of the squared residuals, for each target and strength."""
         if len(strengths) > 1 and not strengths.all():
             return _singly(self.mean_squares, strengths)
-        if residuals := self._by_columns(strengths):
+        spectrum, probes = self._spectrum(strengths), self.probes
+        if isinstance(spectrum, ColumnSpectrum):
 
-            def task(block: Block) -> Floats:
-                tiles = block.tiles(TILE_ROWS)
-                return np.asarray(sum(_squares(tile, residuals(tile, strengths)) for tile in tiles))
+            def squares(tile: Block) -> Floats:
+                return _squares(tile, by_columns(spectrum, tile, probes(tile), strengths))
 
-            sums = self.design.reduce(task, effort=4 * self.design.X.gram_effort())
+            sums = self.design.reduce(
+                lambda block: np.asarray(sum(map(squares, block.tiles(TILE_ROWS)))),
+                effort=4 * self.design.X.gram_effort(),
+            )
             if not np.isnan(sums).any():
                 return np.asarray(sums / self.design.total_weight())
         return _squares(self.in_memory(), self.residuals(strengths)) / self.design.total_weight()
 
     def path(self, strengths: Floats) -> Path:
         """The fits on all the rows."""
-        known = self.spectrum and self.spectrum.path(strengths)
-        return known or ridge_path(self.design, self.objective, strengths)
+        return ridge_path(self.design, self.objective, strengths, self.spectrum)
 
     def in_memory(self) -> Block:
         if not isinstance(self.design, Block):
@@ -116,17 +121,16 @@ class LeftOut:
             np.arange(design.rows) if design.weights is None else np.flatnonzero(design.weights)
         )
         out = np.zeros((design.rows, design.targets, len(strengths)))
-        if residuals := self._by_columns(strengths):
-            parts = design.reduce(
-                lambda block: [residuals(tile, strengths) for tile in block.tiles(TILE_ROWS)]
-            )
-            out[weighted] = np.concatenate(parts)[weighted]
+        spectrum = self._spectrum(strengths)
+        if isinstance(spectrum, RowSpectrum):
+            out[weighted] = by_rows(spectrum, self.probes(spectrum.design), strengths)
         else:
-            if self.spectrum is None:
-                self.spectrum = RowSpectrum(
-                    design.with_weight(), objective.l2, objective.fit_intercept
-                )
-            out[weighted] = by_rows(self.spectrum, self.probes(self.spectrum.design), strengths)
+
+            def task(block: Block) -> list[Floats]:
+                tiles = block.tiles(TILE_ROWS)
+                return [by_columns(spectrum, tile, self.probes(tile), strengths) for tile in tiles]
+
+            out[weighted] = np.concatenate(design.reduce(task))[weighted]
         for row, k in np.argwhere(np.isnan(out).any(axis=1)).tolist():
             fold = Fold(
                 design, self.layout, np.delete(np.arange(design.rows), row), np.array([row])

@@ -38,7 +38,8 @@ class Centred:
     @staticmethod
     def of(moments: Moments, columns: int, fit_intercept: bool) -> "Centred":
         if fit_intercept:
-            scatter = moments.gram[:-1, :-1] - moments.sums[:, None] * moments.offset
+            scatter = moments.sums[:, None] * -moments.offset
+            scatter += moments.gram[:-1, :-1]
             shift, offset, varies = moments.shift, moments.offset, moments.varies
         else:
             shift = offset = np.zeros(len(moments.shift))

@@ -2,48 +2,45 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from fastlin.arrays import Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.storage.dense import Dense
-from fastlin.solvers.basis import Centred, find_basis
 from fastlin.solvers.lasso.path import lasso_path
 from fastlin.solvers.logistic.routes import Trail, solve_logistic
 from fastlin.solvers.problem import Limits, Objective, Path, Solution
+from fastlin.solvers.squares.column_spectrum import ColumnSpectrum
 from fastlin.solvers.squares.leave_one_out import LARGEST_SIDE
 from fastlin.solvers.squares.routes import is_tall, solve_least_squares
 from fastlin.solvers.squares.row_spectrum import RowSpectrum
 from fastlin_ext.codes import SQUARED
 
 
-def _by_columns(design: Design, unit: Objective, strengths: Floats) -> Path | None:
-    """One decomposition makes both the Gram matrix and the penalty diagonal."""
-    columns = design.columns
-    anchor = float(strengths.min())
-    centred = Centred.of(design.moments(), columns, unit.fit_intercept)
+def _spectrum(
+    design: Design, unit: Objective, weakest: float
+) -> ColumnSpectrum | RowSpectrum | None:
+    tall = is_tall(design)
+    if tall:
+        design.moments()  # which serve the scaling too
     l2 = unit.l2 * design.scaling(unit.scaling).scale ** 2
-    basis = find_basis(design, centred, anchor * l2)
-    if basis.ties is not None or basis.factor.rcond <= 1e-8:
-        return None
-    turn, bends = basis.diagonaliser(l2)
-    cross, centre = centred.scatter[columns:, :columns] @ turn, centred.centre
-    coef = (cross / (1 + np.outer(strengths - anchor, bends))[:, None]) @ turn.T
-    return Path.direct(coef, centre[columns:] - coef @ centre[:columns])
+    if tall:
+        return ColumnSpectrum(design, l2, unit.fit_intercept, weakest)
+    suitable = isinstance(design.X, Dense) and design.rows <= LARGEST_SIDE and l2.all()
+    if suitable and isinstance(design, Block):
+        return RowSpectrum(design.with_weight(), l2, unit.fit_intercept)
+    return None
 
 
-def _by_rows(design: Design, unit: Objective, strengths: Floats) -> Path | None:
-    suitable = isinstance(design.X, Dense) and design.rows <= LARGEST_SIDE and unit.l2.all()
-    if not (suitable and isinstance(design, Block)):
-        return None
-    l2 = unit.l2 * design.scaling(unit.scaling).scale ** 2
-    return RowSpectrum(design.with_weight(), l2, unit.fit_intercept).path(strengths)
-
-
-def ridge_path(design: Design, unit: Objective, strengths: Floats) -> Path:
-    decomposed = _by_columns if is_tall(design) else _by_rows
-    if len(strengths) > 3 and not unit.positive and (path := decomposed(design, unit, strengths)):
+def ridge_path(
+    design: Design,
+    unit: Objective,
+    strengths: Floats,
+    spectrum: ColumnSpectrum | RowSpectrum | None = None,
+) -> Path:
+    """From one decomposition, which may be given, if that has the digits; else one by one."""
+    if not spectrum and len(strengths) > 3 and not unit.positive:
+        spectrum = _spectrum(design, unit, float(strengths.min()))
+    if spectrum and (path := spectrum.path(strengths)):
         return path
     objectives = (replace(unit, l2=strength * unit.l2) for strength in strengths)
     return Path.of([solve_least_squares(design, objective) for objective in objectives])

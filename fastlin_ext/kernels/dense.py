@@ -31,8 +31,9 @@ ALONG_ROWS, ALONG_COLUMNS, FROM_TILE = range(3)
 
 
 @inline
-def route(X: Matrix, count: int) -> int:
-    if X.itemsize > 1 and X.column_step == 1 and X.columns >= 8:
+def route(X: Matrix, outputs: int, count: int) -> int:
+    """Short rows cost more to sum than to pack, above all if several outputs share the tile."""
+    if X.itemsize > 1 and X.column_step == 1 and X.columns >= 8 * min(outputs, 4):
         return ALONG_ROWS
     if X.itemsize > 1 and X.row_step == 1 and count == padded(count):
         return ALONG_COLUMNS
@@ -42,7 +43,7 @@ def route(X: Matrix, count: int) -> int:
 @inline
 def outgrows_cache(X: Matrix) -> bool:
     """Whether even short runs of all the columns are too much to keep between two products."""
-    return X.columns > 4000 and route(X, 8) == ALONG_COLUMNS
+    return X.columns > 4000 and route(X, 1, 8) == ALONG_COLUMNS
 
 
 @inline
@@ -55,7 +56,7 @@ def read_next(X: Matrix, start: int, count: int) -> Bytes:
 @inline
 def block_rows(X: Matrix) -> int:
     """Rows stay in the first-level cache. Columns need long runs, so settle for the second."""
-    if route(X, 8) == ALONG_COLUMNS:
+    if route(X, 1, 8) == ALONG_COLUMNS:
         rows = min(max(131072 // max(X.columns, 1), 1024) // X.itemsize, 512)
         rows = 2048 if outgrows_cache(X) else rows
     else:
@@ -67,7 +68,9 @@ def block_rows(X: Matrix) -> int:
 def pass_workspace(X: Matrix, outputs: int) -> int:
     """How many doubles of scratch space either pass needs."""
     block = block_rows(X)
-    tile_rows = 0 if route(X, 8) == ALONG_ROWS else 8 if route(X, 8) == ALONG_COLUMNS else block
+    tile_rows = (
+        0 if route(X, outputs, 8) == ALONG_ROWS else 8 if route(X, 1, 8) == ALONG_COLUMNS else block
+    )
     lines = (2 * outputs + 2) * block + (outputs + 1) * padded(X.columns)
     return lines + padded(outputs) + tile_rows * X.columns + 8
 
@@ -76,12 +79,13 @@ def pass_workspace(X: Matrix, outputs: int) -> int:
 def next_count(X: Matrix, start: int, block: int) -> int:
     """Columns are read in place up to the last whole register, which leaves little to pack."""
     count = min(block, X.rows - start)
-    return count & -8 if count > 8 and route(X, 8) == ALONG_COLUMNS else count
+    return count & -8 if count > 8 and route(X, 1, 8) == ALONG_COLUMNS else count
 
 
 @kernel
 def block_scores(
     X: Matrix,
+    way: int,
     start: int,
     count: int,
     shift: Doubles,
@@ -90,7 +94,7 @@ def block_scores(
     out: Doubles,
     sweeps: int,
 ) -> None:
-    at, way, columns, size = start * X.row_step, route(X, count), X.columns, X.itemsize
+    at, columns, size = start * X.row_step, X.columns, X.itemsize
     ahead, gap = read_next(X, start, count), run_gap(X, count)
     if way == FROM_TILE:
         rows = padded(count)
@@ -113,9 +117,16 @@ def block_scores(
 
 @kernel
 def block_gradient(
-    X: Matrix, start: int, count: int, shift: Doubles, errors: Doubles, tile: Doubles, out: Doubles
+    X: Matrix,
+    way: int,
+    start: int,
+    count: int,
+    shift: Doubles,
+    errors: Doubles,
+    tile: Doubles,
+    out: Doubles,
 ) -> None:
-    at, way, columns, size = start * X.row_step, route(X, count), X.columns, X.itemsize
+    at, columns, size = start * X.row_step, X.columns, X.itemsize
     ahead, gap = read_next(X, start, count), run_gap(X, count)
     if way == FROM_TILE:
         rows = padded(count)
@@ -190,12 +201,14 @@ def loss_pass(
         if count >= 8 and not (row_weights[0] or address(others) or any_weight(row_weights, count)):
             start += count  # a fold's held-out rows weigh nothing
             continue
-        if route(X, count) == FROM_TILE:
+        way = route(X, outputs, count)
+        if way == FROM_TILE:
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
             coef = parameters + k * (columns + 1)
             block_scores(
                 X,
+                way,
                 start,
                 count,
                 shift,
@@ -217,13 +230,13 @@ def loss_pass(
                 errors[i] = 0.0
             for i in range(count if address(others) else 0):
                 others[(start + i) * outputs + k] = errors[i]
-            block_gradient(X, start, count, shift, errors, tile, sums + k * width)
+            block_gradient(X, way, start, count, shift, errors, tile, sums + k * width)
             for i in range(0, count, WIDTH):
                 error_sum += load(errors, i)
             gradient[k * (columns + 1) + columns] += total(error_sum)
         start += count
 
-    overlap = (0 - columns) & (WIDTH - 1) if route(X, 8) == ALONG_ROWS else 0
+    overlap = (0 - columns) & (WIDTH - 1) if route(X, outputs, 8) == ALONG_ROWS else 0
     for k in range(outputs if address(gradient) else 0):
         for j in range(columns):
             at = j + overlap if j >= columns & -WIDTH else j
@@ -254,10 +267,13 @@ def prediction_pass(
     check, start = 0.0, 0
     while start < X.rows:
         count = next_count(X, start, block)
-        if route(X, count) == FROM_TILE:
+        way = route(X, outputs, count)
+        if way == FROM_TILE:
             pack(X, start, count, zeros, tile, padded(count))
         for k in range(outputs):
-            block_scores(X, start, count, centre, coef + k * columns, tile, scores + k * block, 1)
+            block_scores(
+                X, way, start, count, centre, coef + k * columns, tile, scores + k * block, 1
+            )
         add_others(others, start, count, outputs, scores, block)
         check += block_predictions(kind, scores, block, bias, outputs, count, out + start * per_row)
         start += count

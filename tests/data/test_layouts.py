@@ -160,3 +160,12 @@ def test_x_is_not_copied(estimator, dtype, order):
     finally:
         tracemalloc.stop()
     assert peak < X.nbytes / 2
+
+
+@pytest.mark.parametrize("columns", [8, 20, 33])
+def test_overlapping_windows_give_the_same_probabilities_as_a_copy(columns):
+    series = np.random.default_rng(0).normal(size=700)
+    X = np.lib.stride_tricks.sliding_window_view(series, columns)
+    y = np.arange(len(X)) % 5
+    windows, copied = (fastlin.LogisticRegression().fit(rows, y) for rows in (X, X.copy()))
+    np.testing.assert_allclose(windows.predict_proba(X), copied.predict_proba(X.copy()), 1e-7)

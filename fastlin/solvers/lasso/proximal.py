@@ -24,6 +24,7 @@ from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
 
 MOST_GRAM_COLUMNS = 600
+MOST_CHEAP_COLUMNS, MOST_CHEAP_WORK = 220, 5e8
 LARGEST_WORKING_SET = 2500
 LEAST_WORKING_SET = 100
 SETTLED = 1e-24  # of the cost: a coordinate that would gain less has 12 digits
@@ -44,7 +45,10 @@ class Proximal:
         self.squared = objective.loss == SQUARED
         columns, intercept = design.columns, objective.fit_intercept
         self.centred = None
-        if self.squared and fits_on_gram(design):
+        # If only a few columns count, as is usual with L1, working sets cost less.
+        large = columns > MOST_CHEAP_COLUMNS and design.rows * columns**2 > MOST_CHEAP_WORK
+        dear = large and isinstance(design.X, Dense) and not design.known[0]
+        if self.squared and fits_on_gram(design) and not dear:
             self.centred = Centred.of(design.moments(), columns, intercept)
         spread = design.spread()
         self.weight = design.total_weight()
@@ -100,7 +104,14 @@ class Proximal:
         most = min(max(LARGEST_WORKING_SET // len(self.parameters), 10), int(self.usable.sum()))
         support = self.coef.any(axis=0)
         nonzero = np.count_nonzero(support)
-        count = min(max(count, int(1.6 * nonzero)), most)
+        count = max(count, int(1.6 * nonzero))
+        if (
+            self.squared
+            and 0.55 * self.design.columns < count
+            and self.design.columns < self.design.rows
+        ):
+            count = most  # one last Gram matrix, rather than several nearly as large
+        count = min(count, most)
         urgency = np.where(self.usable, eagerness / self.size[:-1], -np.inf)
         if 1.1 * nonzero < most:  # otherwise the support is taken in turns
             urgency[support] = np.inf

@@ -3,7 +3,6 @@
 A row's residual under the fit without it is its ordinary residual over 1 - its leverage.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from fastlin.arrays import Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.storage.dense import Dense
-from fastlin.solvers.basis import Centred, find_basis
+from fastlin.solvers.squares.column_spectrum import ColumnSpectrum
 from fastlin.solvers.squares.routes import LARGEST_SPARSE_MATRIX
 from fastlin.solvers.squares.row_spectrum import RowSpectrum
 from fastlin_ext import compiled
@@ -30,46 +29,25 @@ class Probes:
     factors: Floats
 
 
-Residuals = Callable[[Block, Floats], Floats]
-"""From rows and penalty strengths, an array (rows, targets, strengths); NaN asks for a refit."""
-
-
-def by_columns(
-    design: Design,
-    l2: Floats,
-    fit_intercept: bool,
-    probes_of: Callable[[Block], Probes],
-    anchor: float,
-) -> Residuals:
-    """For the penalties strength * l2, with strengths near or above `anchor`. Takes any block."""
-    columns = design.columns
-    centred = Centred.of(design.moments(), columns, fit_intercept)
-    turn, bends = find_basis(design, centred, anchor * l2).diagonaliser(l2)
-    centre, base = centred.centre, fit_intercept / centred.weight
-    cross = centred.scatter[columns:, :columns] @ turn
-
-    def residuals(block: Block, strengths: Floats) -> Floats:
-        shrink = 1 / (1 + np.outer(bends, strengths - anchor))
-        coef = (cross.T[:, :, None] * shrink[:, None]).reshape(
-            len(bends), block.targets * len(strengths)
-        )
-        turned = block.X.times(centre, turn)
-        probes = probes_of(block)
-        along = probes.directions @ turn
-        out = (turned @ coef).reshape(block.rows, block.targets, len(strengths))
-        pull = (turned[probes.rows] * along) @ shrink
-        if block.weights is not None:
-            pull *= block.weights[probes.rows, None]
-        leverages = np.square(turned, out=turned) @ shrink
-        rows = block.y, block.weights, centre[columns:]
-        compiled.left_out_residuals(*rows, leverages, base, len(strengths), LEAST_ROOM, out)
-        if len(probes.rows):
-            own = out[probes.rows]
-            moved = (along @ coef).reshape(own.shape) - pull[:, None] * own
-            np.subtract.at(out, probes.rows, moved * probes.factors[:, None, None])
-        return out
-
-    return residuals
+def by_columns(spectrum: ColumnSpectrum, block: Block, probes: Probes, strengths: Floats) -> Floats:
+    """For any block of the rows, an array (rows, targets, strengths). NaN asks for a refit."""
+    shrink, centre = spectrum.shrinkage(strengths), spectrum.centre
+    coef = spectrum.cross.T[:, :, None] * shrink[:, None]
+    coef = coef.reshape(len(shrink), block.targets * len(strengths))
+    turned = block.X.times(centre, spectrum.turn)
+    out = (turned @ coef).reshape(block.rows, block.targets, len(strengths))
+    along = probes.directions @ spectrum.turn
+    pull = (turned[probes.rows] * along) @ shrink
+    if block.weights is not None:
+        pull *= block.weights[probes.rows, None]
+    leverages = np.square(turned, out=turned) @ shrink, spectrum.least_leverage
+    rows = block.y, block.weights, centre[block.columns :]
+    compiled.left_out_residuals(*rows, *leverages, len(strengths), LEAST_ROOM, out)
+    if len(probes.rows):
+        own = out[probes.rows]
+        moved = (along @ coef).reshape(own.shape) - pull[:, None] * own
+        np.subtract.at(out, probes.rows, moved * probes.factors[:, None, None])
+    return out
 
 
 def by_rows(spectrum: RowSpectrum, probes: Probes, strengths: Floats) -> Floats:

@@ -19,6 +19,7 @@ from fastlin.solvers.squares.wide import RowSpace, solve_dual
 LARGEST_MATRIX = 10_000  # a side of 10,000 takes 800 MB, and a factor needs a few of those
 LARGEST_SPARSE_MATRIX = 2500  # passes over sparse rows are cheap, so iterating wins sooner
 LEAST_ROUGH_COLUMNS = 280
+MOST_FILLED_VALUES = 300_000  # a few sparse rows are quickest as a dense copy
 TARGETS_AT_ONCE = 64
 
 
@@ -90,6 +91,13 @@ def _factor_price(design: Design) -> float:
 def _shortcut(design: Block, objective: Objective) -> Solution | None:
     """Routes that save a float64 Gram matrix where they work, and find out where they do not."""
     intercept = objective.fit_intercept
+    rows, columns = design.rows, design.columns
+    if not isinstance(design.X, Dense) and 1.5 * rows < columns < MOST_FILLED_VALUES / rows:
+        design.require_finite()
+        filled = design.X.shifted(None, None, np.zeros(columns), np.float64)[:, :-1]
+        return _choose(
+            design.with_features(Dense(filled), design.names), objective, np.arange(design.targets)
+        )
     affordable = int(_factor_price(design) / design.targets) if objective.l2.all() else 0
     if affordable > 40 and (is_tall(design) or isinstance(design.X, Dense)):
         l2, scale = _penalty(design, objective)

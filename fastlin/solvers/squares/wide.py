@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import EPS, Array, Floats
 from fastlin.data.block import Block
 from fastlin.data.storage.dense import Dense
 from fastlin.solvers.basis import ROUNDING, graded_qr
@@ -83,9 +83,9 @@ def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) ->
         tiny = rough and products.diagonal().min() < 1e-25
         factor = Factor.of(products, rough)
         if factor.rcond >= (LEAST_ROUGH_RCOND if rough else 1e-9) and not tiny:
-            line = _refine_dual(
-                design, factor, shift, reach * reach, roots, fit_intercept, bool(l2.any())
-            )
+            pace = 1.0 if rough else EPS / factor.rcond
+            problem = shift, reach * reach, roots, fit_intercept, bool(l2.any())
+            line = _refine_dual(design, factor, *problem, pace)
             if line is None:
                 continue
             route = "Cholesky on the rows' products, as columns outnumber rows"
@@ -107,14 +107,16 @@ def _refine_dual(
     roots: Floats,
     centred: bool,
     ridge: bool,
+    first_pace: float,
 ) -> Line | None:
+    """`first_pace` is the share of the first step that rounding may get wrong."""
     assert design.y is not None
     columns, outputs = design.columns, design.targets
     origin = np.concatenate((shift[:columns], np.zeros(outputs)))
     parameters, dual = np.zeros((outputs, columns + 1)), np.zeros((outputs, design.rows))
     targets = (design.y - shift[columns:]).T
     errors, before = targets, np.zeros(outputs)
-    for _ in range(8):
+    for steps in range(8):
         residual = errors * roots - ridge * dual
         if centred:
             residual -= np.outer(residual @ roots / (roots @ roots), roots)
@@ -125,8 +127,8 @@ def _refine_dual(
         errors = targets - design.scores(origin, parameters).T
         length = np.abs(pull * np.sqrt(reach)).max(axis=1)
         size = np.abs(parameters[:, :-1] / np.sqrt(reach + (reach == 0))).max(axis=1)
-        left = length * (length / np.maximum(before, length + 1e-300))  # at the present pace
-        if (left <= 0.01 * ACCURACY * size).all():
+        pace = length / np.maximum(before, length + 1e-300) if steps else first_pace
+        if (length * pace <= 0.01 * ACCURACY * size).all():
             break
         before = length
     else:
