@@ -63,13 +63,19 @@ class Dense(Storage):
     def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
         by_rows = abs(self.values.strides[0]) > abs(self.values.strides[1])
         out: Array = np.empty((self.rows, len(shift) + 1), dtype, order="C" if by_rows else "F")
-        roots = np.ones(self.rows) if weights is None else np.sqrt(weights)
-        ones, columns = np.ones(len(shift)), self.columns
-        compiled.copy_scaled(self.values, shift, ones, roots, out[:, :columns])
-        if y is not None:
-            compiled.copy_scaled(y, shift[columns:], ones, roots, out[:, columns:-1])
-        out[:, -1] = roots
+        self.shift_into(out, y, None if weights is None else np.sqrt(weights), shift)
         return out
+
+    def shift_into(
+        self, out: Array, y: Array | None, factors: Floats | None, shift: Floats
+    ) -> None:
+        """out = [X - shift, y - shift, 1], each row times its factor."""
+        factors = np.ones(self.rows) if factors is None else np.ascontiguousarray(factors)
+        ones, columns = np.ones(len(shift)), self.columns
+        compiled.copy_scaled(self.values, shift, ones, factors, out[:, :columns])
+        if y is not None:
+            compiled.copy_scaled(y, shift[columns:], ones, factors, out[:, columns:-1])
+        out[:, -1] = factors
 
     def times(self, shift: Floats, matrix: Floats) -> Floats:
         out = np.empty((self.rows, matrix.shape[1]))

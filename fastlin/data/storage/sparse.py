@@ -139,6 +139,15 @@ class Sparse(Storage):
         self.predict(SCORES, shift, matrix.T, np.zeros(matrix.shape[1]), out)
         return out
 
+    def _cross(self, y: Array | None, weights: Floats | None, shift: Floats) -> Floats:
+        """The sparse part's weighted products with [dense - shift, y - shift, 1]."""
+        count = len(shift) + 1
+        width = count + -count % 4 if count > 2 else count  # whole registers are quicker
+        lines, cross = np.zeros((self.rows, width)), np.zeros((self.columns, width))
+        self.dense.shift_into(lines[:, :count], y, weights, shift)
+        compiled.sparse_gradient(*self._arrays, lines, width, cross)
+        return cross[:, :count]
+
     def gram(
         self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False
     ) -> Floats:
@@ -149,21 +158,20 @@ class Sparse(Storage):
         compiled.sparse_pairs(*self._arrays, weights, size, gram)
         gram += gram.T
 
-        lines = np.ascontiguousarray(self.dense.shifted(y, None, dense_shift, np.float64))
-        cross = np.zeros((columns, len(others)))
+        cross = self._cross(y, weights, dense_shift)
         with np.errstate(all="ignore"):  # the sums will show it
-            if weights is not None:
-                lines *= weights[:, None]
-            compiled.sparse_gradient(*self._arrays, lines, len(others), cross)
             inner = self.dense.gram(y, weights, dense_shift)
-            table = self._own_summary(weights, own)
+            if self.values is None and not own.any():
+                sums = squares = cross[:, -1].copy()
+            else:
+                sums, squares = self._own_summary(weights, own)[[SUM, SQUARES]]
             moved = np.flatnonzero(own)
-            change = np.outer(own[moved], table[SUM] + 0.5 * inner[-1, -1] * own)
+            change = np.outer(own[moved], sums + 0.5 * inner[-1, -1] * own)
             gram[moved, :columns] -= change
             gram[:columns, moved] -= change.T
             cross -= np.outer(own, inner[-1])
-            cross[:, -1] = table[SUM] + 0.0 * cross[:, -1]
-        np.fill_diagonal(gram[:columns], table[SQUARES] + 0.0 * cross[:, -1])
+            cross[:, -1] = sums + 0.0 * cross[:, -1]
+        np.fill_diagonal(gram[:columns], squares + 0.0 * cross[:, -1])
         gram[:columns, others], gram[others, :columns] = cross, cross.T
         gram[np.ix_(others, others)] = inner
         return gram
