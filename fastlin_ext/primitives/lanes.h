@@ -4,7 +4,14 @@
 #error "fastlin's kernels need GCC or Clang. On Windows, add Visual Studio's Clang component."
 #endif
 #include <math.h>
-typedef double Lanes __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
+#include <stdint.h>
+
+/* An array that Dask or pickle has rebuilt inside a message may start at any byte. */
+typedef double AnyDouble __attribute__((aligned(1)));
+typedef float AnySingle __attribute__((aligned(1)));
+typedef int32_t AnyInt __attribute__((aligned(1)));
+typedef int64_t AnyLong __attribute__((aligned(1)));
+typedef double Lanes __attribute__((vector_size(8 * WIDTH), aligned(1), may_alias));
 typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
 
 #define splat(x) ((x) - (Lanes){0})

@@ -1,14 +1,20 @@
 # The kernels' types and machine operations as Cython sees them; __init__.py describes each.
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs, isfinite, sqrt
-from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "lanes.h":
+    ctypedef double AnyDouble
+    ctypedef float AnySingle
+    ctypedef int AnyInt
+    ctypedef long long AnyLong
 
 ctypedef bint Flag
-ctypedef double* Doubles
-ctypedef float* Singles
+ctypedef AnyDouble* Doubles
+ctypedef AnySingle* Singles
 ctypedef unsigned char* Bytes
-ctypedef int32_t* Ints
-ctypedef int64_t* Longs
+ctypedef AnyInt* Ints
+ctypedef AnyLong* Longs
 
 ctypedef fused Floats:
     Doubles
