@@ -162,3 +162,14 @@ def test_a_huge_offset_with_no_intercept_still_reaches_the_minimum():
 
     # As the offset grows, it only pins the sum of the coefficients at 3.
     assert cost(1e6) == pytest.approx(cost(1e3), rel=1e-3)
+
+
+@pytest.mark.parametrize("largest", [200, 2500], ids=["in turns", "at once"])
+def test_many_nonzero_coefficients(largest, monkeypatch):
+    monkeypatch.setattr("fastlin.solvers.lasso.proximal.LARGEST_WORKING_SET", largest)
+    monkeypatch.setattr("fastlin.solvers.lasso.proximal.MOST_CHEAP_FACTOR", 150)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(500, 700)), rng.normal(size=500)
+    model = Lasso(0.02, tol=1e-12).fit(X, y)
+    assert np.count_nonzero(model.coef_) > 200
+    assert_optimal(model, X, y)

@@ -27,6 +27,7 @@ MOST_GRAM_COLUMNS = 600
 MOST_CHEAP_COLUMNS, MOST_CHEAP_WORK = 220, 5e8
 LARGEST_WORKING_SET = 2500
 LEAST_WORKING_SET = 100
+MOST_CHEAP_FACTOR = 1500
 SETTLED = 1e-24  # of the cost: a coordinate that would gain less has 12 digits
 UNFINISHED = "The duality gap had not closed after max_iter steps. Raise max_iter, or the penalty."
 
@@ -105,11 +106,8 @@ class Proximal:
         support = self.coef.any(axis=0)
         nonzero = np.count_nonzero(support)
         count = max(count, int(1.6 * nonzero))
-        if (
-            self.squared
-            and 0.55 * self.design.columns < count
-            and self.design.columns < self.design.rows
-        ):
+        columns = self.design.columns
+        if self.squared and 0.55 * columns < count and columns < self.design.rows:
             count = most  # one last Gram matrix, rather than several nearly as large
         count = min(count, most)
         urgency = np.where(self.usable, eagerness / self.size[:-1], -np.inf)
@@ -155,7 +153,7 @@ class Proximal:
     def quadratic(self, bowl: Bowl) -> Quadratic:
         return bowl.quadratic(self.parameters, self.gradient, self.objective.positive)
 
-    def _step(self, bowl: Bowl, l1: Floats, l2: Floats) -> None:
+    def _step(self, bowl: Bowl, l1: Floats, l2: Floats, roughly: bool) -> None:
         """Move to the bottom of the bowl, or as far as lowers the cost."""
 
         def penalty(parameters: Floats) -> float:
@@ -164,7 +162,9 @@ class Proximal:
 
         start = self.parameters
         quadratic = self.quadratic(bowl)
-        quadratic.minimise(bowl.for_each(l1), bowl.for_each(l2), SETTLED * self.baseline)
+        penalties = bowl.for_each(l1), bowl.for_each(l2)
+        if not (roughly and quadratic.approach(*penalties)):
+            quadratic.minimise(*penalties, SETTLED * self.baseline)
         end = bowl.moved(start, self.gradient, quadratic.coef)
         self.rcond = quadratic.rcond
         if self.rcond < 1e-5:  # the Gram matrix's gradient has too few digits
@@ -230,7 +230,8 @@ class Proximal:
             bowl = self.bowl
             if not bowl or self.stale or working is not bowl.working:
                 bowl = self.bend(working)
-            self._step(bowl, l1, l2)
+            # A large factor is wasted on a working set that the next step will change.
+            self._step(bowl, l1, l2, roughly=wanting and len(bowl.matrix) > MOST_CHEAP_FACTOR)
             if limits.report:
                 limits.report(steps + 1, self.loss / self.weight)
         way = "one Gram matrix, as columns are few" if self.centred else "working sets"
@@ -249,7 +250,8 @@ class Proximal:
         if bowl.root is not None:  # the Gram matrix must not take for tied what QR tells apart
             return not nearly_tied(bowl.root)
         on_edge = np.abs(self.gradient[:, :-1]) >= l1 * (1 - 1e-6)
-        return self.rcond < 1e-9 or bool((on_edge & (self.coef == 0)).any())
+        unfactored = len(bowl.matrix) > MOST_CHEAP_FACTOR
+        return unfactored or self.rcond < 1e-9 or bool((on_edge & (self.coef == 0)).any())
 
     def shortest(self, line: Line, l1: Floats, l2: Floats) -> Line:
         """Of the solutions that tie with the last one, which is `line`, the shortest."""

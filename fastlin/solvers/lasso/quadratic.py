@@ -38,6 +38,13 @@ class Quadratic:
         self.rcond = conditions[min(count, length - 1)]
         return found[:count]
 
+    def approach(self, l1: Floats, l2: Floats) -> bool:
+        """Sweep, which needs no factor. Returns whether that soon came near the minimum."""
+        problem = self.matrix, len(l1), self.coef, self.slope, l1, l2, self.positive
+        enough = 1e-6 * compiled.sweep_coordinates(*problem, 0.0, 0.0)
+        gains = (compiled.sweep_coordinates(*problem, enough, 0.0) for _ in range(len(l1) // 40))
+        return any(gain <= enough for gain in gains)
+
     def minimise(self, l1: Floats, l2: Floats, enough: float) -> None:
         """A coordinate that would gain less than `enough` is settled."""
         if self.root is None:
