@@ -7,7 +7,7 @@ is linear, so Newton's step finishes it (Lee, Battle, Raina and Ng, 2007).
 
 from fastlin_ext.kernels.support import admit, expel, least_eigenvalue, newton_on_support
 from fastlin_ext.kernels.vectors import add_multiple
-from fastlin_ext.primitives import Doubles, Longs, entry, fabs, inline, kernel, sqrt
+from fastlin_ext.primitives import Doubles, Ints, Longs, entry, fabs, inline, kernel, sqrt
 
 MOST_ROUNDS = 300
 LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
@@ -17,6 +17,54 @@ LEAST_PATH_PIVOT = 1e-7
 @inline
 def sign_of(value: float) -> int:
     return 1 if value > 0.0 else -1 if value < 0.0 else 0
+
+
+@inline
+def best_value(
+    coef: float, slope: float, square: float, l1: float, l2: float, positive: bool
+) -> float:
+    """The minimum along one coordinate, whose curvature is `square`."""
+    aim = square * coef - slope
+    shrunk = max(aim - l1, 0.0) + (0.0 if positive else min(aim + l1, 0.0))
+    return shrunk / (square + l2) if square + l2 > 0.0 else 0.0
+
+
+@entry
+def sweep_columns(
+    starts: Longs,
+    rows: Ints,
+    values: Doubles,
+    size: int,
+    means: Doubles,
+    squares: Doubles,
+    errors: Doubles,
+    totals: Doubles,
+    coef: Doubles,
+    l1: Doubles,
+    l2: Doubles,
+    positive: bool,
+) -> float:
+    """One sweep of least squares on sparse columns, keeping `errors` in step. Returns the top gain.
+
+    Subtracting `means` would fill the columns, so it goes through `totals`: the weighted sum of
+    the errors, and that of the weights.
+    """
+    largest = 0.0
+    for j in range(size):
+        slope = -means[j] * totals[0]
+        for at in range(starts[j], starts[j + 1]):
+            slope += values[at] * errors[rows[at]]
+        value = (
+            best_value(coef[j], slope, squares[j], l1[j], l2[j], positive) if squares[j] else 0.0
+        )
+        change = value - coef[j]
+        if change != 0.0:
+            coef[j] = value
+            totals[0] += change * means[j] * totals[1]
+            for at in range(starts[j], starts[j + 1]):
+                errors[rows[at]] += change * values[at]
+            largest = max(largest, (squares[j] + l2[j]) * change * change)
+    return largest
 
 
 @entry
@@ -40,9 +88,7 @@ def sweep_coordinates(
         if coef[j] == 0.0 and fabs(slope[j]) <= l1[j]:
             continue
         bend = matrix[j * size + j] + l2[j]
-        aim = matrix[j * size + j] * coef[j] - slope[j]
-        shrunk = max(aim - l1[j], 0.0) + (0.0 if positive else min(aim + l1[j], 0.0))
-        value = shrunk / bend if bend > 0.0 else 0.0
+        value = best_value(coef[j], slope[j], matrix[j * size + j], l1[j], l2[j], positive)
         change = value - coef[j]
         gain = bend * change * change
         if gain > (enough if coef[j] else entry_fee) or (coef[j] != 0.0 and value == 0.0):

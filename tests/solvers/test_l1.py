@@ -173,3 +173,17 @@ def test_many_nonzero_coefficients(largest, monkeypatch):
     model = Lasso(0.02, tol=1e-12).fit(X, y)
     assert np.count_nonzero(model.coef_) > 200
     assert_optimal(model, X, y)
+
+
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"positive": True}])
+@pytest.mark.parametrize("kind", [Lasso, ElasticNet])
+def test_sweeps_of_sparse_columns_leave_little_for_the_working_sets(kind, options, monkeypatch):
+    monkeypatch.setattr("fastlin.solvers.lasso.proximal.LARGEST_WORKING_SET", 120)
+    monkeypatch.setattr("fastlin.solvers.lasso.proximal.MOST_UNSWEPT", 50)
+    rng = np.random.default_rng(0)
+    X, y = 1.0 * (rng.random((1000, 700)) < 0.03), rng.normal(size=1000)
+    X[:, 5], weights = y + rng.normal(size=1000) * 3 + 1, np.arange(1000) % 4 * 0.7
+    model = kind(0.002, **options).fit(sparse.csr_array(X), y, weights)
+    assert np.count_nonzero(model.coef_) > 120
+    assert model.n_iter_ <= 5
+    assert_optimal(model, X, y, weights)

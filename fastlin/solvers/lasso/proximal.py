@@ -10,10 +10,13 @@ import math
 import numpy as np
 
 from fastlin.arrays import EPS, Array, Floats
+from fastlin.data.block import Block
 from fastlin.data.design import Design
 from fastlin.data.storage.dense import Dense
+from fastlin.data.storage.sparse import Sparse
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.lasso.bowl import Bowl, nearly_tied, root_of
+from fastlin.solvers.lasso.by_columns import sweep_sparse
 from fastlin.solvers.lasso.quadratic import Quadratic
 from fastlin.solvers.logistic.separation import (
     report_separation,
@@ -28,6 +31,7 @@ MOST_CHEAP_COLUMNS, MOST_CHEAP_WORK = 220, 5e8
 LARGEST_WORKING_SET = 2500
 LEAST_WORKING_SET = 100
 MOST_CHEAP_FACTOR = 1500
+MOST_UNSWEPT = 300  # nonzero coefficients; past this, sparse columns are swept before the next step
 SETTLED = 1e-24  # of the cost: a coordinate that would gain less has 12 digits
 UNFINISHED = "The duality gap had not closed after max_iter steps. Raise max_iter, or the penalty."
 
@@ -182,6 +186,12 @@ class Proximal:
         self.stale |= not self.squared and (promise > 1e-4 * cost or promise > 0.01 * self.promised)
         self.promised = promise
 
+    def _sweep(self, l1: Floats, l2: Floats) -> None:
+        assert isinstance(self.design, Block)
+        problem = self.size[:-1] ** 2, l1, l2, self.objective.positive, SETTLED * self.baseline
+        self.move_to(sweep_sparse(self.design, self.shift, self.parameters, *problem))
+        self.promised = math.inf
+
     def _gap(self, l1: Floats, l2: Floats) -> float:
         point = self.parameters, self.gradient, len(l1), len(self.parameters)
         kind = self.objective.positive, self.squared
@@ -212,6 +222,8 @@ class Proximal:
         """For these penalties on the scaled weights."""
         l1, l2 = l1 * self.scale, l2 * self.scale**2
         self.promised = math.inf
+        sparse = isinstance(self.design, Block) and isinstance(self.design.X, Sparse)
+        may_sweep = self.squared and sparse and not self.centred and self.design.rows < 2**31
         for steps in itertools.count():
             working, wanting = self._choose(l1, l2)
             gap = self._gap(l1, l2)
@@ -227,6 +239,10 @@ class Proximal:
             out_of_steps = steps >= limits.most_steps * (10 if in_turns else 1)
             if converged or out_of_steps or not math.isfinite(gap):
                 break
+            if may_sweep and np.count_nonzero(self.coef) > MOST_UNSWEPT:
+                self._sweep(l1, l2)
+                may_sweep = False
+                continue
             bowl = self.bowl
             if not bowl or self.stale or working is not bowl.working:
                 bowl = self.bend(working)
