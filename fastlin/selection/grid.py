@@ -86,8 +86,7 @@ def scaled_strengths(design: Design, unit: Objective, count: int | None, depth: 
         solver = Proximal(design, unit)
         if (unit.l1 == 0).any():  # the free columns take their part first
             solver.solve(1e100 * unit.l1, unit.l2, Limits(1e-10, 100))
-        slopes = solver.gradient[:, :-1]
-        pushes = np.maximum(-slopes, 0) if unit.positive else np.abs(slopes)
+        pushes = np.maximum(unit.push(solver.gradient[:, :-1]), 0)
         penalties = (unit.l1 * scale)[used]
         entries = pushes.max(axis=0)[used] / penalties  # the strength at which each comes in
         summary = design.summary()

@@ -35,6 +35,10 @@ class Objective:
         """Which columns have no penalty."""
         return np.asarray((self.l2 if self.l1 is None else self.l2 + self.l1) == 0)
 
+    def push(self, slopes: Floats) -> Floats:
+        """How hard each slope drives a zero coefficient, in the directions that it may take."""
+        return np.asarray(-slopes if self.positive else np.abs(slopes))
+
 
 @dataclass(slots=True)
 class Limits:
@@ -104,8 +108,10 @@ class Path:
     warnings: set[str] = field(default_factory=set)
 
     @staticmethod
-    def direct(coef: Floats, intercept: Floats) -> "Path":
-        return Path(coef, intercept, np.ones(len(coef), int))
+    def through(coef: Floats, centre: Floats) -> "Path":
+        """The lines with these coefficients that pass through `centre`, a point of X and y."""
+        columns = coef.shape[-1]
+        return Path(coef, centre[columns:] - coef @ centre[:columns], np.ones(len(coef), int))
 
     @staticmethod
     def of(solutions: Sequence[Solution]) -> "Path":

@@ -39,8 +39,7 @@ class Follower:
 
     def _eagerness(self, gradient: Floats, strengths: Floats) -> Floats:
         """For each strength and column, how far the slope exceeds the penalty."""
-        slopes = gradient[:, :-1]
-        push = -slopes if self.solver.objective.positive else np.abs(slopes)
+        push = self.solver.objective.push(gradient[:, :-1])
         return np.asarray(push / strengths[:, None] - self.l1)
 
     def _working(self, strengths: Floats) -> Array:
@@ -93,8 +92,7 @@ def lasso_path(design: Design, unit: Objective, strengths: Floats, limits: Limit
     while len(strengths):
         easy = solver.squared and not solver.needs_root and solver.usable.any()
         if easy and len(found := follower.stretch(strengths)):
-            coef = found[:, None, :-1]
-            parts.append(Path.direct(coef, solver.shift[-1] - coef @ solver.shift[:-1]))
+            parts.append(Path.through(found[:, None, :-1], solver.shift))
         else:
             penalties = strengths[0] * unit.l1, strengths[0] * unit.l2
             parts.append(Path.of([solver.solve(*penalties, limits)]))

@@ -127,7 +127,7 @@ class Proximal:
             return np.flatnonzero(self.usable), True
         coef = self.coef
         slope = self.gradient[:, :-1] + l2 * coef
-        push = -slope if self.objective.positive else np.abs(slope)
+        push = self.objective.push(slope)
         eagerness = np.where(coef != 0, np.abs(slope + l1 * np.sign(coef)), push - l1).max(axis=0)
         # Zeros on the edge of moving may tie with the others, so they join too if there is room.
         support, margin = coef.any(axis=0), 1e-7 * l1

@@ -33,5 +33,4 @@ class ColumnSpectrum:
         if not (self.precise and strengths.min() >= self.anchor):
             return None
         coef = (self.cross * self.shrinkage(strengths).T[:, None]) @ self.turn.T
-        centre, columns = self.centre, self.columns
-        return Path.direct(coef, centre[columns:] - coef @ centre[:columns])
+        return Path.through(coef, self.centre)

@@ -128,8 +128,6 @@ class RowSpectrum:
         """None if some column is free, or if a combination of rows would lose digits."""
         if not (self.l2.all() and strengths.all() and self.suits(strengths.min())):
             return None
-        columns = len(self.l2)
         amounts = self.duals(strengths) * self.roots
         coef = combined(self.design, self.centre, amounts.reshape(-1, self.design.rows)) / self.l2
-        coef = coef.reshape(len(strengths), -1, columns)
-        return Path.direct(coef, self.centre[columns:] - coef @ self.centre[:columns])
+        return Path.through(coef.reshape(len(strengths), -1, len(self.l2)), self.centre)
