@@ -12,8 +12,8 @@ import numpy as np
 import fastlin
 from benchmarks import data, work
 from benchmarks.timing import read_seconds, seconds
-from fastlin.data.block import Block
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.matrix.dense import Dense
 from fastlin_ext.codes import LOGISTIC, SQUARED
 
 VALUES = 60_000_000  # far more than any cache holds
@@ -23,7 +23,7 @@ def passes():
     print(f"{'dtype':8} order columns {'read, ms':>9} {'squared':>8} {'logistic':>9}")
     for dtype, order, columns in itertools.product([np.float64, np.float32], "CF", [3, 30, 300]):
         X = data.features(VALUES // columns, columns, dtype, order)
-        design = Block(Dense(X), data.classes(X).astype(np.uint8)[:, None])
+        design = MemoryRows(Dense(X), data.classes(X).astype(np.uint8)[:, None])
         point = np.zeros(columns + 1), np.full((1, columns + 1), 0.1)
         read = read_seconds(X)
         squared, logistic = (

@@ -10,14 +10,14 @@ from fastlin.estimators.lasso import ElasticNet, Lasso
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.logistic import LogisticRegression
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
+from fastlin.files import load, save
+from fastlin.inference.table import Summary
 from fastlin.selection.lasso_cv import ElasticNetCV, LassoCV
 from fastlin.selection.learning_rate import LearningRateSearch, search_learning_rate
 from fastlin.selection.logistic_cv import LogisticRegressionCV
 from fastlin.selection.ridge_cv import RidgeCV
 from fastlin.selection.splitters import Bootstrap, HoldOut
 from fastlin.selection.validation import cross_validate, learning_curve, validation_curve
-from fastlin.storage import load, save
-from fastlin.summary.table import Summary
 
 __version__ = "0.1.0"
 

@@ -11,9 +11,9 @@ from fastlin.arrays import Array, Floats
 from fastlin.data.columns import MISSING, MISSING_LABEL, UNSEEN, Column
 from fastlin.data.intake import mistakes
 from fastlin.data.intake.frames import Frame
-from fastlin.data.storage.base import Storage
-from fastlin.data.storage.dense import Dense
-from fastlin.data.storage.sparse import Sparse
+from fastlin.matrix.base import Matrix
+from fastlin.matrix.dense import Dense
+from fastlin.matrix.sparse import Sparse
 from fastlin_ext.threads import fold, thread_count
 
 FEW_ROWS = 8
@@ -124,14 +124,14 @@ class Layout:
 
     def encode(
         self, frame: Frame, places: Sequence[int], unseen_allowed: bool | Array, n_jobs: int | None
-    ) -> Storage:
+    ) -> Matrix:
         if frame.rows <= FEW_ROWS and (known := self._encode_cells(frame.cells(places))):
             return known
         self.require_numbers(frame, places)
         coded = over_levels(self, frame, lambda k: {k: frame.codes(places[k])}, n_jobs)
         return self.assemble(*self.read(frame, places, coded, unseen_allowed))
 
-    def _encode_cells(self, rows: list[Any]) -> Storage | None:
+    def _encode_cells(self, rows: list[Any]) -> Matrix | None:
         """The quick way, for plain numbers and levels as they were spelt in training."""
         try:
             numbers = [[self._number(k, row[k]) for k in self.numeric] for row in rows]
@@ -184,7 +184,7 @@ class Layout:
             np.add(found, self.categorical[k], out=indices[:, place])
         return numbers, indices.ravel(), any_unseen
 
-    def assemble(self, numbers: Array, indices: Array, any_unseen: bool) -> Storage:
+    def assemble(self, numbers: Array, indices: Array, any_unseen: bool) -> Matrix:
         dense = Dense(self.filled(numbers))
         each = len(self.categorical)
         if not each:
@@ -210,19 +210,19 @@ class Layout:
     def has_gaps(self) -> bool:
         return any(column.flagged for column in self.columns)
 
-    def _numbers(self, X: Storage) -> tuple[Array, Array, Array]:
+    def _numbers(self, X: Matrix) -> tuple[Array, Array, Array]:
         """The dense columns, the flagged ones among them, and where those had gaps."""
         dense = X.dense if isinstance(X, Sparse) else X
         assert isinstance(dense, Dense)
         flagged = np.flatnonzero([self.columns[k].flagged for k in self.numeric])
         return dense.values, flagged, dense.values[:, len(self.numeric) :] > 0
 
-    def gappy(self, X: Storage) -> Dense:
+    def gappy(self, X: Matrix) -> Dense:
         """The columns that had gaps, with those as NaN again."""
         values, flagged, gaps = self._numbers(X)
         return Dense(np.where(gaps, np.nan, values[:, flagged]))
 
-    def refilled(self, X: Storage, means: Floats) -> Storage:
+    def refilled(self, X: Matrix, means: Floats) -> Matrix:
         """The same rows, with other means in the gaps."""
         values, flagged, gaps = self._numbers(X)
         values = values.copy(order="K")

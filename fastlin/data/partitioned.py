@@ -9,26 +9,26 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design, Result
 from fastlin.data.intake.labels import as_indices
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Result, Rows
 from fastlin.data.sampling import RUN
 from fastlin.data.source import Source
 from fastlin.data.summaries import ColumnSummary, Moments
 
 SAMPLE_ROWS, SAMPLE_VALUES = 250_000, 2e7
-Load = Callable[..., Block]
+Load = Callable[..., MemoryRows]
 """From a partition, and its entry in each list of extras, its rows."""
 
 
-class Partitioned(Design):
+class DaskRows(Rows):
     slow_to_read = True
 
     def __init__(
         self,
         source: Source,
         load: Load,
-        example: Block,
+        example: MemoryRows,
         lengths: list[int],
         extras: tuple[list[Any], ...] = (),
     ) -> None:
@@ -41,7 +41,7 @@ class Partitioned(Design):
         self.X, self.names = example.X, example.names
         self.rows = sum(lengths)
         self.columns = example.columns
-        self.kept: Partitioned | None = None  # a sample that stays on the workers
+        self.kept: DaskRows | None = None  # a sample that stays on the workers
 
     def __reduce__(self) -> Any:
         raise TypeError("A task must not carry the whole design with it.")
@@ -52,7 +52,7 @@ class Partitioned(Design):
 
     def reduce(
         self,
-        task: Callable[[Block], Result],
+        task: Callable[[MemoryRows], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
         effort: float = 1.0,
         size: int = 0,
@@ -63,9 +63,9 @@ class Partitioned(Design):
         )
         return found[0]
 
-    def derived(self, change: Callable[[Block], Block]) -> "Partitioned":
+    def derived(self, change: Callable[[MemoryRows], MemoryRows]) -> "DaskRows":
         load = self.load
-        changed = Partitioned(
+        changed = DaskRows(
             self.source,
             lambda *part: change(load(*part)),
             change(self.example),
@@ -75,25 +75,23 @@ class Partitioned(Design):
         changed.kept = self.kept and self.kept.derived(change)
         return changed
 
-    def weighted_by(self, factors: Array) -> "Partitioned":
+    def weighted_by(self, factors: Array) -> "DaskRows":
         """The factors are counts of rows, which for folds compress to almost nothing."""
         self.source.require_fixed_order()
         load = self.load
         dtype = np.min_scalar_type(int(factors.max()))
         pieces = np.split(factors.astype(dtype), np.cumsum(self.lengths)[:-1])
 
-        def weighted(*part: Any) -> Block:
+        def weighted(*part: Any) -> MemoryRows:
             return load(*part[:-1]).weighted_by(np.frombuffer(zlib.decompress(part[-1]), dtype))
 
         packed = [zlib.compress(piece.tobytes(), 1) for piece in pieces]
-        return Partitioned(
-            self.source, weighted, self.example, self.lengths, (*self.extras, packed)
-        )
+        return DaskRows(self.source, weighted, self.example, self.lengths, (*self.extras, packed))
 
     def sampling_gap(self, wanted: int) -> int:
         return max(self.rows // self.kept.rows, 3) if self.kept else 1
 
-    def sample(self, gap: int, totals: Floats) -> "Partitioned | None":
+    def sample(self, gap: int, totals: Floats) -> "DaskRows | None":
         return self.kept if gap >= self.sampling_gap(gap) else None
 
 
@@ -103,7 +101,7 @@ class Survey:
 
     lengths: dict[int, int]
     sampled: dict[int, int]
-    example: Block
+    example: MemoryRows
     found: dict[str, Any]  # about y; "classes_" are those seen so far
     totals: Floats | None
     summary: ColumnSummary | None
@@ -131,7 +129,7 @@ class Survey:
         )
 
 
-def _stand_in(block: Block, totals: Floats, quota: int, seed: int) -> Block:
+def _stand_in(block: MemoryRows, totals: Floats, quota: int, seed: int) -> MemoryRows:
     """About `quota` rows, weighted to stand for the whole partition."""
     gap = min(block.rows // quota, block.rows // RUN)
     if gap < 2:
@@ -142,11 +140,11 @@ def _stand_in(block: Block, totals: Floats, quota: int, seed: int) -> Block:
 
 def survey(
     source: Source,
-    read: Callable[[Any], tuple[Block, dict[str, Any]]],
+    read: Callable[[Any], tuple[MemoryRows, dict[str, Any]]],
     moments: bool,
     summary: bool,
     sample: bool,
-) -> tuple[Partitioned, dict[str, Any]]:
+) -> tuple[DaskRows, dict[str, Any]]:
     """Read each partition once. `read` gives its rows, and what their y tells."""
     import dask
 
@@ -177,7 +175,7 @@ def survey(
 
     classes = whole.found.get("classes_")
 
-    def numbered(block: Block, found: dict[str, Any]) -> Block:
+    def numbered(block: MemoryRows, found: dict[str, Any]) -> MemoryRows:
         if classes is None or len(classes) == len(found["classes_"]):
             return block
         places = np.searchsorted(classes, found["classes_"]).astype(
@@ -185,8 +183,8 @@ def survey(
         )
         return block.with_targets(places[as_indices(block.labelled)])
 
-    def design(parts: Source, load: Load, lengths: dict[int, int]) -> Partitioned:
-        return Partitioned(parts, load, whole.example, [lengths.get(k, 0) for k in range(count)])
+    def design(parts: Source, load: Load, lengths: dict[int, int]) -> DaskRows:
+        return DaskRows(parts, load, whole.example, [lengths.get(k, 0) for k in range(count)])
 
     result = design(source, lambda part: numbered(*read(part)), whole.lengths)
     result.know(whole.moments, whole.summary, whole.totals)

@@ -9,16 +9,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design, stacked_triangle
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows, stacked_triangle
 from fastlin.data.summaries import ColumnSummary, Moments
+from fastlin.matrix.dense import Dense
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
 
 BLUR = 300.0  # how much more rounding the factor gathers, over many merges, than one QR leaves
 
 
-class Stream(Design):
+class Stream(Rows):
     """root.T @ root is the scatter of [X, y] about its mean, but for a constant in y's own part.
 
     `root` is None until it is needed, if the moments came from a fit. `extremes` may be unknown.
@@ -129,7 +129,7 @@ class Stream(Design):
         gap = self._gap(shift)
         columns = self.columns
         coef = parameters[:, :-1]
-        rows = Block(Dense(root[:, :columns]), root[:, columns:] if self.targets else None)
+        rows = MemoryRows(Dense(root[:, :columns]), root[:, columns:] if self.targets else None)
         gradient = rows.precise_gradient(
             np.zeros(len(gap)), np.column_stack((coef, np.zeros(len(coef))))
         )

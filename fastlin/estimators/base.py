@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fastlin.arrays import Array
-from fastlin.data.block import Block
 from fastlin.data.intake.features import Encoding, known_features, learn_features
 from fastlin.data.intake.lazy_features import Reader, lazy_layout
 from fastlin.data.layout import Layout
+from fastlin.data.memory import MemoryRows
 from fastlin.data.source import Source
 from fastlin.estimators.parameters import count, jobs
 from fastlin.solvers.problem import Report
@@ -44,12 +44,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.update(arguments)
         del self.__dict__["self"]
 
-    def _new_features(self, X: Any, sample_weight: Any, encoding: Encoding) -> tuple[Block, Fitted]:
+    def _new_features(
+        self, X: Any, sample_weight: Any, encoding: Encoding
+    ) -> tuple[MemoryRows, Fitted]:
         n_jobs = jobs(self.n_jobs)
         storage, layout, weights = learn_features(X, sample_weight, encoding, n_jobs)
-        return Block(storage, None, weights, layout.labels if layout else None, n_jobs), described(
-            layout, storage.columns
-        )
+        return MemoryRows(
+            storage, None, weights, layout.labels if layout else None, n_jobs
+        ), described(layout, storage.columns)
 
     def _new_reader(self, X: Any, source: Source, encoding: Encoding) -> tuple[Reader, Fitted]:
         """The same for Dask input."""
@@ -72,14 +74,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _known_features(
         self, X: Any, unseen_allowed: bool | Array = False, for_fit: bool = False
-    ) -> Block:
+    ) -> MemoryRows:
         """X, with the columns that this estimator was fitted on."""
         self._require_fitted()
         n_jobs, layout = jobs(self.n_jobs), self._layout
         storage = known_features(
             X, layout, self.n_features_in_, type(self).__name__, unseen_allowed, n_jobs, for_fit
         )
-        return Block(storage, None, None, layout.labels if layout else None, n_jobs)
+        return MemoryRows(storage, None, None, layout.labels if layout else None, n_jobs)
 
     def _commit(self, fitted: Fitted) -> None:
         """The last step of a fit, and the only one that changes the estimator."""

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake import labels
 from fastlin.data.intake.features import split_target
 from fastlin.data.intake.frames import is_declared
 from fastlin.data.intake.values import read_column, read_weights
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.data.source import Part, Source, is_dask
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted
@@ -27,14 +27,14 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     classes_: Array
     _class_weights: Floats | None
 
-    def _read_targets(self, design: Block, y: Any, fitted: Fitted) -> Block:
+    def _read_targets(self, design: MemoryRows, y: Any, fitted: Fitted) -> MemoryRows:
         classes, numbers = labels.encode_labels(read_column(y, design.rows))
         fitted["_declared"] = classes.dtype.kind not in "OU" or is_declared(y)
         design.y = numbers[:, None]
         fitted["classes_"] = classes
         return design
 
-    def _weigh(self, design: Design, fitted: Fitted) -> Design:
+    def _weigh(self, design: Rows, fitted: Fitted) -> Rows:
         """Apply the class weights. A class with no weight is no class."""
         classes = fitted["classes_"]
         asked = self.class_weight
@@ -63,7 +63,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
             lambda b: b.with_targets(places.astype(b.labelled.dtype)[labels.as_indices(b.labelled)])
         )
 
-    def _match_targets(self, design: Block, y: Any) -> Block:
+    def _match_targets(self, design: MemoryRows, y: Any) -> MemoryRows:
         numbers = labels.known_classes(read_column(y, design.rows), self.classes_, design.weights)
         design.y = numbers[:, None]
         multipliers = self._class_weights

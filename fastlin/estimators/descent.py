@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, progress
 from fastlin.estimators.classifier import Classifier
@@ -11,7 +11,7 @@ from fastlin.estimators.model import LinearModel
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
 from fastlin.solvers.descent import MOST_GRAM_COLUMNS, Schedule, descend
-from fastlin.solvers.problem import Line, Objective, Solution, solving
+from fastlin.solvers.problem import Coefficients, Objective, Solution, solving
 
 _REFERENCE = """
     Parameters
@@ -86,7 +86,7 @@ class GradientDescent(LinearModel):
             None if epsilon is None else parameters.number("epsilon", epsilon, positive=True),
         )
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Objective, Fitted]:
+    def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Objective, Fitted]:
         design, fitted = self._training_data(X, y, sample_weight)
         return design, self._objective(design, fitted, parameters.number("l2", self.l2)), fitted
 
@@ -104,7 +104,7 @@ class GradientDescent(LinearModel):
         """
         design, objective, fitted = self._problem(X, y, sample_weight)
         shape = objective.outputs, design.columns
-        start = self._warm_line(design, fitted) or Line.zeros(*shape)
+        start = self._warm_line(design, fitted) or Coefficients.zeros(*shape)
         if coef_init is not None:
             wanted = f"finite numbers in the shape of coef_, here {shape[shape[0] == 1 :]}"
             start.coef = parameters.finite_array("coef_init", coef_init, shape, wanted)
@@ -120,15 +120,15 @@ class GradientDescent(LinearModel):
         self._finish(design, objective, solution, fitted)
         return self
 
-    def _fits_on_moments(self, design: Design) -> bool:
+    def _fits_on_moments(self, design: Rows) -> bool:
         return isinstance(self, Regressor) and design.columns <= min(design.rows, MOST_GRAM_COLUMNS)
 
     def _solve(
-        self, design: Design, fitted: Fitted, warm: Line | None
+        self, design: Rows, fitted: Fitted, warm: Coefficients | None
     ) -> tuple[Objective, Solution]:
         schedule = self._schedule()
         objective = self._objective(design, fitted, parameters.number("l2", self.l2))
-        start = warm or Line.zeros(objective.outputs, design.columns)
+        start = warm or Coefficients.zeros(objective.outputs, design.columns)
         start = start.centred() if objective.outputs > 1 else start
         with progress(self.verbose, type(self).__name__, schedule.max_steps) as report:
             solution, fitted["cost_history_"] = descend(design, objective, schedule, start, report)

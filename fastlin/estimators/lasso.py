@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, progress
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
 from fastlin.solvers.lasso.proximal import fits_on_gram, solve_sparse
-from fastlin.solvers.problem import Limits, Line, Objective, Solution
+from fastlin.solvers.problem import Coefficients, Limits, Objective, Solution
 from fastlin.solvers.squares.routes import joined, solve_least_squares
 
 _REFERENCE = """
@@ -46,11 +46,11 @@ class SparseRegressor(Regressor):
             parameters.number("tol", self.tol), parameters.count("max_iter", self.max_iter)
         )
 
-    def _fits_on_moments(self, design: Design) -> bool:
+    def _fits_on_moments(self, design: Rows) -> bool:
         return design.targets == 1 and fits_on_gram(design)
 
     def _solve_for(
-        self, design: Design, objective: Objective, fitted: Fitted, warm: Line | None
+        self, design: Rows, objective: Objective, fitted: Fitted, warm: Coefficients | None
     ) -> Solution:
         limits = self._limits()
         parts = list(np.arange(design.targets)[:, None])
@@ -64,7 +64,10 @@ class SparseRegressor(Regressor):
             with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
                 solutions.append(
                     solve_sparse(
-                        alone, one, limits, warm and Line(warm.coef[part], warm.intercept[part])
+                        alone,
+                        one,
+                        limits,
+                        warm and Coefficients(warm.coef[part], warm.intercept[part]),
                     )
                 )
         solution = joined(parts, solutions)
@@ -122,7 +125,7 @@ class ElasticNet(SparseRegressor):
         self._keep(locals())
 
     def _solve(
-        self, design: Design, fitted: Fitted, warm: Line | None
+        self, design: Rows, fitted: Fitted, warm: Coefficients | None
     ) -> tuple[Objective, Solution]:
         alpha = parameters.number("alpha", self.alpha)
         ratio = parameters.number("l1_ratio", self.l1_ratio, most=1.0)

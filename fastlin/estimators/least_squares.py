@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake import learning
 from fastlin.data.intake.features import part_layout, split_target
 from fastlin.data.intake.frames import require_same_order
 from fastlin.data.intake.values import read_targets, read_weights
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.data.source import is_dask
 from fastlin.data.stream import Stream
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.regressor import Regressor
-from fastlin.solvers.problem import Line, Objective, Solution, solving
+from fastlin.solvers.problem import Coefficients, Objective, Solution, solving
 from fastlin.solvers.squares.routes import (
     LARGEST_SPARSE_MATRIX,
     TARGETS_AT_ONCE,
@@ -36,14 +36,14 @@ class LeastSquares(Regressor):
         """The penalty: one number, or one for each target."""
         return np.zeros(1)
 
-    def _extras(self, design: Design, solution: Solution) -> Fitted:
+    def _extras(self, design: Rows, solution: Solution) -> Fitted:
         return {}
 
-    def _fits_on_moments(self, design: Design) -> bool:
+    def _fits_on_moments(self, design: Rows) -> bool:
         return is_tall(design) and design.targets <= TARGETS_AT_ONCE
 
     def _solve(
-        self, design: Design, fitted: Fitted, warm: Line | None
+        self, design: Rows, fitted: Fitted, warm: Coefficients | None
     ) -> tuple[Objective, Solution]:
         strengths = self._strengths(design.targets)
         each = strengths if len(strengths) > 1 else None
@@ -60,7 +60,7 @@ class Streamed(LeastSquares):
     _private_state = (*LeastSquares._private_state, "_stream")
 
     def _solve(
-        self, design: Design, fitted: Fitted, warm: Line | None
+        self, design: Rows, fitted: Fitted, warm: Coefficients | None
     ) -> tuple[Objective, Solution]:
         objective, solution = super()._solve(design, fitted, warm)
         (moments, summary), fitted["_stream"] = design.known, None
@@ -77,7 +77,7 @@ class Streamed(LeastSquares):
         if self._stream and not self._stream.has_shape(*self._line().coef.shape):
             raise ValueError("its stream does not match its coefficients")
 
-    def _next_chunk(self, X: Any, y: Any, sample_weight: Any) -> tuple[Block, Fitted]:
+    def _next_chunk(self, X: Any, y: Any, sample_weight: Any) -> tuple[MemoryRows, Fitted]:
         """More rows, under a layout that takes in their new levels and their means."""
         X, y = split_target(X, y)
         require_same_order(X, sample_weight, "sample_weight")

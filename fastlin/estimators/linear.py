@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.least_squares import Streamed
@@ -86,7 +86,7 @@ class LinearRegression(Streamed):
     ) -> None:
         self._keep(locals())
 
-    def _extras(self, design: Design, solution: Solution) -> Fitted:
+    def _extras(self, design: Rows, solution: Solution) -> Fitted:
         return {
             "_spectrum": solution.root
             and Spectrum(None, solution.root, min(design.rows, design.columns))
@@ -176,5 +176,5 @@ class Ridge(Streamed):
             parameters.refuse("alpha", wanted, self.alpha)
         return strengths
 
-    def _extras(self, design: Design, solution: Solution) -> Fitted:
+    def _extras(self, design: Rows, solution: Solution) -> Fitted:
         return {"n_iter_": np.array([max(solution.steps, 1)] * design.targets)}

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, progress
 from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.reference import documented
 from fastlin.solvers.lasso.proximal import solve_sparse
 from fastlin.solvers.logistic.routes import solve_logistic
-from fastlin.solvers.problem import Limits, Line, Objective, Solution
+from fastlin.solvers.problem import Coefficients, Limits, Objective, Solution
 
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
@@ -43,7 +43,7 @@ class Logistic(Classifier):
         return {"l1": 1.0, "l2": 0.0, None: 0.0}.get(penalty, given or 0.0)
 
     def _solve_for(
-        self, design: Design, objective: Objective, fitted: Fitted, warm: Line | None
+        self, design: Rows, objective: Objective, fitted: Fitted, warm: Coefficients | None
     ) -> Solution:
         limits = self._limits()
         solve = solve_logistic if objective.l1 is None else solve_sparse
@@ -123,7 +123,7 @@ class LogisticRegression(Logistic):
         self._keep(locals())
 
     def _solve(
-        self, design: Design, fitted: Fitted, warm: Line | None
+        self, design: Rows, fitted: Fitted, warm: Coefficients | None
     ) -> tuple[Objective, Solution]:
         C = parameters.number("C", self.C, positive=True, most=math.inf)
         ratio = self._ratio(

@@ -9,20 +9,20 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake.features import Encoding, split_target
 from fastlin.data.intake.values import NO_WEIGHT
+from fastlin.data.memory import MemoryRows
 from fastlin.data.partitioned import survey
+from fastlin.data.rows import Rows
 from fastlin.data.source import Part, Source, is_dask
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.predictor import Predictor
-from fastlin.solvers.problem import Line, Objective, Solution, solving, with_intercepts
+from fastlin.solvers.problem import Coefficients, Objective, Solution, solving, with_intercepts
 from fastlin.solvers.squares.routes import LARGEST_SPARSE_MATRIX
 
 
-def _outputs(design: Design, fitted: Fitted) -> int:
+def _outputs(design: Rows, fitted: Fitted) -> int:
     """The number of scores a row: one for two classes."""
     classes = len(fitted.get("classes_", ()))
     return classes if classes > 2 else design.targets
@@ -37,24 +37,24 @@ class LinearModel(Predictor):
     _is_part = False  # set while fitting a fold, which cannot show that a column is an identifier
     _gains_from_a_start = False  # whether a nearby solution saves work, and changes no answer
 
-    def _read_targets(self, design: Block, y: Any, fitted: Fitted) -> Block:
+    def _read_targets(self, design: MemoryRows, y: Any, fitted: Fitted) -> MemoryRows:
         """Training rows with their y. What y alone tells about the model goes into `fitted`."""
         raise NotImplementedError
 
-    def _shaped(self, line: Line, fitted: Fitted) -> tuple[Floats, Any]:
+    def _shaped(self, line: Coefficients, fitted: Fitted) -> tuple[Floats, Any]:
         """`coef_` and `intercept_` in the shapes that scikit-learn gives them."""
         return line.coef, line.intercept
 
-    def _weigh(self, design: Design, fitted: Fitted) -> Design:
+    def _weigh(self, design: Rows, fitted: Fitted) -> Rows:
         """The rows as the objective counts them."""
         return design
 
-    def _fits_on_moments(self, design: Design) -> bool:
+    def _fits_on_moments(self, design: Rows) -> bool:
         """Whether a fit needs little more than the moments of these rows."""
         return False
 
     def _solve(
-        self, design: Design, fitted: Fitted, warm: Line | None
+        self, design: Rows, fitted: Fitted, warm: Coefficients | None
     ) -> tuple[Objective, Solution]:
         """Run the solver. What it tells besides the coefficients goes into `fitted`."""
         raise NotImplementedError
@@ -64,20 +64,20 @@ class LinearModel(Predictor):
         fill = parameters.choice("missing", self.missing, ("error", "mean")) == "mean"
         return Encoding(parameters.orders(self.ordinal), fill, whole=not self._is_part)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Fitted]:
         X, y = split_target(X, y)
         if is_dask(X):
             return self._read_partitions(X, y, sample_weight)
         design, fitted = self._new_features(X, sample_weight, self._encoding())
         return self._read_targets(design, y, fitted), fitted
 
-    def _read_partitions(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
+    def _read_partitions(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Fitted]:
         source = Source.of(X, y, sample_weight)
         local = clone(self)
         source.verbose = bool(getattr(self, "verbose", False))
         reader, fitted = self._new_reader(X, source, self._encoding())
 
-        def read(part: Part) -> tuple[Block, Fitted]:
+        def read(part: Part) -> tuple[MemoryRows, Fitted]:
             found: Fitted = {}
             return local._read_targets(reader(part), part[1], found), found
 
@@ -89,7 +89,7 @@ class LinearModel(Predictor):
             raise ValueError(NO_WEIGHT)
         return design, fitted | found
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Fitted]:
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Fitted]:
         design, fitted = self._read(X, y, sample_weight)
         return self._weigh(design, fitted), fitted
 
@@ -105,7 +105,7 @@ class LinearModel(Predictor):
         self._finish(design, objective, solution, fitted)
         return self
 
-    def _objective(self, design: Design, fitted: Fitted, l2: float, l1: float = 0.0) -> Objective:
+    def _objective(self, design: Rows, fitted: Fitted, l2: float, l1: float = 0.0) -> Objective:
         outputs = _outputs(design, fitted)
         given = getattr(self, "penalty_factor", None)
         factors = parameters.penalty_factors(given, fitted["_layout"], design.columns)
@@ -120,14 +120,12 @@ class LinearModel(Predictor):
             fitted["_layout"].levels() if fitted["_layout"] else (),
         )
 
-    def _penalised(
-        self, design: Design, fitted: Fitted, strength: float, ratio: float
-    ) -> Objective:
+    def _penalised(self, design: Rows, fitted: Fitted, strength: float, ratio: float) -> Objective:
         """The objective whose penalty has this strength, and this share of L1."""
         strength *= design.total_weight() if self._penalty_is_mean else 1.0
         return self._objective(design, fitted, strength * (1 - ratio), strength * ratio)
 
-    def _warm_line(self, design: Design, fitted: Fitted) -> Line | None:
+    def _warm_line(self, design: Rows, fitted: Fitted) -> Coefficients | None:
         """The previous fit, if `warm_start` asks for it. A new level starts from zero."""
         asked = parameters.flag("warm_start", getattr(self, "warm_start", False))
         if not (asked and hasattr(self, "coef_")):
@@ -148,10 +146,10 @@ class LinearModel(Predictor):
                 "warm_start needs the columns and classes of the previous fit. "
                 "Set warm_start=False to fit other data."
             )
-        return Line(line.coef, line.intercept * bool(self.fit_intercept))
+        return Coefficients(line.coef, line.intercept * bool(self.fit_intercept))
 
     def _finish(
-        self, design: Design, objective: Objective, solution: Solution, fitted: Fitted
+        self, design: Rows, objective: Objective, solution: Solution, fitted: Fitted
     ) -> None:
         line = solution.line
         if not math.isfinite(sum(line.intercept.tolist(), float(line.coef.sum()))):

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake.features import numbered_layout, split_target
 from fastlin.data.intake.frames import require_same_order
 from fastlin.data.intake.values import read_weights
+from fastlin.data.memory import MemoryRows
 from fastlin.data.partitioned import survey
+from fastlin.data.rows import Rows
 from fastlin.data.source import Part, Source, is_dask, map_rows
-from fastlin.data.storage.dense import prediction_width
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Estimator, Fitted
-from fastlin.solvers.problem import Line, solving
-from fastlin.summary.inference import Request, summarise
-from fastlin.summary.table import Summary
+from fastlin.inference.summarise import Request, summarise
+from fastlin.inference.table import Summary
+from fastlin.matrix.dense import prediction_width
+from fastlin.solvers.problem import Coefficients, solving
 
 
 class Predictor(Estimator):
@@ -32,7 +32,7 @@ class Predictor(Estimator):
     _private_state = (*Estimator._private_state, "_l2", "_l1", "_class_weights")
     _penalty_is_mean = False  # whether the penalty is added to the mean loss, not to the sum
 
-    def _match_targets(self, design: Block, y: Any) -> Block:
+    def _match_targets(self, design: MemoryRows, y: Any) -> MemoryRows:
         """New rows with their y, as the fitted model understands it."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ class Predictor(Estimator):
     def _unseen_allowed(self) -> bool:
         return parameters.choice("unseen", self.unseen, ("error", "average")) == "average"
 
-    def _scoring_data(self, X: Any, y: Any, sample_weight: Any, training: bool = False) -> Design:
+    def _scoring_data(self, X: Any, y: Any, sample_weight: Any, training: bool = False) -> Rows:
         """Rows to judge the model on; if `training`, the ones that it was fitted on."""
         X, y = split_target(X, y)
         if is_dask(X):
@@ -50,7 +50,7 @@ class Predictor(Estimator):
             local = self._for_workers()
             source = Source.of(X, y, sample_weight)
 
-            def read(part: Part) -> tuple[Block, Fitted]:
+            def read(part: Part) -> tuple[MemoryRows, Fitted]:
                 return local._match_targets(reader(part), part[1]), {}
 
             return survey(source, read, moments=training, summary=False, sample=False)[0]
@@ -62,7 +62,7 @@ class Predictor(Estimator):
         design.weights = read_weights(sample_weight, design.rows)
         return self._match_targets(design, y)
 
-    def _line(self) -> Line:
+    def _line(self) -> Coefficients:
         """The fitted coefficients. Users may have replaced them, and kernels check nothing."""
         coef = np.ascontiguousarray(self.coef_, np.float64)
         intercept = np.array(self.intercept_, np.float64, ndmin=1)
@@ -76,9 +76,9 @@ class Predictor(Estimator):
                     f"which do not describe a model with {width} coefficients for each score."
                 )
             intercept = np.full(len(coef), intercept.item())
-        return Line(coef, intercept)
+        return Coefficients(coef, intercept)
 
-    def _line_for(self, design: Design) -> Line:
+    def _line_for(self, design: Rows) -> Coefficients:
         """The same, with coefficients for levels never seen if these rows have any."""
         line = self._line()
         if self._layout and design.columns > line.coef.shape[1]:

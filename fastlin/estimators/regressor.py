@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
 from fastlin.data.intake.features import split_target
 from fastlin.data.intake.values import read_targets
+from fastlin.data.memory import MemoryRows
 from fastlin.data.source import is_dask
-from fastlin.data.storage.dense import Dense
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.model import LinearModel
+from fastlin.matrix.dense import Dense
 from fastlin.metrics import r2_score
-from fastlin.solvers.problem import Line, solving
+from fastlin.solvers.problem import Coefficients, solving
 from fastlin_ext import codes
 
 
@@ -22,13 +22,13 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     _several_targets = False
     _keeps_one_column = False  # whether y of shape (m, 1) gives coef_ two dimensions
 
-    def _read_targets(self, design: Block, y: Any, fitted: Fitted) -> Block:
+    def _read_targets(self, design: MemoryRows, y: Any, fitted: Fitted) -> MemoryRows:
         targets = read_targets(y, design.rows, self._several_targets)
         design.y = targets.reshape(design.rows, -1)
         fitted["_flat"] = targets.ndim == 1
         return design
 
-    def _match_targets(self, design: Block, y: Any) -> Block:
+    def _match_targets(self, design: MemoryRows, y: Any) -> MemoryRows:
         design = self._read_targets(design, y, {})
         if design.targets != (outputs := len(self._line().coef)):
             raise ValueError(f"y has {design.targets} targets, but the model has {outputs}.")
@@ -37,7 +37,7 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     def _loss(self, outputs: int) -> int:
         return codes.SQUARED
 
-    def _shaped(self, line: Line, fitted: Fitted) -> tuple[Floats, Any]:
+    def _shaped(self, line: Coefficients, fitted: Fitted) -> tuple[Floats, Any]:
         flat = fitted.pop("_flat")
         single = flat or (len(line.coef) == 1 and not self._keeps_one_column)
         intercept = line.intercept[0] if flat else line.intercept
@@ -57,7 +57,7 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         design = self._scoring_data(X, y, sample_weight)
         line = self._line_for(design)
 
-        def errors(block: Block) -> Block:
+        def errors(block: MemoryRows) -> MemoryRows:
             values = block.labelled - block.predict(codes.SCORES, line.coef, line.intercept)
             return block.with_features(Dense(values))
 

@@ -7,12 +7,12 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from fastlin.arrays import Array, Floats, is_sparse
 from fastlin.data.columns import Column
-from fastlin.data.design import Design
 from fastlin.data.intake.features import Encoding
 from fastlin.data.intake.lazy_features import Reader
 from fastlin.data.intake.scipy_input import checked_csr
 from fastlin.data.intake.values import read_weights
 from fastlin.data.partitioned import survey
+from fastlin.data.rows import Rows
 from fastlin.data.source import Source, is_dask, map_rows
 from fastlin.data.summaries import ColumnSummary, Scaling, by_deviation, by_max, by_range
 from fastlin.estimators import parameters
@@ -54,7 +54,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn each column's statistics. A row of weight k counts as k copies of it."""
         self._require_dense_to_centre(X)
-        design: Design
+        design: Rows
         if is_dask(X):
             source = Source.of(X, None, sample_weight)
             reader, fitted = self._new_reader(X, source, Encoding(numbers_only=True))
@@ -69,7 +69,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         if not hasattr(self, "_summary"):
             return self.fit(X, y, sample_weight)
         self._require_dense_to_centre(X)
-        design: Design
+        design: Rows
         if is_dask(X):
             design = _surveyed(Source.of(X, None, sample_weight), self._known_reader())
         else:
@@ -149,7 +149,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         return tags
 
 
-def _surveyed(source: Source, reader: Reader) -> Design:
+def _surveyed(source: Source, reader: Reader) -> Rows:
     return survey(
         source, lambda part: (reader(part), {}), moments=False, summary=True, sample=False
     )[0]

@@ -3,7 +3,6 @@
 A score that is undefined gives an `UndefinedMetricWarning` that says why.
 """
 
-from fastlin.metrics.chances import log_loss, roc_auc_score
 from fastlin.metrics.classes import (
     accuracy_score,
     confusion_matrix,
@@ -14,6 +13,7 @@ from fastlin.metrics.classes import (
     precision_score,
     recall_score,
 )
+from fastlin.metrics.probabilities import log_loss, roc_auc_score
 from fastlin.metrics.values import (
     mean_absolute_error,
     mean_squared_error,

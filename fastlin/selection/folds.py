@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Array, Floats, remembered
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.layout import Layout
-from fastlin.data.storage.dense import TILE_ROWS
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.data.summaries import Moments
+from fastlin.matrix.dense import TILE_ROWS
 from fastlin.selection.splitters import Split
-from fastlin.solvers.problem import Line, Path
+from fastlin.solvers.problem import Coefficients, Path
 
 MOST_SHARED_FOLDS = 50
 MOST_SHARED_VALUES = 3e7  # in all the folds' moments
@@ -29,7 +29,7 @@ def as_slice(rows: Array) -> slice | Array:
 
 @dataclass
 class Fold:
-    whole: Design
+    whole: Rows
     layout: Layout | None
     train_rows: Array
     test_rows: Array
@@ -41,7 +41,7 @@ class Fold:
         return np.bincount(self.train_rows, minlength=self.whole.rows).astype(np.float64)
 
     @remembered
-    def source(self) -> Design:
+    def source(self) -> Rows:
         """All the rows, with their gaps filled from the training rows alone."""
         if (layout := self.layout) and layout.has_gaps:
             gappy = self.whole.weighted_by(self._counts).derived(
@@ -58,13 +58,13 @@ class Fold:
         return self.whole
 
     @remembered
-    def train(self) -> Design:
+    def train(self) -> Rows:
         rows = as_slice(self.train_rows)
         source = self.source
         gathered = isinstance(rows, slice) or len(rows) < FEW * source.rows
         design = (
             source.take(rows)
-            if gathered and isinstance(source, Block)
+            if gathered and isinstance(source, MemoryRows)
             else source.weighted_by(self._counts)
         )
         design.know(self.train_moments)
@@ -85,16 +85,16 @@ class Fold:
     def squared_errors(self, path: Path) -> Floats | None:
         """The mean squared error on the test rows all along a path; None if they are not here."""
         length, targets, columns = path.coef.shape
-        line = Line(path.coef.reshape(-1, columns), path.intercept.ravel())
+        line = Coefficients(path.coef.reshape(-1, columns), path.intercept.ravel())
         if (moments := self.test_moments) and moments.weight and targets == 1:
             points = np.insert(line.at(moments.shift), columns, -1.0, axis=1)
             errors = np.sum(points @ moments.gram * points, axis=1)
             if (errors > 1e-7 * np.square(points) @ moments.gram.diagonal()).all():
                 return np.asarray(errors / moments.weight)  # its terms have not cancelled
-        if not isinstance(self.source, Block):
+        if not isinstance(self.source, MemoryRows):
             return None
 
-        def sums(block: Block) -> Floats:
+        def sums(block: MemoryRows) -> Floats:
             weights = np.ones(block.rows) if block.weights is None else block.weights
             errors = block.X.times(np.zeros(columns), line.coef.T) + line.intercept
             errors -= np.tile(block.labelled, length)
@@ -105,8 +105,8 @@ class Fold:
         )
         return np.asarray(total[:-1].reshape(length, targets).mean(axis=1) / total[-1])
 
-    def predictions(self, kind: int, line: Line, rows: Array) -> Floats:
-        assert isinstance(self.source, Block)
+    def predictions(self, kind: int, line: Coefficients, rows: Array) -> Floats:
+        assert isinstance(self.source, MemoryRows)
         part = as_slice(rows)
         if isinstance(part, slice):
             return self.source.take(part).predict(kind, line.coef, line.intercept)
@@ -134,15 +134,15 @@ def _is_partition(splits: list[Split], rows: int) -> bool:
     )
 
 
-def _moments(design: Block, rows: Array) -> Moments:
+def _moments(design: MemoryRows, rows: Array) -> Moments:
     part = as_slice(rows)
     if isinstance(part, slice):
         return design.take(part).moments()
-    return design.reduce_rows(rows, Block.moments, Moments.merged)
+    return design.reduce_rows(rows, MemoryRows.moments, Moments.merged)
 
 
 def make_folds(
-    design: Design, layout: Layout | None, splits: Iterable[Split], on_moments: bool
+    design: Rows, layout: Layout | None, splits: Iterable[Split], on_moments: bool
 ) -> Iterator[Fold]:
     """If the fits need only moments, k folds get all of theirs from one pass.
 
@@ -150,7 +150,7 @@ def make_folds(
     total would be quicker, but one huge value there would leave nothing of the rest.
     """
     splits, head = iter(splits), []
-    if isinstance(design, Block) and on_moments and not (layout and layout.has_gaps):
+    if isinstance(design, MemoryRows) and on_moments and not (layout and layout.has_gaps):
         tested = 0
         for split in itertools.islice(
             splits, int(min(MOST_SHARED_FOLDS, MOST_SHARED_VALUES / design.columns**2))
@@ -158,7 +158,7 @@ def make_folds(
             head.append(split)
             if (tested := tested + len(split[1])) > design.rows:
                 break
-    if isinstance(design, Block) and len(head) > 1 and _is_partition(head, design.rows):
+    if isinstance(design, MemoryRows) and len(head) > 1 and _is_partition(head, design.rows):
         try:
             own = [_moments(design, test) for _, test in head]
         except ValueError:

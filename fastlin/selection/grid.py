@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.solvers.lasso.proximal import Proximal
 from fastlin.solvers.problem import Limits, Objective
@@ -71,7 +71,7 @@ def given_strengths(name: str, grid: Any, inverse: bool = False) -> Floats | Non
     return np.sort(strengths)[::-1].copy()
 
 
-def scaled_strengths(design: Design, unit: Objective, count: int | None, depth: float) -> Floats:
+def scaled_strengths(design: Rows, unit: Objective, count: int | None, depth: float) -> Floats:
     """From a strength that flattens every coefficient down to one that hardly binds the smallest.
 
     `unit` is the objective at strength 1, and `depth` the least ratio of the two ends.

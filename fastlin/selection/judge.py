@@ -16,10 +16,10 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer, make_scorer
 
 from fastlin.arrays import Array, Floats, is_sparse
-from fastlin.data.block import Block
 from fastlin.data.intake.features import split_target
 from fastlin.data.intake.frames import is_table
 from fastlin.data.intake.labels import as_indices
+from fastlin.data.memory import MemoryRows
 from fastlin.estimators.base import Fitted
 from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.model import LinearModel
@@ -28,7 +28,7 @@ from fastlin.selection.folds import Fold, make_folds
 from fastlin.selection.pooling import Pool, pooled_scores
 from fastlin.selection.scoring import Score, find_score
 from fastlin.selection.splitters import Split, checked_splits
-from fastlin.solvers.problem import Line, solving
+from fastlin.solvers.problem import Coefficients, solving
 from fastlin_ext.threads import fold as threads_fold
 from fastlin_ext.threads import thread_count
 
@@ -83,7 +83,7 @@ class Judge:
         self.X, self.y = split_target(X, y)
         self.design, self.fitted = model._read(self.X, self.y, self.params.get("sample_weight"))
         self.params.pop("sample_weight", None)
-        self.weights = self.design.weights if isinstance(self.design, Block) else None
+        self.weights = self.design.weights if isinstance(self.design, MemoryRows) else None
         self.classes = self.fitted.get("classes_")
         many_classes = self.classes is not None and len(self.classes) > 2
         if many_classes and "roc_auc" in self.scoring.values():
@@ -98,7 +98,7 @@ class Judge:
             return as_indices(
                 np.concatenate(self.design.reduce(lambda block: [block.labelled[:, 0]], effort=0))
             )
-        return self.design.y if isinstance(self.design, Block) else None
+        return self.design.y if isinstance(self.design, MemoryRows) else None
 
     def splits(self, splitter: Any, groups: Any) -> Iterator[Split]:
         return checked_splits(
@@ -110,7 +110,7 @@ class Judge:
         plain = all(self.scores.values()) and not (
             self.keep_models or self.params or hasattr(model, "cv")
         )
-        if not (plain or isinstance(self.design, Block)):
+        if not (plain or isinstance(self.design, MemoryRows)):
             raise ValueError(
                 "On Dask input, use fastlin's own score names, a model that is not tuned, and no "
                 "return_estimator."
@@ -132,13 +132,15 @@ class Judge:
         design, remaining = self.design, iter(folds)
         # Small folds would only fight over the GIL, and huge ones should let Ctrl-C through.
         worthwhile = side_by_side and 3e5 / effort < design.work() < 1e8
-        threads = thread_count(design.n_jobs) if worthwhile and isinstance(design, Block) else 1
+        threads = (
+            thread_count(design.n_jobs) if worthwhile and isinstance(design, MemoryRows) else 1
+        )
         first = next(remaining)  # with every thread free, as it may come with all the moments
         return threads_fold(
             lambda item: [task(item)], itertools.chain([first], remaining), operator.iadd, threads
         )
 
-    def warm_line(self, model: LinearModel) -> Line | None:
+    def warm_line(self, model: LinearModel) -> Coefficients | None:
         """The fit on all rows. Each fold's optimum is near it, and does not depend on its start."""
         if not (self.in_place(model) and model._gains_from_a_start):
             return None
@@ -154,10 +156,10 @@ class Judge:
         return np.asarray(np.searchsorted(self.classes, fitted["classes_"]))
 
     def scores_of(
-        self, fold: Fold, lines: list[Line], fitted: Fitted, score: Score, rows: Array
+        self, fold: Fold, lines: list[Coefficients], fitted: Fitted, score: Score, rows: Array
     ) -> Floats:
         known = self.known_classes(fitted)
-        if not isinstance(self.design, Block):
+        if not isinstance(self.design, MemoryRows):
             tested = fold.source.weighted_by(np.bincount(rows, minlength=self.design.rows))
             return pooled_scores(tested, lines, Pool(score, self.classes, known))
         truth = self.truth.take(rows, axis=0)
@@ -168,7 +170,7 @@ class Judge:
         guesses = (fold.predictions(kind, line, rows) for line in lines)
         return np.array([score(truth, guess, weights, self.classes, known) for guess in guesses])
 
-    def _fit_in_place(self, model: LinearModel, fold: Fold, warm: Line | None) -> Any:
+    def _fit_in_place(self, model: LinearModel, fold: Fold, warm: Coefficients | None) -> Any:
         fitted = dict(self.fitted)
         train = model._weigh(fold.train, fitted)
         same_classes = len(fitted.get("classes_", ())) == len(self.fitted.get("classes_", ()))
@@ -176,7 +178,7 @@ class Judge:
             solution = model._solve(train, fitted, warm if same_classes else None)[1]
         if solution.warning:
             warnings.warn(solution.warning, ConvergenceWarning, stacklevel=5)
-        line = Line(fold.completed(solution.line.coef), solution.line.intercept)
+        line = Coefficients(fold.completed(solution.line.coef), solution.line.intercept)
         return lambda name, rows: self.scores_of(fold, [line], fitted, self.scores[name], rows)[0]  # type: ignore[arg-type]
 
     def _rows(self, rows: Array) -> tuple[Any, Any, dict[str, Any]]:
@@ -214,7 +216,7 @@ class Judge:
         return score
 
     def run(
-        self, model: LinearModel, fold: Fold, train_scores: bool, warm: Line | None = None
+        self, model: LinearModel, fold: Fold, train_scores: bool, warm: Coefficients | None = None
     ) -> Result:
         result: Result = {"estimator": None} if self.keep_models else {}
         began, score = time.perf_counter(), None

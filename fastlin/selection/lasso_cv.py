@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.lasso import SparseRegressor
 from fastlin.estimators.reference import documented
@@ -55,7 +55,7 @@ class SparseTuned(Tuned, SparseRegressor):
     def _depth(self, ratio: float) -> float:
         return parameters.number("eps", self.eps, positive=True, most=1.0)
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
+    def _path(self, design: Rows, unit: Objective, strengths: Floats) -> Path:
         return penalty_path(design, unit, strengths, self._limits())
 
     def _refit(

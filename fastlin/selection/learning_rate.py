@@ -9,7 +9,7 @@ from fastlin.arrays import Array, Floats
 from fastlin.estimators import parameters
 from fastlin.estimators.descent import GradientDescent
 from fastlin.solvers.descent import Descent, ladder_rung
-from fastlin.solvers.problem import Line, solving
+from fastlin.solvers.problem import Coefficients, solving
 from fastlin_ext import codes
 
 RUNGS_BELOW = 6  # three decades under the rate that is sure to be stable
@@ -75,7 +75,7 @@ def search_learning_rate(
         else parameters.count("max_iter", max_iter)
     )
     design, objective, _ = model._problem(X, y, sample_weight)
-    start = Line.zeros(objective.outputs, design.columns)
+    start = Coefficients.zeros(objective.outputs, design.columns)
     rates, histories, statuses = [], [], []
     with solving():
         descent = Descent(design, objective, replace(schedule, rate=1.0, max_steps=steps))

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.layout import Layout
-from fastlin.data.storage.dense import TILE_ROWS
-from fastlin.data.storage.sparse import Sparse
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import TILE_ROWS
+from fastlin.matrix.sparse import Sparse
 from fastlin.selection.folds import Fold
 from fastlin.solvers.paths import ridge_path
 from fastlin.solvers.problem import Objective, Path
@@ -26,18 +26,18 @@ from fastlin.solvers.squares.row_spectrum import RowSpectrum
 from fastlin_ext.codes import SCORES
 
 
-def _lone_levels(design: Design, layout: Layout | None) -> Callable[[Block], Probes]:
+def _lone_levels(design: Rows, layout: Layout | None) -> Callable[[MemoryRows], Probes]:
     """Without its row, a level that one row alone has is unseen, so it scores as the average."""
     none = Probes(np.empty(0, np.intp), np.empty((0, design.columns)), np.empty(0))
     if not (layout and layout.categorical):
         return lambda block: none
 
-    def levels_of(block: Block) -> tuple[Array, Array]:
+    def levels_of(block: MemoryRows) -> tuple[Array, Array]:
         assert isinstance(block.X, Sparse)
         levels = block.X.indices[block.X.starts[0] : block.X.starts[-1]].reshape(block.rows, -1)
         return levels, np.ones(block.rows, bool) if block.weights is None else block.weights > 0
 
-    def count(block: Block) -> Array:
+    def count(block: MemoryRows) -> Array:
         levels, weighted = levels_of(block)
         return np.bincount(levels[weighted].ravel(), minlength=block.columns)
 
@@ -47,7 +47,7 @@ def _lone_levels(design: Design, layout: Layout | None) -> Callable[[Block], Pro
     for average, part in zip(averages, layout.levels(), strict=True):
         average[part] = shares[part]
 
-    def probes(block: Block) -> Probes:
+    def probes(block: MemoryRows) -> Probes:
         levels, weighted = levels_of(block)
         rows, columns = np.nonzero(lone[levels] & weighted[:, None])
         return Probes(rows, averages[columns], 1 / (1 - shares[levels[rows, columns]]))
@@ -58,7 +58,7 @@ def _lone_levels(design: Design, layout: Layout | None) -> Callable[[Block], Pro
 class LeftOut:
     """Scales are taken once, from all the rows. Penalties are strength * objective.l2."""
 
-    def __init__(self, design: Design, layout: Layout | None, objective: Objective) -> None:
+    def __init__(self, design: Rows, layout: Layout | None, objective: Objective) -> None:
         if design.weighted_rows() < 2:
             raise ValueError("Leave-one-out needs at least 2 rows, but X has 1 sample.")
         if design.columns < min(design.rows, 2000):
@@ -89,7 +89,7 @@ class LeftOut:
         spectrum, probes = self._spectrum(strengths), self.probes
         if isinstance(spectrum, ColumnSpectrum):
 
-            def squares(tile: Block) -> Floats:
+            def squares(tile: MemoryRows) -> Floats:
                 return _squares(tile, by_columns(spectrum, tile, probes(tile), strengths))
 
             sums = self.design.reduce(
@@ -104,8 +104,8 @@ class LeftOut:
         """The fits on all the rows."""
         return ridge_path(self.design, self.objective, strengths, self.spectrum)
 
-    def in_memory(self) -> Block:
-        if not isinstance(self.design, Block):
+    def in_memory(self) -> MemoryRows:
+        if not isinstance(self.design, MemoryRows):
             raise ValueError(
                 "On Dask input, leave-one-out gives only the mean squared error, and only if there "
                 "are more rows than columns and none has a leverage of 1. Use folds, such as cv=5."
@@ -126,7 +126,7 @@ class LeftOut:
             out[weighted] = by_rows(spectrum, self.probes(spectrum.design), strengths)
         else:
 
-            def task(block: Block) -> list[Floats]:
+            def task(block: MemoryRows) -> list[Floats]:
                 tiles = block.tiles(TILE_ROWS)
                 return [by_columns(spectrum, tile, self.probes(tile), strengths) for tile in tiles]
 
@@ -149,6 +149,6 @@ def _singly(measure: Callable[[Floats], Floats], strengths: Floats) -> Floats:
     return np.concatenate([measure(strength) for strength in strengths[:, None]], axis=-1)
 
 
-def _squares(block: Block, residuals: Floats) -> Floats:
+def _squares(block: MemoryRows, residuals: Floats) -> Floats:
     weights = np.ones(block.rows) if block.weights is None else block.weights
     return np.tensordot(weights, np.square(residuals, out=residuals), 1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.logistic import Logistic
 from fastlin.estimators.reference import documented
@@ -13,7 +13,7 @@ from fastlin.selection.grid import Trials, strongest_best
 from fastlin.selection.judge import Judge, sklearn_scorer
 from fastlin.selection.tuning import Tuned, by_ratio
 from fastlin.solvers.paths import penalty_path
-from fastlin.solvers.problem import Line, Objective, Path, Solution
+from fastlin.solvers.problem import Coefficients, Objective, Path, Solution
 
 
 @documented
@@ -105,7 +105,7 @@ class LogisticRegressionCV(Tuned, Logistic):
     def _depth(self, ratio: float) -> float:
         return 1e-4 if ratio else 1e-6
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
+    def _path(self, design: Rows, unit: Objective, strengths: Floats) -> Path:
         return penalty_path(design, unit, strengths, self._limits())
 
     def _refit(
@@ -128,7 +128,7 @@ class LogisticRegressionCV(Tuned, Logistic):
         mean = np.nanmean(
             [path[:, :, place] for path, place in zip(paths, places, strict=True)], axis=0
         )
-        line = Line(mean[:, :-1].copy(), mean[:, -1].copy())
+        line = Coefficients(mean[:, :-1].copy(), mean[:, -1].copy())
         objective = self._penalised(design, fitted, strength, ratios[chosen])
         if self.refit:
             solution = self._solve_for(design, objective, fitted, line)

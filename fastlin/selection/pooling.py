@@ -8,11 +8,11 @@ import numpy as np
 
 from fastlin import metrics
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake.labels import as_indices, likeliest
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.selection.scoring import Score
-from fastlin.solvers.problem import Line
+from fastlin.solvers.problem import Coefficients
 
 BY_SQUARES = metrics.r2_score, metrics.root_mean_squared_error
 
@@ -33,7 +33,7 @@ class Pool:
     def _score(self, truth: Array, predictions: Floats, weights: Floats) -> float:
         return self.score(truth, predictions, weights, self.classes, self.fitted)
 
-    def part(self, block: Block, line: Line) -> Any:
+    def part(self, block: MemoryRows, line: Coefficients) -> Any:
         """What adds up over blocks. Ranks alone need every row."""
         truth, weights = block.labelled, np.asarray(block.weights)
         predictions = block.predict(self.score.kind(self.classes), line.coef, line.intercept)
@@ -61,10 +61,10 @@ class Pool:
         return float(-np.sqrt(mean).mean() if self.score.metric in BY_SQUARES else mean)
 
 
-def pooled_scores(design: Design, lines: list[Line], pool: Pool) -> Floats:
+def pooled_scores(design: Rows, lines: list[Coefficients], pool: Pool) -> Floats:
     """Each line's score on the rows that have weight, in one pass."""
 
-    def task(block: Block) -> list[Any]:
+    def task(block: MemoryRows) -> list[Any]:
         assert block.weights is not None
         block = block.take(np.flatnonzero(block.weights))
         return [block.total_weight(), *(pool.part(block, line) for line in lines)]

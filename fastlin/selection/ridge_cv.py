@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.least_squares import LeastSquares
 from fastlin.estimators.reference import documented
@@ -88,7 +88,7 @@ class RidgeCV(Tuned, LeastSquares):
     ) -> None:
         self._keep(locals())
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
+    def _path(self, design: Rows, unit: Objective, strengths: Floats) -> Path:
         return ridge_path(design, unit, strengths)
 
     def _judged(self, judge: Judge, truth: Array, guess: Floats) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake.features import split_target
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.estimators import parameters
 from fastlin.estimators.base import Fitted, counted
 from fastlin.estimators.model import LinearModel
@@ -27,7 +27,7 @@ from fastlin.selection.grid import (
 from fastlin.selection.judge import Judge, sklearn_scorer, take_rows
 from fastlin.selection.scoring import REGRESSION
 from fastlin.selection.splitters import as_splitter
-from fastlin.solvers.problem import Line, Objective, Path, Solution, solving
+from fastlin.solvers.problem import Coefficients, Objective, Path, Solution, solving
 
 SQUARED_ERROR = "neg_mean_squared_error"
 
@@ -47,7 +47,7 @@ class Tuned(LinearModel):
         """The default grid's weakest strength over its strongest, at most."""
         return 1e-7
 
-    def _path(self, design: Design, unit: Objective, strengths: Floats) -> Path:
+    def _path(self, design: Rows, unit: Objective, strengths: Floats) -> Path:
         """The solution at each strength, given the objective at strength 1."""
         raise NotImplementedError
 
@@ -64,14 +64,14 @@ class Tuned(LinearModel):
         lines = path.lines()
         if score:
             return judge.scores_of(fold, lines, fitted, score, rows)
-        if not isinstance(judge.design, Block):
+        if not isinstance(judge.design, MemoryRows):
             raise ValueError("On Dask input, `scoring` must be one of fastlin's own score names.")
         scorer = sklearn_scorer(judge.scoring["score"])
         data = (take_rows(judge.X, rows), take_rows(judge.y, rows))
         weights = {} if judge.weights is None else {"sample_weight": judge.weights[rows]}
         return np.array([scorer(self._holding(line, fitted), *data, **weights) for line in lines])
 
-    def _holding(self, line: Line, fitted: Fitted) -> Self:
+    def _holding(self, line: Coefficients, fitted: Fitted) -> Self:
         """A copy of this estimator that predicts with `line`, for a scorer of the user's."""
         model, fitted = copy.copy(self), dict(fitted)
         fitted["coef_"], fitted["intercept_"] = self._shaped(line, fitted)

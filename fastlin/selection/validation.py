@@ -9,8 +9,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
 from fastlin.arrays import Array
-from fastlin.data.block import Block
 from fastlin.data.intake.features import split_target
+from fastlin.data.memory import MemoryRows
 from fastlin.estimators.base import counted
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.model import LinearModel
@@ -61,7 +61,7 @@ def _by_leverage(model: LinearModel, judge: Judge) -> dict[str, Array] | None:
     """Leave-one-out for the price of one fit, where that equals the refits."""
     layout = judge.fitted["_layout"]
     weights = judge.weights
-    if not (type(model) in (LinearRegression, Ridge) and isinstance(judge.design, Block)):
+    if not (type(model) in (LinearRegression, Ridge) and isinstance(judge.design, MemoryRows)):
         return None
     by_row = judge.in_place(model) and all(asked in ROW_SCORES for asked in judge.scoring.values())
     learns_in_folds = model.scaling or (layout and layout.has_gaps)

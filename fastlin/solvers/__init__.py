@@ -1,1 +1,1 @@
-"""One algorithm a file: a Design and an Objective in, a Solution out."""
+"""One algorithm a file: a Rows and an Objective in, a Solution out."""

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from fastlin.arrays import EPS, Array, Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.data.summaries import Moments, Spread
 from fastlin.solvers.factor import Factor, plus_diagonal
 from fastlin.solvers.problem import with_intercepts
@@ -154,7 +154,7 @@ def _suspects(kept: Array, rest: Array, made_of: Floats, columns: int) -> Floats
     return ties
 
 
-def _with_ties(design: Design, centred: Centred, l2: Floats, basis: Basis, ties: Floats) -> Basis:
+def _with_ties(design: Rows, centred: Centred, l2: Floats, basis: Basis, ties: Floats) -> Basis:
     """Clear the ties of noise, which would link them to columns in far smaller units."""
     kept, factor = basis.kept, basis.factor
     noise = _rounding(centred, ties)[:, None] / factor.size
@@ -171,7 +171,7 @@ def _with_ties(design: Design, centred: Centred, l2: Floats, basis: Basis, ties:
     return replace(basis, ties=ties)
 
 
-def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis | None:
+def _by_pivoting(design: Rows, centred: Centred, l2: Floats, used: Array) -> Basis | None:
     matrix = plus_diagonal(centred.scatter[np.ix_(used, used)], l2[used])
     size = np.sqrt(matrix.diagonal())
     _, pivots, rank, _ = lapack.dpstrf(matrix / size / size[:, None], tol=100 * LEAST_RCOND)
@@ -197,7 +197,7 @@ def _by_pivoting(design: Design, centred: Centred, l2: Floats, used: Array) -> B
     return _with_ties(design, centred, l2, basis, ties)
 
 
-def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
+def _by_qr(design: Rows, centred: Centred, l2: Floats, used: Array) -> Basis:
     columns = design.columns
     triangle = design.without_targets().triangle(centred.shift[:columns])
     body = triangle[:, used]
@@ -219,7 +219,7 @@ def _by_qr(design: Design, centred: Centred, l2: Floats, used: Array) -> Basis:
     return _with_ties(design, centred, l2, basis, _suspects(kept, rest, made_of, columns))
 
 
-def find_basis(design: Design, centred: Centred, l2: Floats, allowed: Array | None = None) -> Basis:
+def find_basis(design: Rows, centred: Centred, l2: Floats, allowed: Array | None = None) -> Basis:
     """Factor scatter + diag(l2) over the `allowed` columns that vary, as cheaply as works."""
     wanted = centred.varies if allowed is None else centred.varies & allowed
     if np.count_nonzero(wanted) == len(wanted):

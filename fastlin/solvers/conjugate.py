@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
-from fastlin.solvers.problem import Line
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
+from fastlin.solvers.problem import Coefficients
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
 
@@ -61,7 +61,7 @@ def diagonal_bends(squares: Floats, l2: Floats, rows: int) -> Floats:
     return np.asarray(squares + l2 * (1 + min(middle, 4 * last)))
 
 
-def likely_steps(design: Design, l2: Floats, fit_intercept: bool) -> float:
+def likely_steps(design: Rows, l2: Floats, fit_intercept: bool) -> float:
     """For least squares, going by the spectrum of a random matrix (Marchenko and Pastur, 1967).
 
     Infinite if some penalty is so faint that a small residual would not mean a small error.
@@ -94,7 +94,7 @@ class Iterative:
 
     def __init__(
         self,
-        design: Design,
+        design: Rows,
         l2: Floats,
         scale: Floats,
         fit_intercept: bool,
@@ -104,7 +104,7 @@ class Iterative:
         spread = design.summary()
         weight = design.total_weight()
         self.design, self.steps = design, 0
-        self.rows: Design = design.without_targets()
+        self.rows: Rows = design.without_targets()
         self.shift = spread.mean * fit_intercept
         self.penalty: Floats = np.append(l2, 0.0)
         self.metric = np.append(scale * scale, 0.0)
@@ -154,10 +154,10 @@ class Iterative:
         self.converged &= converged
         return point - tie
 
-    def fit(self) -> Line:
+    def fit(self) -> Coefficients:
         """For one target."""
         zeros = np.zeros((1, len(self.penalty)))
         loss, gradient = self.design.loss_gradient(SQUARED, self.shift, zeros)
         if not np.isfinite(loss):
             self.design.require_finite()
-        return Line.of(self.shortest(self._solve(-gradient)), self.shift)
+        return Coefficients.of(self.shortest(self._solve(-gradient)), self.shift)

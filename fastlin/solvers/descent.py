@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.solvers.logistic.routes import solve_logistic
 from fastlin.solvers.logistic.separation import (
     report_separation,
     separating_direction,
 )
-from fastlin.solvers.problem import Limits, Line, Objective, Report, Solution
+from fastlin.solvers.problem import Coefficients, Limits, Objective, Report, Solution
 from fastlin.solvers.squares.routes import solve_least_squares
 from fastlin_ext import codes, compiled
 
@@ -47,7 +47,7 @@ def ladder_rung(index: int) -> float:
 class Descent:
     """One problem, in the coordinates that steps are taken in."""
 
-    def __init__(self, design: Design, objective: Objective, schedule: Schedule) -> None:
+    def __init__(self, design: Rows, objective: Objective, schedule: Schedule) -> None:
         self.design, self.objective, self.schedule = design, objective, schedule
         columns = design.columns
         squared = objective.loss == codes.SQUARED
@@ -79,7 +79,7 @@ class Descent:
         bend = LOSS_CURVATURE[self.objective.loss] * (self.size / self.scale) ** 2 + self.penalty
         return np.asarray(np.divide(1.0, bend, out=np.zeros_like(bend), where=bend > 0))
 
-    def _prepare(self, start: Line, rate: float | None) -> None:
+    def _prepare(self, start: Coefficients, rate: float | None) -> None:
         outputs, columns = start.coef.shape
         self.vectors = vectors = np.zeros((codes.VECTORS, outputs, columns + 1))
         vectors[codes.POINT] = start.at(self.centre) * self.scale
@@ -132,14 +132,16 @@ class Descent:
         if self.moments:
             return self._gram_burst(self.moments.about(self.shift))
         outputs, loss = self.objective.outputs, self.objective.loss
-        rows = isinstance(self.design, Block) and self.design.compiled_rows(self.shift, outputs)
+        rows = isinstance(self.design, MemoryRows) and self.design.compiled_rows(
+            self.shift, outputs
+        )
         if not rows:
             return self._python_burst
         return lambda costs: compiled.descend_on_rows(
             self.state, self.vectors, outputs, costs, len(costs), loss, *rows
         )
 
-    def run(self, start: Line, rate: float | None, report: Report | None = None) -> Floats:
+    def run(self, start: Coefficients, rate: float | None, report: Report | None = None) -> Floats:
         """Descend until the kernel stops. Returns the cost at the start and after each step."""
         self._prepare(start, rate)
         burst, budget, history = self._burst(), 1, []
@@ -163,10 +165,10 @@ class Descent:
     def status(self) -> int:
         return int(self.state[codes.STATUS])
 
-    def line(self) -> Line:
-        return Line.of(self.vectors[codes.POINT] / self.scale, self.centre)
+    def line(self) -> Coefficients:
+        return Coefficients.of(self.vectors[codes.POINT] / self.scale, self.centre)
 
-    def cost(self, line: Line) -> float:
+    def cost(self, line: Coefficients) -> float:
         loss = self.design.loss(self.objective.loss, self.shift, line.at(self.shift))
         return loss / self.total_weight + 0.5 * float(
             np.sum((line.coef * self.scale[:-1]) ** 2 * self.penalty[:-1])
@@ -195,7 +197,7 @@ class Descent:
         return index
 
 
-def _exact(design: Design, objective: Objective, near: Line) -> Solution:
+def _exact(design: Rows, objective: Objective, near: Coefficients) -> Solution:
     if objective.loss == codes.SQUARED:
         return solve_least_squares(design, objective)
     return solve_logistic(design, objective, Limits(1e-8, 200), near)
@@ -227,7 +229,11 @@ def _advice(descent: Descent, steps: int) -> str:
 
 
 def descend(
-    design: Design, objective: Objective, schedule: Schedule, start: Line, report: Report | None
+    design: Rows,
+    objective: Objective,
+    schedule: Schedule,
+    start: Coefficients,
+    report: Report | None,
 ) -> tuple[Solution, Floats]:
     """The solution, and the cost at the start and after each step."""
     to_optimum = schedule.rate is None and schedule.tolerance > 0

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.lasso.path import lasso_path
 from fastlin.solvers.logistic.routes import Trail, solve_logistic
 from fastlin.solvers.problem import Limits, Objective, Path, Solution
@@ -16,9 +16,7 @@ from fastlin.solvers.squares.row_spectrum import RowSpectrum
 from fastlin_ext.codes import SQUARED
 
 
-def _spectrum(
-    design: Design, unit: Objective, weakest: float
-) -> ColumnSpectrum | RowSpectrum | None:
+def _spectrum(design: Rows, unit: Objective, weakest: float) -> ColumnSpectrum | RowSpectrum | None:
     tall = is_tall(design)
     if tall:
         design.moments()  # which serve the scaling too
@@ -26,13 +24,13 @@ def _spectrum(
     if tall:
         return ColumnSpectrum(design, l2, unit.fit_intercept, weakest)
     suitable = isinstance(design.X, Dense) and design.rows <= LARGEST_SIDE and l2.all()
-    if suitable and isinstance(design, Block):
+    if suitable and isinstance(design, MemoryRows):
         return RowSpectrum(design.with_weight(), l2, unit.fit_intercept)
     return None
 
 
 def ridge_path(
-    design: Design,
+    design: Rows,
     unit: Objective,
     strengths: Floats,
     spectrum: ColumnSpectrum | RowSpectrum | None = None,
@@ -46,7 +44,7 @@ def ridge_path(
     return Path.of([solve_least_squares(design, objective) for objective in objectives])
 
 
-def penalty_path(design: Design, unit: Objective, strengths: Floats, limits: Limits) -> Path:
+def penalty_path(design: Rows, unit: Objective, strengths: Floats, limits: Limits) -> Path:
     """`unit` is the objective at strength 1."""
     if unit.l1 is not None:
         penalised, free = strengths[strengths > 0], strengths[strengths == 0]

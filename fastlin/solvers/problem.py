@@ -57,7 +57,7 @@ def with_intercepts(coef: Floats, intercept: Floats) -> Floats:
 
 
 @dataclass(slots=True)
-class Line:
+class Coefficients:
     """Coefficients in the user's units, with a row for each output."""
 
     coef: Floats
@@ -70,24 +70,26 @@ class Line:
         return with_intercepts(self.coef, score)
 
     @staticmethod
-    def of(parameters: Floats, shift: Floats) -> "Line":
+    def of(parameters: Floats, shift: Floats) -> "Coefficients":
         """The inverse of `at`."""
         coef = parameters[:, :-1].copy()
         columns = coef.shape[1]
-        return Line(coef, parameters[:, -1] + (shift[columns:] - coef @ shift[:columns]))
+        return Coefficients(coef, parameters[:, -1] + (shift[columns:] - coef @ shift[:columns]))
 
     @staticmethod
-    def zeros(outputs: int, columns: int) -> "Line":
-        return Line(np.zeros((outputs, columns)), np.zeros(outputs))
+    def zeros(outputs: int, columns: int) -> "Coefficients":
+        return Coefficients(np.zeros((outputs, columns)), np.zeros(outputs))
 
-    def centred(self) -> "Line":
+    def centred(self) -> "Coefficients":
         """The same class probabilities, from rows that sum to zero."""
-        return Line(self.coef - self.coef.mean(axis=0), self.intercept - self.intercept.mean())
+        return Coefficients(
+            self.coef - self.coef.mean(axis=0), self.intercept - self.intercept.mean()
+        )
 
 
 @dataclass(slots=True)
 class Solution:
-    line: Line
+    line: Coefficients
     scale: Floats
     route: str  # how it was found, and why that way
     steps: int = 0
@@ -131,8 +133,8 @@ class Path:
             {warning for part in parts for warning in part.warnings},
         )
 
-    def lines(self) -> list[Line]:
-        return [Line(*pair) for pair in zip(self.coef, self.intercept, strict=True)]
+    def lines(self) -> list[Coefficients]:
+        return [Coefficients(*pair) for pair in zip(self.coef, self.intercept, strict=True)]
 
 
 class solving:

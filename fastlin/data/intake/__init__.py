@@ -1,1 +1,1 @@
-"""From what users pass to a `Storage`, targets and weights. All validation is here."""
+"""From what users pass to a `Matrix`, targets and weights. All validation is here."""

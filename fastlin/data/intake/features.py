@@ -14,8 +14,8 @@ from fastlin.data.intake.scipy_input import read_sparse
 from fastlin.data.intake.values import FLOAT32, FLOAT64, as_array, as_numbers, read_weights
 from fastlin.data.layout import Layout
 from fastlin.data.source import is_dask
-from fastlin.data.storage.base import Storage
-from fastlin.data.storage.dense import Dense
+from fastlin.matrix.base import Matrix
+from fastlin.matrix.dense import Dense
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ def _require_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X has {empty} (shape={shape}) while a minimum of 1 is required.")
 
 
-def _open(X: Any, for_fit: bool) -> Storage | Frame:
+def _open(X: Any, for_fit: bool) -> Matrix | Frame:
     if type(X) is not np.ndarray:
         if is_table(X):
             frame = Frame(X)
@@ -66,7 +66,7 @@ def numbered_layout(columns: int) -> Layout:
 
 
 def _learn_layout(
-    source: Storage | Frame,
+    source: Matrix | Frame,
     weights: Floats | None,
     encoding: Encoding,
     kinds: Layout | None,
@@ -95,7 +95,7 @@ def numeric_layout(frame: Frame) -> Layout:
 
 def learn_features(
     X: Any, sample_weight: Any, encoding: Encoding, n_jobs: int | None
-) -> tuple[Storage, Layout | None, Floats | None]:
+) -> tuple[Matrix, Layout | None, Floats | None]:
     """Training rows, their layout if they are more than an array of numbers, and their weights."""
     source, weights = _open(X, for_fit=True), None
     if sample_weight is not None:
@@ -110,7 +110,7 @@ def learn_features(
         else _learn_layout(source, weights, encoding, None, n_jobs)
     )
     if learnt is None:
-        assert isinstance(source, Storage)
+        assert isinstance(source, Matrix)
         return source, None, weights
     layout, numbers, indices = learnt
     rows = source.rows if weights is None else np.count_nonzero(weights)
@@ -140,7 +140,7 @@ def known_features(
     unseen_allowed: bool | Array,
     n_jobs: int | None,
     for_fit: bool = False,
-) -> Storage:
+) -> Matrix:
     """New rows, with the `count` columns that `owner` was fitted on."""
     source = _open(X, for_fit)
     if isinstance(source, Frame):

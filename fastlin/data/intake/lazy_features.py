@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.data.block import Block
 from fastlin.data.intake import learning
 from fastlin.data.intake.features import (
     Encoding,
@@ -17,6 +16,7 @@ from fastlin.data.intake.features import (
 from fastlin.data.intake.frames import Frame
 from fastlin.data.intake.values import NO_WEIGHT, read_weights
 from fastlin.data.layout import Layout
+from fastlin.data.memory import MemoryRows
 from fastlin.data.source import Part, Source
 
 
@@ -69,7 +69,7 @@ class Reader:
     owner: str
     unseen_allowed: bool = False
 
-    def __call__(self, part: Part) -> Block:
+    def __call__(self, part: Part) -> MemoryRows:
         X, layout = part[0], self.layout
         weights = read_weights(part[2], X.shape[0], all_zero_allowed=True)
         allowed = self.unseen_allowed or (weights is not None and weights == 0)
@@ -78,4 +78,4 @@ class Reader:
             self.unseen_allowed and layout and layout.categorical
         ):  # the same width in each partition
             storage.columns = len(layout.owners) + len(layout.categorical)
-        return Block(storage, None, weights, layout.labels if layout else None, n_jobs=1)
+        return MemoryRows(storage, None, weights, layout.labels if layout else None, n_jobs=1)

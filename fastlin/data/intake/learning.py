@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
 from fastlin.data.columns import MISSING, Column, is_blank
 from fastlin.data.intake import mistakes
 from fastlin.data.intake.frames import Frame, Kind
 from fastlin.data.layout import Coded, Layout, over_levels
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.matrix.dense import Dense
 
 MOST_LEVELS = 5_000_000
 
@@ -90,7 +90,7 @@ def with_means(
     """Ready to fill gaps. An empty column's mean is NaN, until another part gives it one."""
     columns = list(layout.columns)
     if layout.numeric:
-        block = Block(
+        block = MemoryRows(
             Dense(numbers), None, weights, [layout.names[k] for k in layout.numeric], n_jobs
         )
         summary = block.summary()

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from fastlin.data.storage.base import Storage
-from fastlin.data.storage.dense import Dense
-from fastlin.data.storage.sparse import Sparse
+from fastlin.matrix.base import Matrix
+from fastlin.matrix.dense import Dense
+from fastlin.matrix.sparse import Sparse
 from fastlin_ext import compiled
 
 MOST_COLUMNS = 2**31 - 1
@@ -60,7 +60,7 @@ def checked_csr(X: Any) -> Any:
     return X.tocsr()
 
 
-def read_sparse(X: Any, for_fit: bool) -> Storage:
+def read_sparse(X: Any, for_fit: bool) -> Matrix:
     """Predictions take the entries as they come. Fits need each once, and full columns apart."""
     matrix = checked_csr(X)
     sparse = Sparse.of(matrix)

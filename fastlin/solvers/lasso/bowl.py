@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design, stacked_triangle
+from fastlin.data.rows import Rows, stacked_triangle
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.lasso.quadratic import Quadratic
 from fastlin.solvers.logistic.curvature import hessian
 
 
-def root_of(design: Design, shift: Floats, columns: Array, intercept: bool) -> Floats:
+def root_of(design: Rows, shift: Floats, columns: Array, intercept: bool) -> Floats:
     """Of the squared loss's curvature, by QR, which keeps the digits that the matrix loses."""
     rows = design.take_columns(columns).without_targets()
     upper = stacked_triangle(np.roll(rows.triangle(shift[columns]), 1, axis=1))
@@ -42,7 +42,7 @@ class Bowl:
 
     @staticmethod
     def of_rows(
-        design: Design, shift: Floats, parameters: Floats | None, working: Array, intercept: bool
+        design: Rows, shift: Floats, parameters: Floats | None, working: Array, intercept: bool
     ) -> "Bowl":
         """Of the log loss at `parameters` or, with none, of the squared loss."""
         whole = hessian(design, shift, parameters, columns=working)

@@ -4,8 +4,8 @@ of the entries costs far less than a matrix of the working set."""
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
-from fastlin.data.storage.sparse import Sparse
+from fastlin.data.memory import MemoryRows
+from fastlin.matrix.sparse import Sparse
 from fastlin_ext import compiled
 
 MOST_SWEEPS = 2000
@@ -13,7 +13,7 @@ MOST_WORK = 1e10  # entries read, before the working sets take over again
 
 
 def sweep_sparse(
-    design: Block,
+    design: MemoryRows,
     shift: Floats,
     parameters: Floats,
     squares: Floats,

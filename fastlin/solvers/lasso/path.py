@@ -7,8 +7,8 @@ then shows where a column outside that set should have come in, and the next str
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.solvers.lasso.proximal import Proximal
 from fastlin.solvers.problem import Limits, Objective, Path
 from fastlin_ext.codes import SQUARED
@@ -23,7 +23,7 @@ def _slopes(solver: Proximal, parameters: Floats) -> Floats:
     """The gradient for each row of `parameters`, all in one pass."""
     count = len(parameters)
 
-    def repeated(block: Block) -> Block:
+    def repeated(block: MemoryRows) -> MemoryRows:
         return block.with_targets(np.broadcast_to(block.labelled, (block.rows, count)))
 
     shift = np.append(solver.shift[:-1], np.full(count, solver.shift[-1]))
@@ -84,7 +84,7 @@ class Follower:
         return parameters
 
 
-def lasso_path(design: Design, unit: Objective, strengths: Floats, limits: Limits) -> Path:
+def lasso_path(design: Rows, unit: Objective, strengths: Floats, limits: Limits) -> Path:
     assert unit.l1 is not None
     solver = Proximal(design, unit)
     follower = Follower(solver, unit.l1, unit.l2)

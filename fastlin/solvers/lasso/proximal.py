@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from fastlin.arrays import EPS, Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
-from fastlin.data.storage.sparse import Sparse
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
+from fastlin.matrix.sparse import Sparse
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.lasso.bowl import Bowl, nearly_tied, root_of
 from fastlin.solvers.lasso.by_columns import sweep_sparse
@@ -22,7 +22,7 @@ from fastlin.solvers.logistic.separation import (
     report_separation,
     separating_direction,
 )
-from fastlin.solvers.problem import Limits, Line, Objective, Solution, best_constant
+from fastlin.solvers.problem import Coefficients, Limits, Objective, Solution, best_constant
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
 
@@ -36,7 +36,7 @@ SETTLED = 1e-24  # of the cost: a coordinate that would gain less has 12 digits
 UNFINISHED = "The duality gap had not closed after max_iter steps. Raise max_iter, or the penalty."
 
 
-def fits_on_gram(design: Design) -> bool:
+def fits_on_gram(design: Rows) -> bool:
     """Whether one Gram matrix of all the columns is cheaper than working sets."""
     tall = design.columns <= design.rows or not isinstance(design.X, Dense)
     return design.columns <= (MOST_GRAM_COLUMNS if tall else LEAST_WORKING_SET)
@@ -45,7 +45,9 @@ def fits_on_gram(design: Design) -> bool:
 class Proximal:
     """One data set. Each `solve` starts from the last, so a path of penalties is cheap."""
 
-    def __init__(self, design: Design, objective: Objective, warm: Line | None = None) -> None:
+    def __init__(
+        self, design: Rows, objective: Objective, warm: Coefficients | None = None
+    ) -> None:
         self.design, self.objective = design, objective
         self.squared = objective.loss == SQUARED
         columns, intercept = design.columns, objective.fit_intercept
@@ -187,7 +189,7 @@ class Proximal:
         self.promised = promise
 
     def _sweep(self, l1: Floats, l2: Floats) -> None:
-        assert isinstance(self.design, Block)
+        assert isinstance(self.design, MemoryRows)
         problem = self.size[:-1] ** 2, l1, l2, self.objective.positive, SETTLED * self.baseline
         self.move_to(sweep_sparse(self.design, self.shift, self.parameters, *problem))
         self.promised = math.inf
@@ -222,7 +224,7 @@ class Proximal:
         """For these penalties on the scaled weights."""
         l1, l2 = l1 * self.scale, l2 * self.scale**2
         self.promised = math.inf
-        sparse = isinstance(self.design, Block) and isinstance(self.design.X, Sparse)
+        sparse = isinstance(self.design, MemoryRows) and isinstance(self.design.X, Sparse)
         may_sweep = self.squared and sparse and not self.centred and self.design.rows < 2**31
         for steps in itertools.count():
             working, wanting = self._choose(l1, l2)
@@ -252,7 +254,7 @@ class Proximal:
                 limits.report(steps + 1, self.loss / self.weight)
         way = "one Gram matrix, as columns are few" if self.centred else "working sets"
         return Solution(
-            Line.of(self.parameters, self.shift),
+            Coefficients.of(self.parameters, self.shift),
             self.scale,
             f"coordinate descent and Newton on {way}",
             steps,
@@ -269,20 +271,22 @@ class Proximal:
         unfactored = len(bowl.matrix) > MOST_CHEAP_FACTOR
         return unfactored or self.rcond < 1e-9 or bool((on_edge & (self.coef == 0)).any())
 
-    def shortest(self, line: Line, l1: Floats, l2: Floats) -> Line:
+    def shortest(self, line: Coefficients, l1: Floats, l2: Floats) -> Coefficients:
         """Of the solutions that tie with the last one, which is `line`, the shortest."""
         if (bowl := self.bowl) and self._may_tie(bowl, l1 * self.scale):
             quadratic = self.quadratic(bowl)
             quadratic.shorten(*map(bowl.for_each, (l1 * self.scale, l2, self.scale)))
-            line = Line.of(bowl.moved(self.parameters, self.gradient, quadratic.coef), self.shift)
+            line = Coefficients.of(
+                bowl.moved(self.parameters, self.gradient, quadratic.coef), self.shift
+            )
         if len(line.coef) == 1:
             return line
         centred = line.centred()
-        return Line(np.where(l1 > 0, line.coef, centred.coef), centred.intercept)
+        return Coefficients(np.where(l1 > 0, line.coef, centred.coef), centred.intercept)
 
 
 def solve_sparse(
-    design: Design, objective: Objective, limits: Limits, warm: Line | None = None
+    design: Rows, objective: Objective, limits: Limits, warm: Coefficients | None = None
 ) -> Solution:
     """One target, or one classifier, with an L1 penalty."""
     assert objective.l1 is not None

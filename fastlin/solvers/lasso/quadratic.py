@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import stacked_triangle
+from fastlin.data.rows import stacked_triangle
 from fastlin.solvers.basis import LEAST_RCOND, least_length
 from fastlin.solvers.factor import Factor
 from fastlin_ext import compiled

@@ -6,21 +6,21 @@ from itertools import combinations
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.solvers.factor import Factor
 from fastlin_ext.codes import PROBABILITIES
 
-PairWeights = Callable[[Block, Floats, int, int], Array]
+PairWeights = Callable[[MemoryRows, Floats, int, int], Array]
 """From a block, its probabilities and two classes, a weight for each row."""
 
 
-def _both_likely(block: Block, probabilities: Floats, a: int, b: int) -> Array:
+def _both_likely(block: MemoryRows, probabilities: Floats, a: int, b: int) -> Array:
     return probabilities[:, a] * probabilities[:, b]
 
 
 def hessian(
-    design: Design,
+    design: Rows,
     shift: Floats,
     parameters: Floats | None,
     weigh: PairWeights = _both_likely,
@@ -38,7 +38,7 @@ def hessian(
     centre = shift if columns is None else shift[columns]
     size = len(centre) + 1
 
-    def task(block: Block) -> Floats:
+    def task(block: MemoryRows) -> Floats:
         X = (
             block.X
             if columns is None or len(columns) == block.columns
@@ -72,7 +72,7 @@ def hessian(
     )
 
 
-def hessian_effort(design: Design, outputs: int) -> float:
+def hessian_effort(design: Rows, outputs: int) -> float:
     """What a Hessian costs, in loss passes over the same rows."""
     return 1 + design.X.gram_effort() * max(outputs - 1, 2) / 2
 

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.solvers.logistic.curvature import hessian
 from fastlin_ext import compiled
 
@@ -21,7 +21,9 @@ class Point:
     steps: int = 0  # that a compiled loop took to get here
 
 
-def _to_second_order(loss: int, shift: Floats, parameters: Floats, block: Block) -> tuple[Any, ...]:
+def _to_second_order(
+    loss: int, shift: Floats, parameters: Floats, block: MemoryRows
+) -> tuple[Any, ...]:
     return *block.loss_gradient(loss, shift, parameters), hessian(block, shift, parameters)
 
 
@@ -29,7 +31,7 @@ def _to_second_order(loss: int, shift: Floats, parameters: Floats, block: Block)
 class LogLoss:
     """The penalised loss in the parameters of a pass about `shift`."""
 
-    design: Design
+    design: Rows
     loss: int
     shift: Floats
     penalty: Floats  # on each parameter of a class, the intercept included

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.solvers.conjugate import (
     Product,
     conjugate_gradients,
@@ -24,7 +24,7 @@ class Products:
         self.precondition: Product | None = None
         self.cost_then = 0.0
 
-    def _evened(self, bent: Design, shift: Floats, penalty: Floats, moving: Array) -> Product:
+    def _evened(self, bent: Rows, shift: Floats, penalty: Floats, moving: Array) -> Product:
         table = bent.table(shift[: bent.columns])
         weight = bent.total_weight() * moving[-1]
         offset = table[SUM] / weight if weight else np.zeros(bent.columns)
@@ -39,14 +39,16 @@ class Products:
         parameters = point.parameters
         outputs = len(parameters)
 
-        def by_doubt(block: Block) -> Block:
-            chances = block.scores(shift, parameters, PROBABILITIES)
+        def by_doubt(block: MemoryRows) -> MemoryRows:
+            probabilities = block.scores(shift, parameters, PROBABILITIES)
             if outputs == 1:
-                return block.with_targets(None).weighted_by(chances[:, 0] * chances[:, 1])
-            doubt = (1 - np.einsum("ik,ik->i", chances, chances)) / (outputs - 1)
+                return block.with_targets(None).weighted_by(
+                    probabilities[:, 0] * probabilities[:, 1]
+                )
+            doubt = (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / (outputs - 1)
             return block.with_targets(None).weighted_by(np.maximum(doubt, 1e-16))
 
-        def by_chances(block: Block) -> Block:
+        def by_chances(block: MemoryRows) -> MemoryRows:
             return block.with_targets(block.scores(shift, parameters, PROBABILITIES))
 
         rows = design.derived(by_doubt if outputs == 1 else by_chances)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastlin.data.block import Block
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.basis import Basis, tie_metric
 from fastlin.solvers.conjugate import Iterative
 from fastlin.solvers.logistic.log_loss import LogLoss
@@ -19,7 +19,7 @@ from fastlin.solvers.logistic.separation import (
 )
 from fastlin.solvers.logistic.start import begin
 from fastlin.solvers.logistic.steering import NearlyDependent
-from fastlin.solvers.problem import Limits, Line, Objective, Solution
+from fastlin.solvers.problem import Coefficients, Limits, Objective, Solution
 from fastlin.solvers.squares.wide import reduce_by_products
 
 MOST_REDUCED = 2400
@@ -35,22 +35,22 @@ def _route(newton: Newton) -> str:
     return f"Newton with the exact Hessian, as {reason}"
 
 
-def _shortest(problem: LogLoss, basis: Basis | None, line: Line) -> Line:
+def _shortest(problem: LogLoss, basis: Basis | None, line: Coefficients) -> Coefficients:
     if basis is not None and basis.ties is not None:
         coef = basis.shortest(line.coef, tie_metric(problem.penalty[:-1], problem.scale))
         means = problem.design.moments().mean[:-1] * bool(problem.reach[-1])
-        line = Line(coef, line.intercept + (line.coef - coef) @ means)
+        line = Coefficients(coef, line.intercept + (line.coef - coef) @ means)
     return line if len(line.coef) == 1 else line.centred()
 
 
 def _iterate(
     newton: Newton, objective: Objective, baseline: float, limits: Limits
-) -> tuple[Solution, Line | None]:
+) -> tuple[Solution, Coefficients | None]:
     """The solution and, if the classes are separated, a direction that separates them."""
     problem, steering, steps, direction = newton.problem, newton.steering, newton.point.steps, None
 
-    def line() -> Line:
-        return _shortest(problem, steering.basis, Line.of(newton.best, problem.shift))
+    def line() -> Coefficients:
+        return _shortest(problem, steering.basis, Coefficients.of(newton.best, problem.shift))
 
     while steps < limits.most_steps and not (newton.converged or newton.stuck or direction):
         newton.advance()
@@ -69,7 +69,9 @@ def _iterate(
             problem.design, problem.penalty[:-1], problem.scale, objective.fit_intercept
         )
         points = solution.line.at(ties.shift)
-        solution.line = Line.of(np.vstack([ties.shortest(row[None]) for row in points]), ties.shift)
+        solution.line = Coefficients.of(
+            np.vstack([ties.shortest(row[None]) for row in points]), ties.shift
+        )
     if not newton.converged:
         cure = "Add a penalty, or raise tol" if newton.stuck else "Raise max_iter"
         solution.warning = f"The fit had not converged after {steps} steps. {cure}."
@@ -86,8 +88,8 @@ class Trail:
 
 
 def _solve(
-    design: Design, objective: Objective, limits: Limits, warm: Line | None, trail: Trail
-) -> tuple[Solution, Line | None]:
+    design: Rows, objective: Objective, limits: Limits, warm: Coefficients | None, trail: Trail
+) -> tuple[Solution, Coefficients | None]:
     if trail.newton and trail.newton.steering.basis is None:
         scale = trail.newton.problem.scale
         trail.newton = trail.newton.with_penalty(
@@ -108,16 +110,16 @@ def _solve(
         turned, replace(objective, l2=penalty, scaling=None), limits, None, Trail()
     )
 
-    def restore(line: Line) -> Line:
+    def restore(line: Coefficients) -> Coefficients:
         coef = line.coef @ turn.T
-        return _shortest(problem, basis, Line(coef, line.intercept - coef @ centre))
+        return _shortest(problem, basis, Coefficients(coef, line.intercept - coef @ centre))
 
     route = f"{solution.route}; on orthogonalised columns, as they are nearly dependent"
     solution = replace(solution, line=restore(solution.line), scale=problem.scale, route=route)
     return solution, direction and restore(direction)
 
 
-def _widest_margin(design: Design, objective: Objective, solution: Solution) -> Line:
+def _widest_margin(design: Rows, objective: Objective, solution: Solution) -> Coefficients:
     """Where the steps stopped is an accident of rounding. A vanishing penalty gives one answer."""
     faint = 1e-12 * design.total_weight() * (design.scaling("zscore").scale / solution.scale) ** 2
     penalised = replace(objective, l2=objective.l2 + faint)
@@ -125,10 +127,10 @@ def _widest_margin(design: Design, objective: Objective, solution: Solution) -> 
     return line if margins(design, line)[0] > 0 else solution.line
 
 
-def _solve_in_row_space(design: Design, objective: Objective, limits: Limits) -> Solution | None:
+def _solve_in_row_space(design: Rows, objective: Objective, limits: Limits) -> Solution | None:
     """With far more columns than rows, m columns that have the same row products do as well."""
     wide = 2 * design.rows <= min(design.columns, MOST_REDUCED) and isinstance(design.X, Dense)
-    if not (wide and isinstance(design, Block) and objective.l2.all()):
+    if not (wide and isinstance(design, MemoryRows) and objective.l2.all()):
         return None
     scale = design.scaling(objective.scaling).scale
     found = reduce_by_products(design, objective.l2 * scale * scale, objective.fit_intercept)
@@ -142,10 +144,10 @@ def _solve_in_row_space(design: Design, objective: Objective, limits: Limits) ->
 
 
 def solve_logistic(
-    design: Design,
+    design: Rows,
     objective: Objective,
     limits: Limits,
-    warm: Line | None = None,
+    warm: Coefficients | None = None,
     trail: Trail | None = None,
 ) -> Solution:
     if not (trail or warm) and (solution := _solve_in_row_space(design, objective, limits)):

@@ -11,12 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake.labels import as_indices
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.data.summaries import usable
 from fastlin.solvers.logistic.curvature import hessian
-from fastlin.solvers.problem import Line, Objective, Solution
+from fastlin.solvers.problem import Coefficients, Objective, Solution
 from fastlin_ext.codes import PROBABILITIES, SCORES
 
 CERTAIN = 1e-5  # the probability of a wrong class that counts as none
@@ -24,10 +24,10 @@ SLACK = 1e-6  # a margin that falls by less has not fallen
 MOST_PARAMETERS = 3000  # past this, only complete separation is looked for
 
 
-def margins(design: Design, line: Line) -> tuple[float, float]:
+def margins(design: Rows, line: Coefficients) -> tuple[float, float]:
     """The least and the most by which a row's own score exceeds that of another class."""
 
-    def task(block: Block) -> tuple[float, float]:
+    def task(block: MemoryRows) -> tuple[float, float]:
         assert block.y is not None
         gaps = block.predict(SCORES, line.coef, line.intercept)
         if len(line.intercept) == 1:
@@ -44,13 +44,13 @@ def margins(design: Design, line: Line) -> tuple[float, float]:
     return design.reduce(task, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
 
 
-def _uncertain(block: Block, probabilities: Floats, a: int, b: int) -> Array:
+def _uncertain(block: MemoryRows, probabilities: Floats, a: int, b: int) -> Array:
     assert block.y is not None
     y, doubt = block.y[:, 0], probabilities > CERTAIN
     return np.asarray(((y == a) & doubt[:, b]) | ((y == b) & doubt[:, a]))
 
 
-def _lowered(block: Block, probabilities: Floats, a: int, b: int) -> Array:
+def _lowered(block: MemoryRows, probabilities: Floats, a: int, b: int) -> Array:
     assert block.y is not None
     y, first, second = block.y[:, 0], probabilities[:, a], probabilities[:, b]
     return np.asarray(
@@ -69,8 +69,10 @@ def _flat_part(matrix: Floats, point: Floats, free: Array) -> Floats:
     return part.reshape(point.shape)
 
 
-def _partial_separation(design: Design, objective: Objective, line: Line) -> Line | None:
-    def doubtful(block: Block) -> Block:
+def _partial_separation(
+    design: Rows, objective: Objective, line: Coefficients
+) -> Coefficients | None:
+    def doubtful(block: MemoryRows) -> MemoryRows:
         probabilities = block.predict(PROBABILITIES, line.coef, line.intercept)
         return block.weighted_by((probabilities > CERTAIN).sum(axis=1) > 1)
 
@@ -82,15 +84,17 @@ def _partial_separation(design: Design, objective: Objective, line: Line) -> Lin
     matrix = hessian(design, shift, point, _uncertain)
     for _ in range(10):
         part = _flat_part(matrix, point, free)
-        least, most = margins(design, Line.of(part, shift))
+        least, most = margins(design, Coefficients.of(part, shift))
         if most < 1 or least > -2 * SLACK:
-            return Line.of(part, shift) if most >= 1 else None
+            return Coefficients.of(part, shift) if most >= 1 else None
         # Hold the margins that fell, too.
         matrix += hessian(design, shift, part / max(1.0, 0.002 * most), _lowered)
     return None
 
 
-def separating_direction(design: Design, objective: Objective, line: Line) -> Line | None:
+def separating_direction(
+    design: Rows, objective: Objective, line: Coefficients
+) -> Coefficients | None:
     """A direction along which the cost falls for ever, if `line` has gone far along one."""
     if not objective.free.any():
         return None
@@ -103,7 +107,7 @@ def separating_direction(design: Design, objective: Objective, line: Line) -> Li
 
 
 def report_separation(
-    design: Design, objective: Objective, solution: Solution, direction: Line | None
+    design: Rows, objective: Objective, solution: Solution, direction: Coefficients | None
 ) -> Solution:
     """The solution, marked as having no optimum if there is a separating `direction`."""
     if direction is None:
@@ -112,7 +116,7 @@ def report_separation(
     return replace(solution, converged=False, warning=warning)
 
 
-def separation_message(design: Design, levels: Sequence[slice], direction: Line) -> str:
+def separation_message(design: Rows, levels: Sequence[slice], direction: Coefficients) -> str:
     """Names the columns that do most along a separating direction."""
     summary = design.summary()
     span = (summary.highest - summary.lowest)[: design.columns]

@@ -6,23 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
-from fastlin.data.storage.turned import Turned
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
+from fastlin.matrix.turned import Turned
 from fastlin.solvers.factor import MOST_SMALL
 from fastlin.solvers.logistic.curvature import hessian_effort
 from fastlin.solvers.logistic.log_loss import LogLoss, Point
 from fastlin.solvers.logistic.newton import Newton
 from fastlin.solvers.logistic.steering import Sampler, Steering
-from fastlin.solvers.problem import Limits, Line, Objective, best_constant
+from fastlin.solvers.problem import Coefficients, Limits, Objective, best_constant
 from fastlin_ext import compiled
 
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
 
 
-def _sampling_gap(design: Design, outputs: int, passes: float) -> int:
+def _sampling_gap(design: Rows, outputs: int, passes: float) -> int:
     """Enough rows for a useful Hessian, and as many more as `passes` passes pay for."""
     if design.work() * outputs < LEAST_SAMPLED_VALUES:
         return design.sampling_gap(1)
@@ -31,7 +31,7 @@ def _sampling_gap(design: Design, outputs: int, passes: float) -> int:
     return design.sampling_gap(gap)
 
 
-def _describe(design: Design, objective: Objective, totals: Floats, sample: Design) -> LogLoss:
+def _describe(design: Rows, objective: Objective, totals: Floats, sample: Rows) -> LogLoss:
     summary = design.known[1] or sample.summary()
     if sample is not design and not summary.deviation[:-1].all():
         summary = design.summary()  # a column may be constant in the sample alone
@@ -80,7 +80,9 @@ def _head_start(problem: LogLoss, constant: Floats, most_steps: int) -> Point | 
     design, size = problem.design, len(problem.reach)
     small = constant.size == size <= MOST_SMALL and problem.reach.all()
     if not (
-        small and isinstance(design, Block) and (rows := design.compiled_rows(problem.shift, 1))
+        small
+        and isinstance(design, MemoryRows)
+        and (rows := design.compiled_rows(problem.shift, 1))
     ):
         return None
     X, y, weights, shift, work, others = rows
@@ -95,7 +97,7 @@ def _head_start(problem: LogLoss, constant: Floats, most_steps: int) -> Point | 
 
 
 def _start(
-    problem: LogLoss, sampler: Sampler, outputs: int, warm: Line | None, most_steps: int
+    problem: LogLoss, sampler: Sampler, outputs: int, warm: Coefficients | None, most_steps: int
 ) -> tuple[Point, float]:
     constant = np.zeros((outputs, len(problem.reach)))
     constant[:, -1], baseline = best_constant(problem.totals, bool(problem.reach[-1]))
@@ -114,7 +116,7 @@ def _start(
 
 
 def begin(
-    design: Design, objective: Objective, limits: Limits, warm: Line | None, passes: float
+    design: Rows, objective: Objective, limits: Limits, warm: Coefficients | None, passes: float
 ) -> tuple[Newton, float]:
     """The iteration, and the loss of the model with no features. A Hessian may cost `passes`."""
     totals = design.class_totals(max(objective.outputs, 2))

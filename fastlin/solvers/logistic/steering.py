@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fastlin.arrays import EPS, Array, Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.solvers.basis import LEAST_RCOND, Basis, Centred, find_basis
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.logistic.curvature import (
@@ -29,7 +29,7 @@ FIRST_HESSIAN_BUDGET = 16  # in passes; a dearer one waits until products have c
 class Sampler:
     """About one row in `gap`. Sums over `rows`, times `inflation`, estimate sums over all."""
 
-    def __init__(self, design: Design, totals: Floats, gap: int) -> None:
+    def __init__(self, design: Rows, totals: Floats, gap: int) -> None:
         self.design, self.totals = design, totals
         self._draw(gap)
 

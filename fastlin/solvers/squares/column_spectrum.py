@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design
+from fastlin.data.rows import Rows
 from fastlin.solvers.basis import Centred, find_basis
 from fastlin.solvers.problem import Path
 
@@ -14,7 +14,7 @@ class ColumnSpectrum:
     It serves the penalties strength * l2, with strengths near or above `anchor`.
     """
 
-    def __init__(self, design: Design, l2: Floats, fit_intercept: bool, anchor: float) -> None:
+    def __init__(self, design: Rows, l2: Floats, fit_intercept: bool, anchor: float) -> None:
         self.anchor, self.columns = anchor, design.columns
         centred = Centred.of(design.moments(), self.columns, fit_intercept)
         basis = find_basis(design, centred, anchor * l2)

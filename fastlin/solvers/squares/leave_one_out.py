@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.squares.column_spectrum import ColumnSpectrum
 from fastlin.solvers.squares.routes import LARGEST_SPARSE_MATRIX
 from fastlin.solvers.squares.row_spectrum import RowSpectrum
@@ -29,7 +29,9 @@ class Probes:
     factors: Floats
 
 
-def by_columns(spectrum: ColumnSpectrum, block: Block, probes: Probes, strengths: Floats) -> Floats:
+def by_columns(
+    spectrum: ColumnSpectrum, block: MemoryRows, probes: Probes, strengths: Floats
+) -> Floats:
     """For any block of the rows, an array (rows, targets, strengths). NaN asks for a refit."""
     shrink, centre = spectrum.shrinkage(strengths), spectrum.centre
     coef = spectrum.cross.T[:, :, None] * shrink[:, None]
@@ -69,9 +71,9 @@ def by_rows(spectrum: RowSpectrum, probes: Probes, strengths: Floats) -> Floats:
     return np.asarray(out)
 
 
-def goes_by_columns(design: Design, anchor: float) -> bool:
+def goes_by_columns(design: Rows, anchor: float) -> bool:
     most_columns = LARGEST_SIDE if isinstance(design.X, Dense) else LARGEST_SPARSE_MATRIX
-    in_memory = isinstance(design, Block)
+    in_memory = isinstance(design, MemoryRows)
     tall = 1.2 * design.columns + 2 < design.rows
     if design.columns <= most_columns and (tall or not anchor or not in_memory):
         return True

@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 
 from fastlin.arrays import EPS, Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.data.summaries import Moments
 from fastlin.solvers.basis import Basis, Centred, find_basis, tie_metric
 from fastlin.solvers.factor import Factor, plus_diagonal
-from fastlin.solvers.problem import Line, Solution
+from fastlin.solvers.problem import Coefficients, Solution
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARED
 
@@ -69,7 +69,7 @@ def _exact_intercepts(parameters: Floats, step: Floats, shift: Floats, y_shift: 
     return np.array(list(map(intercept, parameters.tolist(), step.tolist(), y_shift.tolist())))
 
 
-def _only(design: Design, centred: Centred, targets: Array) -> tuple[Design, Floats]:
+def _only(design: Rows, centred: Centred, targets: Array) -> tuple[Rows, Floats]:
     """The design and shift for a pass over some of the targets."""
     if len(targets) == design.targets:
         return design, centred.shift
@@ -78,7 +78,7 @@ def _only(design: Design, centred: Centred, targets: Array) -> tuple[Design, Flo
 
 
 def solve_normal(
-    design: Design,
+    design: Rows,
     centred: Centred,
     l2: Floats,
     scale: Floats,
@@ -93,7 +93,7 @@ def solve_normal(
         basis.solve(centred.scatter[targets, :columns]), centred.offset[targets]
     )
     design, shift = _only(design, centred, targets)
-    line = Line.of(parameters, shift)
+    line = Coefficients.of(parameters, shift)
     error = 2 * EPS / basis.factor.rcond
     scales = _scales(centred, parameters, targets).tolist()
     if any(error * most > ACCURACY * least for most, least in scales):
@@ -105,12 +105,12 @@ def solve_normal(
     if basis.ties is not None:
         coef = basis.shortest(line.coef, tie_metric(l2, scale))
         means = centred.centre[:columns]
-        line = Line(coef, line.intercept + (line.coef - coef) @ means)
+        line = Coefficients(coef, line.intercept + (line.coef - coef) @ means)
         route += "; the shortest of the solutions that tie"
     return Solution(line, scale, route, root=partial(basis.root, scale), by_moments=not basis.by_qr)
 
 
-def _rough_moments(design: Block, fit_intercept: bool) -> Centred | None:
+def _rough_moments(design: MemoryRows, fit_intercept: bool) -> Centred | None:
     """From float32 products; None if some column is out of their range."""
     shift = design.typical_values()
     gram = design.gram(shift, rough=True)
@@ -124,7 +124,9 @@ def _rough_moments(design: Block, fit_intercept: bool) -> Centred | None:
     return None if flushed_to_zero else centred
 
 
-def solve_rough(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
+def solve_rough(
+    design: MemoryRows, l2: Floats, scale: Floats, fit_intercept: bool
+) -> Solution | None:
     """With a float32 Gram matrix, twice as fast, and float64 passes to restore every digit.
 
     None if that matrix is too coarse for these columns.
@@ -146,5 +148,5 @@ def solve_rough(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -
     parameters, step = _refine(gradient_at, centred, basis, l2, start, targets)
     route = "Cholesky on float32 products, as there are many columns, refined in float64"
     return Solution(
-        Line.of(parameters - step, shift), scale, route, root=partial(basis.root, scale)
+        Coefficients.of(parameters - step, shift), scale, route, root=partial(basis.root, scale)
     )

@@ -1,6 +1,6 @@
 """Least squares with no negative coefficient.
 
-Lawson and Hanson's method guesses which coefficients are above zero. Block pivoting (Judice and
+Lawson and Hanson's method guesses which coefficients are above zero. MemoryRows pivoting (Judice and
 Pires, 1994) then corrects that guess with exact fits, so the answer is as accurate as they are.
 """
 
@@ -10,12 +10,12 @@ import numpy as np
 import scipy.optimize
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.factor import plus_diagonal
-from fastlin.solvers.problem import Line
+from fastlin.solvers.problem import Coefficients
 from fastlin_ext.codes import SQUARED
 
 MOST_ROUNDS = 200
@@ -37,8 +37,8 @@ def guess_support(centred: Centred, l2: Floats, target: int) -> Array:
     return support
 
 
-def guess_wide_support(design: Design, l2: Floats, fit_intercept: bool) -> Array:
-    if l2.all() or not (isinstance(design, Block) and isinstance(design.X, Dense)):
+def guess_wide_support(design: Rows, l2: Floats, fit_intercept: bool) -> Array:
+    if l2.all() or not (isinstance(design, MemoryRows) and isinstance(design.X, Dense)):
         return np.ones(len(l2), bool)
     design.require_finite()
     shift = design.spread().mean * fit_intercept
@@ -48,8 +48,8 @@ def guess_wide_support(design: Design, l2: Floats, fit_intercept: bool) -> Array
 
 
 def solve_positive(
-    design: Design, fit_on: Callable[[Array], Line], support: Array, fit_intercept: bool
-) -> tuple[Line, bool]:
+    design: Rows, fit_on: Callable[[Array], Coefficients], support: Array, fit_intercept: bool
+) -> tuple[Coefficients, bool]:
     """For one target, from a guess at the support. `fit_on` solves with some columns alone."""
     spread = design.spread()
     shift = spread.mean * fit_intercept

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.basis import Centred
 from fastlin.solvers.conjugate import MOST_STEPS, Iterative, likely_steps
-from fastlin.solvers.problem import Line, Objective, Solution
+from fastlin.solvers.problem import Coefficients, Objective, Solution
 from fastlin.solvers.squares.normal import solve_normal, solve_rough
 from fastlin.solvers.squares.positive import guess_support, guess_wide_support, solve_positive
 from fastlin.solvers.squares.wide import RowSpace, solve_dual
@@ -24,7 +24,7 @@ TARGETS_AT_ONCE = 64
 
 
 def solve_least_squares(
-    design: Design, objective: Objective, strengths: Floats | None = None
+    design: Rows, objective: Objective, strengths: Floats | None = None
 ) -> Solution:
     """`strengths`, if given, multiplies the penalty for each target."""
     positive = objective.positive
@@ -59,19 +59,19 @@ def joined(parts: list[Array], solutions: list[Solution]) -> Solution:
     coef = np.vstack([solution.line.coef for solution in solutions])[order]
     intercept = np.concatenate([solution.line.intercept for solution in solutions])[order]
     worst = min(solutions, key=lambda solution: solution.converged)
-    return replace(worst, line=Line(coef, intercept))
+    return replace(worst, line=Coefficients(coef, intercept))
 
 
-def is_tall(design: Design) -> bool:
+def is_tall(design: Rows) -> bool:
     """Whether to go by the Gram matrix of the columns."""
     if not isinstance(design.X, Dense):
         return design.columns <= LARGEST_SPARSE_MATRIX
     return design.columns <= min(
-        design.rows - 1 if isinstance(design, Block) else np.inf, LARGEST_MATRIX
+        design.rows - 1 if isinstance(design, MemoryRows) else np.inf, LARGEST_MATRIX
     )
 
 
-def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:
+def _penalty(design: Rows, objective: Objective) -> tuple[Floats, Floats]:
     """The penalty on coefficients in the user's units, and the scale that it comes from."""
     if objective.scaling is None:
         return objective.l2, np.ones(design.columns)
@@ -79,7 +79,7 @@ def _penalty(design: Design, objective: Objective) -> tuple[Floats, Floats]:
     return objective.l2 * scale * scale, scale
 
 
-def _factor_price(design: Design) -> float:
+def _factor_price(design: Rows) -> float:
     """What a direct solution costs, in passes."""
     dense = isinstance(design.X, Dense)
     side = min(design.rows, design.columns) if dense else design.columns
@@ -88,7 +88,7 @@ def _factor_price(design: Design) -> float:
     return forming + (side**3 / 60 + 40 * side**2) / (design.work() + 4 * design.columns + 100_000)
 
 
-def _shortcut(design: Block, objective: Objective) -> Solution | None:
+def _shortcut(design: MemoryRows, objective: Objective) -> Solution | None:
     """Routes that save a float64 Gram matrix where they work, and find out where they do not."""
     intercept = objective.fit_intercept
     rows, columns = design.rows, design.columns
@@ -111,11 +111,11 @@ def _shortcut(design: Block, objective: Objective) -> Solution | None:
     return None
 
 
-def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
+def _choose(design: Rows, objective: Objective, targets: Array) -> Solution:
     """The cheapest route that is accurate for this shape and these columns."""
     columns, intercept = design.columns, objective.fit_intercept
     fresh = columns > 200 and len(targets) == design.targets and not design.known[0]
-    if fresh and isinstance(design, Block) and (solution := _shortcut(design, objective)):
+    if fresh and isinstance(design, MemoryRows) and (solution := _shortcut(design, objective)):
         return solution
     if is_tall(design):
         centred = Centred.of(design.moments(), columns, intercept)
@@ -125,7 +125,7 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
     design.require_finite_targets()
     l2, scale = _penalty(design, objective)
     dense = isinstance(design.X, Dense) and min(design.rows, columns) <= LARGEST_MATRIX
-    if not (dense and isinstance(design, Block)):
+    if not (dense and isinstance(design, MemoryRows)):
         return _iterate(design, l2, scale, intercept)
     design = design.with_weight()
     if solution := solve_dual(design, l2, scale, intercept):
@@ -141,7 +141,7 @@ def _choose(design: Design, objective: Objective, targets: Array) -> Solution:
 
 
 def _iterate(
-    design: Design, l2: Floats, scale: Floats, intercept: bool, most_steps: int = MOST_STEPS
+    design: Rows, l2: Floats, scale: Floats, intercept: bool, most_steps: int = MOST_STEPS
 ) -> Solution:
     parts = list(np.arange(design.targets)[:, None])
     route = "conjugate gradients, as a Gram matrix would be too large"
@@ -158,16 +158,16 @@ def _iterate(
     return joined(parts, solutions)
 
 
-def _keep_positive(design: Design, objective: Objective, target: Array) -> Solution:
+def _keep_positive(design: Rows, objective: Objective, target: Array) -> Solution:
     columns, intercept = design.columns, objective.fit_intercept
     alone = design if design.targets == 1 else design.take_targets(target)
     centred = Centred.of(design.moments(), columns, intercept) if is_tall(design) else None
     l2, scale = _penalty(design, objective)
 
-    def fit_on(support: Array) -> Line:
+    def fit_on(support: Array) -> Coefficients:
         if centred:
             return solve_normal(design, centred, l2, scale, target + columns, support).line
-        line = Line(np.zeros((1, columns)), alone.spread().mean[-1:] * intercept)
+        line = Coefficients(np.zeros((1, columns)), alone.spread().mean[-1:] * intercept)
         if support.any():
             part = _choose(
                 alone.take_columns(np.flatnonzero(support)),

@@ -11,9 +11,9 @@ import scipy.linalg
 from scipy.linalg import lapack
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import stacked_triangle
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import stacked_triangle
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.problem import Path
 from fastlin.solvers.squares.wide import PANEL_COLUMNS, combined, row_products
 from fastlin_ext import compiled
@@ -28,7 +28,7 @@ class RowSpectrum:
     The vectors span what the intercept and the free columns cannot fit. No row may weigh nothing.
     """
 
-    def __init__(self, design: Block, l2: Floats, fit_intercept: bool) -> None:
+    def __init__(self, design: MemoryRows, l2: Floats, fit_intercept: bool) -> None:
         design.require_finite()
         self.design, self.l2 = design, l2
         self.centre = design.summary().mean * fit_intercept

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from fastlin.arrays import Floats
-from fastlin.data.design import Design, stacked_triangle
+from fastlin.data.rows import Rows, stacked_triangle
 from fastlin.data.stream import Stream
 from fastlin.solvers.basis import Centred, find_basis
 
@@ -15,7 +15,7 @@ def _with_targets(root: Floats, kept: Floats, cross: Floats) -> Floats:
     return np.hstack((root, scipy.linalg.solve_triangular(kept, cross, trans="T")))
 
 
-def stream_of(chunk: Design) -> Stream:
+def stream_of(chunk: Rows) -> Stream:
     moments = chunk.moments()
     summary = chunk.summary()
     columns = chunk.columns

@@ -9,11 +9,11 @@ import numpy as np
 import scipy.linalg
 
 from fastlin.arrays import EPS, Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.storage.dense import Dense
+from fastlin.data.memory import MemoryRows
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.basis import ROUNDING, graded_qr
 from fastlin.solvers.factor import Factor
-from fastlin.solvers.problem import Line, Solution
+from fastlin.solvers.problem import Coefficients, Solution
 from fastlin.solvers.squares.normal import ACCURACY, LEAST_ROUGH_RCOND
 from fastlin_ext import compiled
 from fastlin_ext.blas import sum_of_grams
@@ -22,7 +22,7 @@ from fastlin_ext.codes import SQUARED
 PANEL_COLUMNS = 512
 
 
-def _means(design: Block) -> Floats:
+def _means(design: MemoryRows) -> Floats:
     """Of X and y. Exact for a constant column, and quicker than a summary of many columns."""
     shift = design.typical_values()
     ones = np.append(np.zeros(design.columns), 1.0)[None]
@@ -31,23 +31,25 @@ def _means(design: Block) -> Floats:
     return shift + np.append(sums[:-1] / sums[-1], targets)
 
 
-def combined(design: Block, centre: Floats, amounts: Floats) -> Floats:
+def combined(design: MemoryRows, centre: Floats, amounts: Floats) -> Floats:
     """amounts @ (X - centre)"""
-    rows = Block(design.X, amounts.T, n_jobs=design.n_jobs)
+    rows = MemoryRows(design.X, amounts.T, n_jobs=design.n_jobs)
     outputs = len(amounts)
     shift = np.append(centre[: design.columns], np.zeros(outputs))
     zeros = np.zeros((outputs, design.columns + 1))
     return -rows.loss_gradient(SQUARED, shift, zeros)[1][:, :-1]
 
 
-def row_products(design: Block, centre: Floats, reach: Floats, roots: Floats, dtype: type) -> Array:
+def row_products(
+    design: MemoryRows, centre: Floats, reach: Floats, roots: Floats, dtype: type
+) -> Array:
     """The lower triangle of Z @ Z.T for Z = (X - centre) * reach * roots[:, None].
 
     It goes by panels of columns, so that X is not copied.
     """
     assert isinstance(design.X, Dense)
     values = design.X.values
-    columns = Block(Dense(values.T), n_jobs=design.n_jobs)
+    columns = MemoryRows(Dense(values.T), n_jobs=design.n_jobs)
 
     def panel(part: slice) -> Array:
         out: Array = np.empty_like(values[:, part], dtype)
@@ -62,7 +64,9 @@ def row_products(design: Block, centre: Floats, reach: Floats, roots: Floats, dt
     return columns.over_blocks(task, operator.iadd, columns.X.gram_effort(), 2 * design.rows**2)
 
 
-def solve_dual(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> Solution | None:
+def solve_dual(
+    design: MemoryRows, l2: Floats, scale: Floats, fit_intercept: bool
+) -> Solution | None:
     """Least squares from the m x m products of the rows; None if they are too ill conditioned."""
     if l2.any() and not l2.all():
         return None
@@ -100,7 +104,7 @@ def _dual_root(factor: Factor, roots: Floats, centred: bool) -> Floats:
 
 
 def _refine_dual(
-    design: Block,
+    design: MemoryRows,
     factor: Factor,
     shift: Floats,
     reach: Floats,
@@ -108,7 +112,7 @@ def _refine_dual(
     centred: bool,
     ridge: bool,
     first_pace: float,
-) -> Line | None:
+) -> Coefficients | None:
     """`first_pace` is the share of the first step that rounding may get wrong."""
     assert design.y is not None
     columns, outputs = design.columns, design.targets
@@ -134,12 +138,12 @@ def _refine_dual(
     else:
         return None
     parameters[:, -1] = errors @ (roots * roots) / (roots @ roots) * centred
-    return Line.of(parameters, shift)
+    return Coefficients.of(parameters, shift)
 
 
 def reduce_by_products(
-    design: Block, l2: Floats, fit_intercept: bool
-) -> tuple[Block, Callable[[Line], Line]] | None:
+    design: MemoryRows, l2: Floats, fit_intercept: bool
+) -> tuple[MemoryRows, Callable[[Coefficients], Coefficients]] | None:
     """m columns with a penalty of 1 that pose the same problem, and the way back from them.
 
     None if the rows' products are too ill conditioned for that.
@@ -152,10 +156,10 @@ def reduce_by_products(
         return None
     root = factor.root()
 
-    def restore(line: Line) -> Line:
+    def restore(line: Coefficients) -> Coefficients:
         amounts = scipy.linalg.solve_triangular(root, line.coef.T).T
         coef = combined(design, centre, amounts) / l2
-        return Line(
+        return Coefficients(
             coef, line.intercept - coef @ centre + fit_intercept * added * amounts.sum(axis=1)
         )
 
@@ -169,13 +173,13 @@ class RowSpace:
     Each group is rotated, which changes neither the scores nor the length of its scaled weights.
     """
 
-    design: Block
+    design: MemoryRows
     l2: Floats
     _back: Floats  # from the new coefficients to the old
     _centre: Floats
 
     @staticmethod
-    def of(design: Block, l2: Floats, scale: Floats, fit_intercept: bool) -> "RowSpace":
+    def of(design: MemoryRows, l2: Floats, scale: Floats, fit_intercept: bool) -> "RowSpace":
         design.require_finite()
         summary = design.summary()
         centre = summary.mean[: design.columns] * fit_intercept
@@ -191,12 +195,12 @@ class RowSpace:
                 backs.append(np.zeros((len(rotation), len(l2))))
                 backs[-1][:, group] = rotation / metric[group]
                 penalties += [float(penalised)] * len(rotation)
-        turned = Block(Dense(np.hstack(parts)), design.y, design.weights, None, design.n_jobs)
+        turned = MemoryRows(Dense(np.hstack(parts)), design.y, design.weights, None, design.n_jobs)
         return RowSpace(turned, np.array(penalties), np.vstack(backs), centre)
 
-    def restore(self, line: Line) -> Line:
+    def restore(self, line: Coefficients) -> Coefficients:
         coef = line.coef @ self._back
-        return Line(coef, line.intercept - coef @ self._centre)
+        return Coefficients(coef, line.intercept - coef @ self._centre)
 
 
 def _rotate(values: Floats, centre: Floats, metric: Floats) -> tuple[Floats, Floats]:

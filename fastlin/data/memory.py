@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design, Result
+from fastlin.data.rows import Result, Rows
 from fastlin.data.sampling import sampled_rows
-from fastlin.data.storage.base import Storage
-from fastlin.data.storage.dense import Dense, prediction_width
 from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
+from fastlin.matrix.base import Matrix
+from fastlin.matrix.dense import Dense, prediction_width
 from fastlin_ext import compiled
 from fastlin_ext.codes import SCORES, SQUARED, WEIGHT
 from fastlin_ext.threads import fold, thread_count
@@ -26,10 +26,10 @@ Measured = TypeVar("Measured", bound=Spread)
 BLOCK_WORK = 200_000
 
 
-class Block(Design):
+class MemoryRows(Rows):
     def __init__(
         self,
-        X: Storage,
+        X: Matrix,
         y: Array | None = None,
         weights: Floats | None = None,
         names: Sequence[str] | None = None,
@@ -48,34 +48,34 @@ class Block(Design):
         assert self.y is not None
         return self.y
 
-    def take(self, rows: slice | Array) -> "Block":
+    def take(self, rows: slice | Array) -> "MemoryRows":
         y = None if self.y is None else self.y[rows]
         weights = None if self.weights is None else self.weights[rows]
         X = self.X.take(rows, 1 if isinstance(rows, slice) else thread_count(self.n_jobs))
-        return Block(X, y, weights, self.names, self.n_jobs)
+        return MemoryRows(X, y, weights, self.names, self.n_jobs)
 
-    def tiles(self, rows: int) -> Iterator["Block"]:
+    def tiles(self, rows: int) -> Iterator["MemoryRows"]:
         return (self.take(slice(start, start + rows)) for start in range(0, self.rows, rows))
 
-    def with_features(self, X: Storage, names: Sequence[str] | None = None) -> "Block":
-        return Block(X, self.y, self.weights, names, self.n_jobs)
+    def with_features(self, X: Matrix, names: Sequence[str] | None = None) -> "MemoryRows":
+        return MemoryRows(X, self.y, self.weights, names, self.n_jobs)
 
-    def with_targets(self, y: Array | None) -> "Block":
-        return Block(self.X, y, self.weights, self.names, self.n_jobs)
+    def with_targets(self, y: Array | None) -> "MemoryRows":
+        return MemoryRows(self.X, y, self.weights, self.names, self.n_jobs)
 
-    def weighted_by(self, factors: Array) -> "Block":
+    def weighted_by(self, factors: Array) -> "MemoryRows":
         weights = factors.astype(np.float64, copy=False)
         weights = weights if self.weights is None else weights * self.weights
-        return Block(self.X, self.y, weights, self.names, self.n_jobs)
+        return MemoryRows(self.X, self.y, weights, self.names, self.n_jobs)
 
-    def with_weight(self) -> "Block":
+    def with_weight(self) -> "MemoryRows":
         """Without the rows that weigh nothing."""
         if self.weights is None or self.weights.all():
             return self
         self.require_finite()  # while the rows have their own numbers
         return self.take(np.flatnonzero(self.weights))
 
-    def derived(self, change: Callable[["Block"], "Block"]) -> "Block":
+    def derived(self, change: Callable[["MemoryRows"], "MemoryRows"]) -> "MemoryRows":
         return change(self)
 
     def total_weight(self) -> float:
@@ -84,7 +84,7 @@ class Block(Design):
     def sampling_gap(self, wanted: int) -> int:
         return min(wanted, self.X.widest_gap()) if wanted > 1 else 1
 
-    def sample(self, gap: int, totals: Floats, seed: int = 0) -> "Block":
+    def sample(self, gap: int, totals: Floats, seed: int = 0) -> "MemoryRows":
         rows, shares = sampled_rows(self.labelled[:, 0], gap, totals, seed)
         return self.take(rows) if shares is None else self.take(rows).weighted_by(shares)
 
@@ -116,7 +116,7 @@ class Block(Design):
 
     def reduce(
         self,
-        task: Callable[["Block"], Result],
+        task: Callable[["MemoryRows"], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
         effort: float = 1.0,
         size: int = 0,
@@ -128,11 +128,11 @@ class Block(Design):
     def reduce_rows(
         self,
         rows: Array,
-        task: Callable[["Block"], Result],
+        task: Callable[["MemoryRows"], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
     ) -> Result:
         """A pass over the rows with these numbers, gathered a cache's worth at a time."""
-        alone = Block(self.X, self.y, self.weights, self.names, n_jobs=1)
+        alone = MemoryRows(self.X, self.y, self.weights, self.names, n_jobs=1)
         step = max(int(2 * BLOCK_WORK / self.X.row_work()), 8 * self.columns)
         parts = [rows[start : start + step] for start in range(0, len(rows), step)]
         return fold(lambda part: task(alone.take(part)), parts, merge, thread_count(self.n_jobs))

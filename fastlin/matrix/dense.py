@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.storage.base import Storage
+from fastlin.matrix.base import Matrix
 from fastlin_ext import compiled
 from fastlin_ext.blas import mirrored, sum_of_grams
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARED
@@ -17,7 +17,7 @@ TILE_ROWS, TILE_VALUES = 1024, 100_000
 ROW_WORK = 6  # what a row costs besides its values
 
 
-class Dense(Storage):
+class Dense(Matrix):
     """A two-dimensional, aligned array of native float64, float32 or bytes, of any strides."""
 
     def __init__(self, values: Array) -> None:

@@ -31,23 +31,25 @@ def log_loss(
 ) -> float:
     """The mean of -log p(true class). `y_proba` has a column a class, or only the second's."""
     truth = read_rows(y_true, "y_true")
-    chances = read_targets(read_rows(y_proba, "y_proba", len(truth), wide=True), len(truth), True)
+    probabilities = read_targets(
+        read_rows(y_proba, "y_proba", len(truth), wide=True), len(truth), True
+    )
     classes, numbers = _class_numbers(truth, labels)
-    if classes != (2 if chances.ndim == 1 else chances.shape[1]):
+    if classes != (2 if probabilities.ndim == 1 else probabilities.shape[1]):
         raise ValueError(
-            f"There are {classes} classes, but y_proba has shape {chances.shape}. Pass them all "
+            f"There are {classes} classes, but y_proba has shape {probabilities.shape}. Pass them all "
             "as labels=."
         )
-    if not 0 <= chances.min() <= chances.max() <= 1:
+    if not 0 <= probabilities.min() <= probabilities.max() <= 1:
         raise ValueError("y_proba must hold probabilities, between 0 and 1.")
-    if chances.ndim == 2 and np.abs(chances @ np.ones(classes) - 1).max() > 1e-3:
+    if probabilities.ndim == 2 and np.abs(probabilities @ np.ones(classes) - 1).max() > 1e-3:
         raise ValueError("Each row of y_proba must sum to 1.")
     own = (
-        np.where(numbers, chances, 1 - chances)
-        if chances.ndim == 1
-        else chances[np.arange(len(truth)), numbers]
+        np.where(numbers, probabilities, 1 - probabilities)
+        if probabilities.ndim == 1
+        else probabilities[np.arange(len(truth)), numbers]
     )
-    tiny = max(float(np.finfo(chances.dtype).eps), EPS)
+    tiny = max(float(np.finfo(probabilities.dtype).eps), EPS)
     losses = -np.log(np.clip(own, tiny, 1 - tiny), dtype=np.float64)
     weights = read_weights(sample_weight, len(truth))
     total = losses.sum() if weights is None else np.sum(losses * weights)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from fastlin.arrays import Array, Floats, remembered
-from fastlin.data.storage.base import Storage
-from fastlin.data.storage.dense import Dense
+from fastlin.matrix.base import Matrix
+from fastlin.matrix.dense import Dense
 
 
 class Turned(Dense):
     """(X - centre) @ turn. A pass takes blocks, so only their values are ever computed."""
 
-    def __init__(self, X: Storage, centre: Floats, turn: Floats) -> None:
+    def __init__(self, X: Matrix, centre: Floats, turn: Floats) -> None:
         self.X, self.centre, self.turn = X, centre, turn
         self.rows, self.columns = X.rows, turn.shape[1]
 

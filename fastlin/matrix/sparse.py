@@ -11,15 +11,15 @@ import numpy as np
 import scipy.sparse
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.storage.base import Storage
-from fastlin.data.storage.dense import Dense
+from fastlin.matrix.base import Matrix
+from fastlin.matrix.dense import Dense
 from fastlin_ext import compiled
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARED, SQUARES, SUM
 
 ENTRY_WORK = 3  # an entry costs as much as this many dense values
 
 
-class Sparse(Storage):
+class Sparse(Matrix):
     """Row i has `values` (or ones) in the columns indices[starts[i] : starts[i + 1]], each once.
 
     The columns at `places` have no entries there: they are those of `dense`.

@@ -1,4 +1,4 @@
-"""What a way of storing X must answer about a block of its rows. `Design` does the rest."""
+"""What a way of storing X must answer about a block of its rows. `Rows` does the rest."""
 
 from abc import ABC, abstractmethod
 
@@ -7,7 +7,7 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 
 
-class Storage(ABC):
+class Matrix(ABC):
     """A `shift` is subtracted from each column of X, and then from each column of y."""
 
     rows: int
@@ -34,11 +34,11 @@ class Storage(ABC):
         return self.rows
 
     @abstractmethod
-    def take(self, rows: slice | Array, threads: int = 1) -> "Storage":
+    def take(self, rows: slice | Array, threads: int = 1) -> "Matrix":
         """A view of a slice of rows, or a copy of the rows with these numbers."""
 
     @abstractmethod
-    def take_columns(self, columns: Array) -> "Storage":
+    def take_columns(self, columns: Array) -> "Matrix":
         """A copy of the columns with these rising numbers."""
 
     @abstractmethod

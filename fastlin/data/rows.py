@@ -14,9 +14,6 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.intake.labels import as_indices, class_totals
-from fastlin.data.storage.base import Storage
-from fastlin.data.storage.dense import MOST_ROUGH_KERNEL_COLUMNS, Dense
-from fastlin.data.storage.turned import Turned
 from fastlin.data.summaries import (
     ColumnSummary,
     Moments,
@@ -27,9 +24,12 @@ from fastlin.data.summaries import (
     by_range,
     merge_tables,
 )
+from fastlin.matrix.base import Matrix
+from fastlin.matrix.dense import MOST_ROUGH_KERNEL_COLUMNS, Dense
+from fastlin.matrix.turned import Turned
 
 if TYPE_CHECKING:
-    from fastlin.data.block import Block
+    from fastlin.data.memory import MemoryRows
 
 Result = TypeVar("Result")
 
@@ -47,13 +47,13 @@ def stacked_triangle(*parts: Floats) -> Floats:
     return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
 
 
-class Design(ABC):
+class Rows(ABC):
     """X, with y as one column a target (or one of class numbers), and a weight for each row.
 
     Column statistics and shifts cover the columns of X and then those of y.
     """
 
-    X: Storage  # all the rows if they are in memory; otherwise none, to show how they are stored
+    X: Matrix  # all the rows if they are in memory; otherwise none, to show how they are stored
     rows: int
     columns: int
     names: Sequence[str] | None
@@ -69,7 +69,7 @@ class Design(ABC):
     @abstractmethod
     def reduce(
         self,
-        task: Callable[["Block"], Result],
+        task: Callable[["MemoryRows"], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
         effort: float = 1.0,
         size: int = 0,
@@ -77,11 +77,11 @@ class Design(ABC):
         """One pass, which costs about `effort` loss passes and returns about `size` numbers."""
 
     @abstractmethod
-    def derived(self, change: Callable[["Block"], "Block"]) -> "Design":
+    def derived(self, change: Callable[["MemoryRows"], "MemoryRows"]) -> "Rows":
         """The design that `change` makes of each block of rows."""
 
     @abstractmethod
-    def weighted_by(self, factors: Array) -> "Design":
+    def weighted_by(self, factors: Array) -> "Rows":
         """With each row's weight multiplied by its factor."""
 
     def _measure_summary(self) -> ColumnSummary:
@@ -94,26 +94,26 @@ class Design(ABC):
         """The gap between sampled rows, given the one that would suit a solver."""
         return 1
 
-    def sample(self, gap: int, totals: Floats) -> "Design | None":
+    def sample(self, gap: int, totals: Floats) -> "Rows | None":
         """About one row in `gap`, and more of classes with small `totals`; or None."""
         return None
 
     # Other designs
 
-    def without_targets(self) -> "Design":
+    def without_targets(self) -> "Rows":
         return self.derived(lambda block: block.with_targets(None))
 
-    def take_targets(self, targets: Array) -> "Design":
+    def take_targets(self, targets: Array) -> "Rows":
         return self.derived(lambda block: block.with_targets(block.labelled[:, targets]))
 
-    def take_columns(self, columns: Array) -> "Design":
+    def take_columns(self, columns: Array) -> "Rows":
         return self.derived(lambda block: block.with_features(block.X.take_columns(columns)))
 
-    def turned(self, centre: Floats, turn: Floats) -> "Design":
+    def turned(self, centre: Floats, turn: Floats) -> "Rows":
         """With (X - centre) @ turn in place of X."""
         return self.derived(lambda block: block.with_features(Turned(block.X, centre, turn)))
 
-    def class_weighted(self, multipliers: Floats) -> "Design":
+    def class_weighted(self, multipliers: Floats) -> "Rows":
         weighted = self.derived(
             lambda block: block.weighted_by(multipliers[as_indices(block.labelled[:, 0])])
         )
@@ -197,7 +197,7 @@ class Design(ABC):
     def table(self, shift: Floats) -> Floats:
         """The table of a `ColumnSummary` about `shift`."""
 
-        def task(block: "Block") -> Floats:
+        def task(block: "MemoryRows") -> Floats:
             table = block.X.summary(block.weights, shift)
             if block.y is None:
                 return table
@@ -208,7 +208,7 @@ class Design(ABC):
     def gram(self, shift: Floats, rough: bool = False) -> Floats:
         """The weighted Gram matrix of [X - shift, y - shift, 1]; if `rough`, to about 6 digits."""
 
-        def task(block: "Block") -> Floats:
+        def task(block: "MemoryRows") -> Floats:
             return block.X.gram(block.y, block.weights, shift, rough)
 
         return self.reduce(task, effort=self.X.gram_effort(), size=4 * len(shift) ** 2)
@@ -217,7 +217,7 @@ class Design(ABC):
         """R with R.T @ R = gram(shift), by QR: slower, but it does not square the condition."""
         size = len(shift) + 1
 
-        def task(block: "Block") -> Floats:
+        def task(block: "MemoryRows") -> Floats:
             tiles = (
                 t.X.shifted(t.y, t.weights, shift, np.float64)
                 for t in block.tiles(max(4 * size, 512))
@@ -244,7 +244,7 @@ class Design(ABC):
     def loss_gradient(self, loss: int, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
         """That sum and its gradient, in one read of X."""
 
-        def task(block: "Block") -> Floats:
+        def task(block: "MemoryRows") -> Floats:
             both = np.empty(parameters.size + 1)
             gradient = both[:-1].reshape(parameters.shape)
             both[-1] = block.X.loss(loss, block.y, block.weights, shift, parameters, gradient)
@@ -256,7 +256,7 @@ class Design(ABC):
     def precise_gradient(self, shift: Floats, parameters: Floats) -> Floats:
         """The squared loss's gradient, right to the last digit even where it is nearly zero."""
 
-        def task(block: "Block") -> Floats:
+        def task(block: "MemoryRows") -> Floats:
             return block.X.precise_gradient(block.y, block.weights, shift, parameters)
 
         high, low = self.reduce(task, _add_precisely, 3 * len(parameters))

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.block import Block
-from fastlin.data.design import Design
 from fastlin.data.intake.labels import as_indices
-from fastlin.data.storage.dense import TILE_ROWS
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.matrix.dense import TILE_ROWS
 from fastlin.solvers.basis import Basis, Centred, find_basis
 from fastlin.solvers.factor import Factor
 from fastlin.solvers.logistic.curvature import hessian
-from fastlin.solvers.problem import Line, with_intercepts
+from fastlin.solvers.problem import Coefficients, with_intercepts
 from fastlin_ext.codes import PROBABILITIES, SQUARED
 
 
@@ -44,7 +44,7 @@ def _ties(basis: Basis, constant: Array, means: Floats) -> tuple[list[Array], Ar
 class Information:
     """What the rows say about one model. With many classes, the first is held at zero."""
 
-    design: Design  # in working columns, which are independent and well conditioned
+    design: Rows  # in working columns, which are independent and well conditioned
     loss: int
     shift: Floats
     parameters: Floats
@@ -58,7 +58,7 @@ class Information:
 
     @staticmethod
     def of(
-        design: Design, loss: int, line: Line, fit_intercept: bool, allowed: Array
+        design: Rows, loss: int, line: Coefficients, fit_intercept: bool, allowed: Array
     ) -> "Information":
         """`line` must be zero outside the `allowed` columns."""
         columns, features = design.columns, design.moments()
@@ -104,16 +104,18 @@ class Information:
     def rank(self) -> int:
         return int(self.root.shape[2])
 
-    def _residuals(self, block: Block) -> tuple[Floats, Floats]:
+    def _residuals(self, block: MemoryRows) -> tuple[Floats, Floats]:
         """Each row's derivative of the loss by its scores; and the probabilities, or ones."""
         assert block.y is not None
         if self.loss == SQUARED:
             residuals = block.scores(self.shift, self.parameters) - (block.y - self.shift[-1])
             return residuals, np.ones((block.rows, 1))
-        chances = block.scores(self.shift, self.parameters, PROBABILITIES)[:, 1:]
-        return chances - (as_indices(block.y) == np.arange(1, chances.shape[1] + 1)), chances
+        probabilities = block.scores(self.shift, self.parameters, PROBABILITIES)[:, 1:]
+        return probabilities - (
+            as_indices(block.y) == np.arange(1, probabilities.shape[1] + 1)
+        ), probabilities
 
-    def _whitened(self, block: Block) -> Floats:
+    def _whitened(self, block: MemoryRows) -> Floats:
         """For each row and score, its gradient by the whitened parameters."""
         coef = self.root[:, :-1].transpose(1, 0, 2).reshape(block.columns, -1)
         return (
@@ -128,8 +130,8 @@ class Information:
         """
         single, local = len(self.root) == 1, replace(self, design=None)  # type: ignore[arg-type]
 
-        def part(block: Block) -> Floats:
-            residuals, chances = local._residuals(block)
+        def part(block: MemoryRows) -> Floats:
+            residuals, probabilities = local._residuals(block)
             weights = np.ones(block.rows) if block.weights is None else block.weights
             rows = local._whitened(block) if jackknife or not single else None
             if jackknife and rows is not None:
@@ -138,8 +140,8 @@ class Information:
                     * (weights if sampled else weights > 0)[:, None, None]
                 )
                 if local.loss != SQUARED:
-                    own = chances[:, :, None] * (
-                        own - np.einsum("ik,ikl->il", chances, own)[:, None]
+                    own = probabilities[:, :, None] * (
+                        own - np.einsum("ik,ikl->il", probabilities, own)[:, None]
                     )
                 residuals = _inflated(residuals, own)
             residuals = residuals * (weights if sampled else np.sqrt(weights))[:, None]
@@ -150,7 +152,7 @@ class Information:
             gradients = np.einsum("ik,ika->ia", residuals, rows)
             return np.asarray(gradients.T @ gradients)
 
-        def task(block: Block) -> Floats:
+        def task(block: MemoryRows) -> Floats:
             step = 4 * TILE_ROWS if jackknife or not single else block.rows
             return np.asarray(sum(map(part, block.tiles(step))))
 

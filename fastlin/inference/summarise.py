@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.design import Design
 from fastlin.data.layout import Layout
-from fastlin.solvers.covariance import Information
+from fastlin.data.rows import Rows
+from fastlin.inference.covariance import Information
+from fastlin.inference.table import Summary
 from fastlin.solvers.logistic.separation import separating_direction, separation_message
-from fastlin.solvers.problem import Line, Objective
-from fastlin.summary.table import Summary
+from fastlin.solvers.problem import Coefficients, Objective
 from fastlin_ext.codes import SQUARED
 
 MOST_COEFFICIENTS = 5000
@@ -34,7 +34,9 @@ class Request:
     obstacle: str | None  # why the model has no valid p-values
 
 
-def _against_baselines(line: Line, request: Request) -> tuple[Line, Array, dict[str, Any]]:
+def _against_baselines(
+    line: Coefficients, request: Request
+) -> tuple[Coefficients, Array, dict[str, Any]]:
     """The same model with each first level, and the first class, at zero; and the other columns."""
     coef = line.coef.copy()
     intercept = line.intercept.copy()
@@ -54,10 +56,10 @@ def _against_baselines(line: Line, request: Request) -> tuple[Line, Array, dict[
         baselines[layout.names[k]] = (layout.columns[k].levels or [])[0]
     if request.classes and len(coef) > 1:
         coef, intercept = coef - coef[0], intercept - intercept[0]
-    return Line(coef, intercept), shown, baselines
+    return Coefficients(coef, intercept), shown, baselines
 
 
-def _fit_figures(design: Design, request: Request, loss: float, n: float) -> tuple[float, float]:
+def _fit_figures(design: Rows, request: Request, loss: float, n: float) -> tuple[float, float]:
     """R squared and the log-likelihood."""
     weight = design.total_weight()
     if request.loss != SQUARED:
@@ -122,7 +124,7 @@ def _tie_notes(information: Information, names: list[str]) -> list[str]:
     return notes
 
 
-def _obstacle(design: Design, line: Line, request: Request) -> str | None:
+def _obstacle(design: Rows, line: Coefficients, request: Request) -> str | None:
     if line.coef.size > MOST_COEFFICIENTS:
         return f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
     if request.loss != SQUARED and not request.converged:
@@ -137,7 +139,7 @@ def _obstacle(design: Design, line: Line, request: Request) -> str | None:
     return None
 
 
-def _one(design: Design, line: Line, request: Request) -> Summary:
+def _one(design: Rows, line: Coefficients, request: Request) -> Summary:
     """The table of one target, or of a classifier."""
     line, shown, baselines = _against_baselines(line, request)
     names = request.layout.coefficient_names
@@ -200,7 +202,7 @@ def _one(design: Design, line: Line, request: Request) -> Summary:
     )
 
 
-def summarise(design: Design, line: Line, request: Request) -> Summary:
+def summarise(design: Rows, line: Coefficients, request: Request) -> Summary:
     if design.columns > (width := line.coef.shape[1]):
         if design.summary().highest[width : design.columns].any():
             raise ValueError(
@@ -210,7 +212,11 @@ def summarise(design: Design, line: Line, request: Request) -> Summary:
     if design.targets == 1:
         return _one(design, line, request)
     parts = [
-        _one(design.take_targets(np.array([k])), Line(line.coef[[k]], line.intercept[[k]]), request)
+        _one(
+            design.take_targets(np.array([k])),
+            Coefficients(line.coef[[k]], line.intercept[[k]]),
+            request,
+        )
         for k in range(design.targets)
     ]
     arrays = ["estimate", "std_error", "statistic", "p_value", "lower", "upper", "deviation"]
