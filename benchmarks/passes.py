@@ -23,11 +23,11 @@ def passes():
     print(f"{'dtype':8} order columns {'read, ms':>9} {'squared':>8} {'logistic':>9}")
     for dtype, order, columns in itertools.product([np.float64, np.float32], "CF", [3, 30, 300]):
         X = data.features(VALUES // columns, columns, dtype, order)
-        design = MemoryRows(Dense(X), data.classes(X).astype(np.uint8)[:, None])
+        rows = MemoryRows(Dense(X), data.classes(X).astype(np.uint8)[:, None])
         point = np.zeros(columns + 1), np.full((1, columns + 1), 0.1)
         read = read_seconds(X)
         squared, logistic = (
-            seconds(partial(design.loss_gradient, loss, *point), 0.5) / read
+            seconds(partial(rows.loss_gradient, loss, *point), 0.5) / read
             for loss in (SQUARED, LOGISTIC)
         )
         print(

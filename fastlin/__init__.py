@@ -7,17 +7,17 @@ from fastlin import metrics
 from fastlin.engine import Backend, backend
 from fastlin.estimators.descent import GDClassifier, GDRegressor
 from fastlin.estimators.lasso import ElasticNet, Lasso
+from fastlin.estimators.lasso_cv import ElasticNetCV, LassoCV
+from fastlin.estimators.learning_rate import LearningRateSearch, search_learning_rate
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.logistic import LogisticRegression
+from fastlin.estimators.logistic_cv import LogisticRegressionCV
+from fastlin.estimators.ridge_cv import RidgeCV
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
+from fastlin.estimators.validation import cross_validate, learning_curve, validation_curve
 from fastlin.files import load, save
 from fastlin.inference.table import Summary
-from fastlin.selection.lasso_cv import ElasticNetCV, LassoCV
-from fastlin.selection.learning_rate import LearningRateSearch, search_learning_rate
-from fastlin.selection.logistic_cv import LogisticRegressionCV
-from fastlin.selection.ridge_cv import RidgeCV
 from fastlin.selection.splitters import Bootstrap, HoldOut
-from fastlin.selection.validation import cross_validate, learning_curve, validation_curve
 
 __version__ = "0.1.0"
 

@@ -12,7 +12,10 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Value = TypeVar("Value")
 
-EPS = float(np.finfo(np.float64).eps)
+
+def as_indices(numbers: Array) -> Array:
+    """Class numbers, which are kept as bytes or floats for the kernels, as an index."""
+    return numbers if numbers.dtype == np.uint8 else numbers.astype(np.intp)
 
 
 def is_sparse(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""BLAS's symmetric product with the GIL released, which SciPy's Python wrappers do not offer."""
+"""BLAS and LAPACK with the GIL released, which SciPy's Python wrappers do not offer."""
 
 import ctypes
 import functools
@@ -7,19 +7,30 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cython_blas
+from scipy.linalg import cython_blas, cython_lapack
 
 from fastlin_ext import compiled
 
 
 @functools.cache
 def _routine(name: str, arguments: int) -> Any:
-    capsule = vars(cython_blas)["__pyx_capi__"][name]
+    capsule = (vars(cython_blas)["__pyx_capi__"] | vars(cython_lapack)["__pyx_capi__"])[name]
     name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
     pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     label = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
     pointer = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, label)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(pointer)
+
+
+def _reference(argument: bytes | int | NDArray[Any]) -> Any:
+    if isinstance(argument, int):
+        return ctypes.byref(ctypes.c_int(argument))
+    return argument if isinstance(argument, bytes) else argument.ctypes.data
+
+
+def fortran(name: str, *arguments: bytes | int | NDArray[Any]) -> None:
+    """Call a routine by its Fortran signature. Real numbers and outputs are passed as arrays."""
+    _routine(name, len(arguments))(*map(_reference, arguments))
 
 
 def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[Any]:
@@ -28,12 +39,10 @@ def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[Any]:
     for tile in tiles:
         if lower is None:
             lower = np.zeros((tile.shape[1], tile.shape[1]), tile.dtype)
-        by_rows = tile.flags.c_contiguous
-        rows, size = (ctypes.byref(ctypes.c_int64(length)) for length in tile.shape)
-        one = np.ones(1, tile.dtype)
-        syrk = _routine("dsyrk" if tile.itemsize == 8 else "ssyrk", 10)
-        form, step = (b"N", size) if by_rows else (b"T", rows)
-        syrk(b"U", form, size, rows, one.ctypes, tile.ctypes, step, one.ctypes, lower.ctypes, size)
+        (rows, size), one = tile.shape, np.ones(1, tile.dtype)
+        syrk = "dsyrk" if tile.itemsize == 8 else "ssyrk"
+        form, step = (b"N", size) if tile.flags.c_contiguous else (b"T", rows)
+        fortran(syrk, b"U", form, size, rows, one, tile, step, one, lower, size)
     assert lower is not None
     return lower
 

@@ -6,8 +6,8 @@ LEVEL_WIDTHS = {"baseline": 2, "avx2": 4, "avx512": 8}
 # Losses
 SQUARED, LOGISTIC, SOFTMAX, SCORE_VARIANCE = range(4)
 
-# What a prediction returns
-SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
+# What a prediction returns. The first two give two numbers for the one score of two classes.
+PROBABILITIES, LOG_PROBABILITIES, SCORES, LOGISTIC_CURVATURE = range(4)
 
 # The rows of a column summary
 WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
@@ -29,7 +29,7 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     VECTORS,
 ) = range(13)
 
-# The scalars of a descent
+# The scalars of a descent, and of Newton's method
 (
     RATE,
     AUTOMATIC,
@@ -47,8 +47,19 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     SHORT_SLOPE,
     LONG_RATE,  # the shortest rate known to pass it, or zero
     LONG_SLOPE,
+    # Newton's method alone has these:
+    SHORT_COST,
+    LONG_COST,
+    LONGEST_RATE,
+    IMPROVED,  # whether the last trial was the best of its line search
+    DECREMENT,  # twice what the last step promised to gain
+    LENGTH,  # of the last step, without units
+    LEFTOVER,  # the share of the slope that the last step left
+    SHRINKAGE,  # the last step over the one before it
+    LEAST_PACE,  # the least that an inexact Hessian leaves of an error
+    NOISE,  # how much rounding shakes the scores, in the Hessian's norm
     SCALARS,
-) = range(17)
+) = range(27)
 
 # The values of STATUS
 RUNNING, CONVERGED, OUT_OF_STEPS, STALLED, ROSE = range(5)

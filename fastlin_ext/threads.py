@@ -1,8 +1,10 @@
 """One pool of threads for every pass. Kernels release the GIL, so Python threads are enough."""
 
+import atexit
 import functools
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -24,6 +26,7 @@ class _Shared:
         self.lock = threading.Lock()
         self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.workers = 0
+        self.abandoned: list[_Invitation] = []  # by Ctrl-C, and maybe still running
         self.blas_holders = 0
         self.blas_threads: dict[Any, int] = {}  # what each held library goes back to
 
@@ -35,7 +38,13 @@ def _start_afresh() -> None:
     _cores.cache_clear()
 
 
-_shared = _Shared()
+class _Job(threading.local):
+    """What this thread is working for. The list gets an entry when the job is given up."""
+
+    given_up: list[bool] | None = None
+
+
+_shared, _job = _Shared(), _Job()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
@@ -141,18 +150,36 @@ class _Fold(Generic[Item, Result]):
 class _Invitation:
     """Asks one worker to join in. It can be withdrawn, so a busy worker is never waited for."""
 
-    def __init__(self, work: Callable[[], None]) -> None:
+    def __init__(self, work: Callable[[], None], given_up: list[bool]) -> None:
         self.work: Callable[[], None] | None = work
+        self.given_up = given_up
         self.busy = threading.Lock()
 
     def __call__(self) -> None:
         with self.busy:
             if self.work:
+                _job.given_up = self.given_up
                 self.work()
+                self.work = None
 
     def close(self) -> None:
         with self.busy:
             self.work = None
+
+
+def _abandon(invitations: list[_Invitation]) -> None:
+    """Leave the workers to stop at their next pass, and do not wait for that."""
+    for invitation in invitations:
+        invitation.given_up.append(True)
+    _shared.abandoned = [one for one in _shared.abandoned if one.work] + invitations
+
+
+@atexit.register
+def _wait_for_the_abandoned() -> None:
+    """BLAS frees its memory at exit. After an uncaught Ctrl-C the process dies before that."""
+    if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        for invitation in _shared.abandoned:
+            invitation.close()
 
 
 def fold(
@@ -162,6 +189,8 @@ def fold(
     threads: int,
 ) -> Result:
     """`reduce(merge, map(task, items))`, to the bit, on any number of threads. Folds may nest."""
+    if _job.given_up:
+        raise KeyboardInterrupt
     helpers = min(threads, len(items) if isinstance(items, Sized) else threads) - 1
     if helpers < 1:
         return functools.reduce(merge, map(task, items))
@@ -172,12 +201,37 @@ def fold(
             ).start()
             _shared.workers += 1
     job = _Fold(task, items, merge)
-    invitations = [_Invitation(job.work) for _ in range(helpers)]
-    for invitation in invitations:
-        _shared.jobs.put(invitation)
-    job.work()
-    for invitation in invitations:
-        invitation.close()
+    given_up = [] if _job.given_up is None else _job.given_up
+    invitations = [_Invitation(job.work, given_up) for _ in range(helpers)]
+    try:
+        for invitation in invitations:
+            _shared.jobs.put(invitation)
+        job.work()
+        if not (job.errors and isinstance(job.errors[0], KeyboardInterrupt)):
+            for invitation in invitations:
+                invitation.close()
+        if job.errors:
+            raise job.errors[0]
+    except KeyboardInterrupt:
+        _abandon(invitations)
+        raise
+    return job.result
+
+
+def interruptible(task: Callable[[], Result]) -> Result:
+    """`task()`, on a thread of its own, so that Ctrl-C need not wait for a long compiled call."""
+    if threading.current_thread() is not threading.main_thread():
+        return task()
+    job = _Fold(lambda _: task(), [None], lambda first, second: first)
+    invitation = _Invitation(job.work, [])
+    thread = threading.Thread(target=invitation, name="fastlin", daemon=True)
+    try:
+        thread.start()
+        while thread.is_alive():
+            thread.join(0.1)  # on Windows, a wait with no limit cannot be interrupted
+    except BaseException:
+        _abandon([invitation])
+        raise
     if job.errors:
         raise job.errors[0]
     return job.result

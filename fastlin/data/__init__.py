@@ -1,1 +1,1 @@
-"""Intake, and the questions that solvers ask of data."""
+"""Intake, and who holds the rows: memory or Dask."""

@@ -67,6 +67,10 @@ class Layout:
     def _dense_places(self) -> Array:
         return np.flatnonzero(~np.isin(self.owners, list(self.categorical)))
 
+    @cached_property
+    def _categories(self) -> Array:
+        return np.where(np.isin(self.owners, list(self.categorical)), self.owners, -1)
+
     def is_consistent(self, count: int) -> bool:
         def sound(column: Column) -> bool:
             levels = column.levels
@@ -190,9 +194,8 @@ class Layout:
         if not each:
             return dense
         starts = np.arange(0, len(indices) + 1, each, dtype=np.int64)
-        return Sparse(
-            starts, indices, None, len(self.owners) + each * any_unseen, dense, self._dense_places
-        )
+        width = len(self.owners) + each * any_unseen
+        return Sparse(starts, indices, None, width, dense, self._dense_places, self._categories)
 
     def filled(self, numbers: Array) -> Array:
         """With missing numbers replaced and flagged, if that was asked for."""
@@ -227,9 +230,12 @@ class Layout:
         values, flagged, gaps = self._numbers(X)
         values = values.copy(order="K")
         values[:, flagged] = np.where(gaps, means, values[:, flagged])
-        if isinstance(X, Sparse):
-            return Sparse(X.starts, X.indices, X.values, X.columns, Dense(values), X.places)
-        return Dense(values)
+        return X.with_dense(Dense(values)) if isinstance(X, Sparse) else Dense(values)
+
+    def levels_of(self, X: Matrix) -> Array:
+        """For each row and categorical column, the coefficient of its level."""
+        assert isinstance(X, Sparse)
+        return X.indices[X.starts[0] : X.starts[-1]].reshape(X.rows, -1)
 
 
 def over_levels(

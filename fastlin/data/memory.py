@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.data.precision import digits_in_use
 from fastlin.data.rows import Result, Rows
 from fastlin.data.sampling import sampled_rows
 from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
@@ -32,15 +33,28 @@ class MemoryRows(Rows):
         X: Matrix,
         y: Array | None = None,
         weights: Floats | None = None,
-        names: Sequence[str] | None = None,
+        names: Sequence[str | int] | None = None,
         n_jobs: int | None = None,
+        offset: Floats | None = None,
     ) -> None:
         self.X, self.y, self.weights, self.names, self.n_jobs = X, y, weights, names, n_jobs
-        self.rows, self.columns = X.rows, X.columns
+        self.count, self.columns, self.offset = X.rows, X.columns, offset
 
     @property
     def targets(self) -> int:
         return 0 if self.y is None else int(self.y.shape[1])
+
+    @property
+    def has_offset(self) -> bool:  # type: ignore[override]
+        return self.offset is not None
+
+    @property
+    def at_hand(self) -> "MemoryRows":
+        return self
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(self.count) if self.weights is None else self.weights
 
     @property
     def labelled(self) -> Array:
@@ -52,21 +66,26 @@ class MemoryRows(Rows):
         y = None if self.y is None else self.y[rows]
         weights = None if self.weights is None else self.weights[rows]
         X = self.X.take(rows, 1 if isinstance(rows, slice) else thread_count(self.n_jobs))
-        return MemoryRows(X, y, weights, self.names, self.n_jobs)
+        offset = None if self.offset is None else self.offset[rows]
+        return MemoryRows(X, y, weights, self.names, self.n_jobs, offset)
 
     def tiles(self, rows: int) -> Iterator["MemoryRows"]:
-        return (self.take(slice(start, start + rows)) for start in range(0, self.rows, rows))
+        return (self.take(slice(start, start + rows)) for start in range(0, self.count, rows))
 
-    def with_features(self, X: Matrix, names: Sequence[str] | None = None) -> "MemoryRows":
-        return MemoryRows(X, self.y, self.weights, names, self.n_jobs)
+    def with_features(self, X: Matrix, names: Sequence[str | int] | None = None) -> "MemoryRows":
+        return MemoryRows(X, self.y, self.weights, names, self.n_jobs, self.offset)
 
     def with_targets(self, y: Array | None) -> "MemoryRows":
-        return MemoryRows(self.X, y, self.weights, self.names, self.n_jobs)
+        return MemoryRows(self.X, y, self.weights, self.names, self.n_jobs, self.offset)
+
+    def alone(self) -> "MemoryRows":
+        """Without y and the offset."""
+        return MemoryRows(self.X, None, self.weights, self.names, self.n_jobs)
 
     def weighted_by(self, factors: Array) -> "MemoryRows":
         weights = factors.astype(np.float64, copy=False)
         weights = weights if self.weights is None else weights * self.weights
-        return MemoryRows(self.X, self.y, weights, self.names, self.n_jobs)
+        return MemoryRows(self.X, self.y, weights, self.names, self.n_jobs, self.offset)
 
     def with_weight(self) -> "MemoryRows":
         """Without the rows that weigh nothing."""
@@ -79,12 +98,12 @@ class MemoryRows(Rows):
         return change(self)
 
     def total_weight(self) -> float:
-        return float(self.rows if self.weights is None else self.weights.sum())
+        return float(self.count if self.weights is None else self.weights.sum())
 
     def sampling_gap(self, wanted: int) -> int:
         return min(wanted, self.X.widest_gap()) if wanted > 1 else 1
 
-    def sample(self, gap: int, totals: Floats, seed: int = 0) -> "MemoryRows":
+    def sample(self, gap: int, totals: Floats | None, seed: int = 0) -> "MemoryRows":
         rows, shares = sampled_rows(self.labelled[:, 0], gap, totals, seed)
         return self.take(rows) if shares is None else self.take(rows).weighted_by(shares)
 
@@ -94,15 +113,15 @@ class MemoryRows(Rows):
         """A result of `size` numbers is dear to merge, so it asks for fewer blocks."""
         work = self.work() * effort
         units = work / BLOCK_WORK
-        if units < 2 or self.rows < 16 or work < 4 * size:
-            return [slice(0, self.rows)]
+        if units < 2 or self.count < 16 or work < 4 * size:
+            return [slice(0, self.count)]
         # With more data, blocks grow to hide Python's overhead, and multiply to use more cores.
         most = min(
-            max(min(work / (40 * size + 1), self.rows / self.X.least_rows()), 2), self.rows // 8
+            max(min(work / (40 * size + 1), self.count / self.X.least_rows()), 2), self.count // 8
         )
         count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
-        edges = [(self.rows * k // count) & -8 for k in range(count)]
-        return [slice(start, stop) for start, stop in pairwise([*edges, self.rows])]
+        edges = [(self.count * k // count) & -8 for k in range(count)]
+        return [slice(start, stop) for start, stop in pairwise([*edges, self.count])]
 
     def over_blocks(
         self,
@@ -132,17 +151,17 @@ class MemoryRows(Rows):
         merge: Callable[[Result, Result], Result] = operator.iadd,
     ) -> Result:
         """A pass over the rows with these numbers, gathered a cache's worth at a time."""
-        alone = MemoryRows(self.X, self.y, self.weights, self.names, n_jobs=1)
+        alone = MemoryRows(self.X, self.y, self.weights, self.names, 1, self.offset)
         step = max(int(2 * BLOCK_WORK / self.X.row_work()), 8 * self.columns)
         parts = [rows[start : start + step] for start in range(0, len(rows), step)]
         return fold(lambda part: task(alone.take(part)), parts, merge, thread_count(self.n_jobs))
 
     def compiled_rows(self, shift: Floats, outputs: int) -> tuple[Any, ...] | None:
         """What a compiled loop needs to run passes itself, if one thread does them anyway."""
-        if not isinstance(self.X, Dense) or len(self.blocks(outputs)) > 1:
+        if not self.X.is_filled or self.has_offset or len(self.blocks(outputs)) > 1:
             return None
-        work = np.empty(compiled.pass_workspace(self.X.values, outputs))
-        return self.X.values, self.y, self.weights, shift, work, None
+        work = np.empty(compiled.pass_workspace(self.X.cells(), outputs))
+        return self.X.cells(), self.y, self.weights, shift, work, None
 
     # Column statistics
 
@@ -154,6 +173,9 @@ class MemoryRows(Rows):
             else np.concatenate((values, Dense(self.y).typical_values(self.weights)))
         )
 
+    def digits(self) -> Array:
+        return digits_in_use(self.X)
+
     def _about_the_means(self, measure: Callable[[Floats], Measured]) -> Measured:
         """One pass, unless the first shift turns out too poor to keep the variances."""
         spread = measure(self.typical_values())
@@ -163,7 +185,7 @@ class MemoryRows(Rows):
             spread = measure(np.where(np.isfinite(spread.offset), spread.mean, 0.0))
         if self.weights is not None:
             typical = Dense(self.weights[:, None]).typical_values(self.weights)[0]
-            spread.evenness = min(1.0, float(typical * self.rows / (np.max(spread.weight) or 1.0)))
+            spread.evenness = min(1.0, float(typical * self.count / (np.max(spread.weight) or 1.0)))
         self.require_range(spread)
         return spread
 
@@ -179,6 +201,25 @@ class MemoryRows(Rows):
             return Moments(shift, gram)
 
         return self._about_the_means(measure)
+
+    # Losses
+
+    def _offsets(self) -> Floats | None:
+        """A copy, as kernels overwrite what is added to the scores."""
+        return None if self.offset is None else self.offset[:, None].copy()
+
+    def own_loss(
+        self, loss: int, shift: Floats, parameters: Floats, gradient: Floats | None
+    ) -> float:
+        """On this thread."""
+        return self.X.loss(loss, self.y, self.weights, shift, parameters, gradient, self._offsets())
+
+    def loss_at(self, loss: int, y_shift: Floats, scores: Floats) -> float:
+        """The loss at given scores, before the offset. They become its weighted derivatives."""
+        if self.offset is not None:
+            scores += self.offset[:, None]
+        nothing, zeros = Dense(np.empty((self.count, 0))), np.zeros((2, scores.shape[1], 1))
+        return nothing.loss(loss, self.y, self.weights, y_shift, zeros[0], zeros[1], scores)
 
     def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
         columns, shift = self.columns, self.typical_values()
@@ -196,12 +237,14 @@ class MemoryRows(Rows):
     ) -> tuple[Floats, float]:
         X, outputs = self.X, len(intercept)
         assert coef.shape == (outputs, self.columns)
-        out = np.empty((self.rows, prediction_width(kind, outputs)))
+        out = np.empty((self.count, prediction_width(kind, outputs)))
+        others = self._offsets()
         if self.work() * outputs < 2 * BLOCK_WORK:
-            return out, X.predict(kind, shift, coef, intercept, out)
+            return out, X.predict(kind, shift, coef, intercept, out, others)
 
         def task(rows: slice) -> float:
-            return X.take(rows).predict(kind, shift, coef, intercept, out[rows])
+            own = None if others is None else others[rows]
+            return X.take(rows).predict(kind, shift, coef, intercept, out[rows], own)
 
         return out, self.over_blocks(task, operator.add, outputs, coef.size // 4)
 
@@ -220,9 +263,8 @@ class MemoryRows(Rows):
 
     def rescaled(self, scaling: Scaling, undo: bool = False) -> Array:
         """(X - centre) / scale, or its inverse, with the dtype and memory order of X."""
-        assert isinstance(self.X, Dense)
         assert scaling.centre.shape == scaling.scale.shape == (self.columns,)
-        X, out = self.X.values, np.empty_like(self.X.values)
+        X, out = self.X.cells(), np.empty_like(self.X.cells())
 
         def task(rows: slice) -> float:
             return float(
@@ -235,14 +277,14 @@ class MemoryRows(Rows):
 
     def _cure_for_gap(self, column: int) -> str:
         if (
-            self.rows > 1
+            self.count > 1
             and not self.X.take_columns(np.array([column])).summary(None, np.zeros(1))[WEIGHT, 0]
         ):
             return (
                 "That whole column is empty: drop it, or set missing='mean' if other rows have it. "
                 "If the rows of a CSV file end in a separator, read it with index_col=False"
             )
-        fillable = isinstance(self.X, Dense) or self.names is not None
+        fillable = self.X.is_filled or self.names is not None
         return "Drop that row, or replace the value" + ", or set missing='mean'" * fillable
 
     def require_finite(self, nan_allowed: bool = False) -> None:

@@ -3,18 +3,18 @@
 import operator
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
-from fastlin.data.intake.labels import as_indices
+from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Result, Rows
 from fastlin.data.sampling import RUN
 from fastlin.data.source import Source
 from fastlin.data.summaries import ColumnSummary, Moments
+from fastlin.data.target import Target
 
 SAMPLE_ROWS, SAMPLE_VALUES = 250_000, 2e7
 Load = Callable[..., MemoryRows]
@@ -39,12 +39,13 @@ class DaskRows(Rows):
         self.lengths = lengths
         self.extras = extras
         self.X, self.names = example.X, example.names
-        self.rows = sum(lengths)
+        self.has_offset = example.has_offset
+        self.count = sum(lengths)
         self.columns = example.columns
         self.kept: DaskRows | None = None  # a sample that stays on the workers
 
     def __reduce__(self) -> Any:
-        raise TypeError("A task must not carry the whole design with it.")
+        raise TypeError("A task must not carry all the rows with it.")
 
     @property
     def targets(self) -> int:
@@ -89,9 +90,9 @@ class DaskRows(Rows):
         return DaskRows(self.source, weighted, self.example, self.lengths, (*self.extras, packed))
 
     def sampling_gap(self, wanted: int) -> int:
-        return max(self.rows // self.kept.rows, 3) if self.kept else 1
+        return max(self.count // self.kept.count, 3) if self.kept else 1
 
-    def sample(self, gap: int, totals: Floats) -> "DaskRows | None":
+    def sample(self, gap: int, totals: Floats | None) -> "DaskRows | None":
         return self.kept if gap >= self.sampling_gap(gap) else None
 
 
@@ -102,64 +103,57 @@ class Survey:
     lengths: dict[int, int]
     sampled: dict[int, int]
     example: MemoryRows
-    found: dict[str, Any]  # about y; "classes_" are those seen so far
+    target: Target  # its classes are those seen so far
     totals: Floats | None
     summary: ColumnSummary | None
     moments: Moments | None
 
     def merged(self, other: "Survey") -> "Survey":
-        found, totals = dict(self.found), None
-        if self.totals is not None and other.totals is not None:
-            found["classes_"] = classes = np.union1d(
-                self.found["classes_"], other.found["classes_"]
-            )
-            totals = np.zeros(len(classes))
+        target, totals = self.target, None
+        if target.classes is not None and other.target.classes is not None:
+            classes = np.union1d(target.classes, other.target.classes)
+            target, totals = replace(target, classes=classes), np.zeros(len(classes))
             for part in self, other:
-                totals[np.searchsorted(classes, part.found["classes_"])] += part.totals
+                assert part.target.classes is not None
+                totals[np.searchsorted(classes, part.target.classes)] += part.totals
         summary = self.summary and other.summary and self.summary.merged(other.summary)
         moments = self.moments and other.moments and self.moments.merged(other.moments)
-        return Survey(
-            self.lengths | other.lengths,
-            self.sampled | other.sampled,
-            self.example,
-            found,
-            totals,
-            summary,
-            moments,
-        )
+        sizes = self.lengths | other.lengths, self.sampled | other.sampled
+        return Survey(*sizes, self.example, target, totals, summary, moments)
 
 
-def _stand_in(block: MemoryRows, totals: Floats, quota: int, seed: int) -> MemoryRows:
+def _stand_in(block: MemoryRows, totals: Floats | None, quota: int, seed: int) -> MemoryRows:
     """About `quota` rows, weighted to stand for the whole partition."""
-    gap = min(block.rows // quota, block.rows // RUN)
+    gap = min(block.count // quota, block.count // RUN)
     if gap < 2:
-        return block.take(np.arange(block.rows))
+        return block.take(np.arange(block.count))
     sample = block.sample(gap, totals, seed)
-    return sample.weighted_by(np.full(sample.rows, totals.sum() / (sample.total_weight() or 1.0)))
+    inflation = block.total_weight() / (sample.total_weight() or 1.0)
+    return sample.weighted_by(np.full(sample.count, inflation))
 
 
 def survey(
     source: Source,
-    read: Callable[[Any], tuple[MemoryRows, dict[str, Any]]],
-    moments: bool,
-    summary: bool,
-    sample: bool,
-) -> tuple[DaskRows, dict[str, Any]]:
+    read: Callable[[Any], tuple[MemoryRows, Target]],
+    moments: bool = False,
+    summary: bool = False,
+    sample: bool = False,
+) -> tuple[DaskRows, Target]:
     """Read each partition once. `read` gives its rows, and what their y tells."""
     import dask
 
     count = len(source.parts)
 
     def look(part: Any, number: int) -> list[Any]:
-        block, found = read(part)
-        totals = block.class_totals(len(found["classes_"])) if "classes_" in found else None
+        block, target = read(part)
+        totals = None if target.classes is None else block.class_totals(len(target.classes))
         quota = max(int(min(SAMPLE_ROWS, SAMPLE_VALUES / block.X.row_work()) / count), 4 * RUN)
-        kept = _stand_in(block, totals, quota, number) if sample and totals is not None else None
+        kept = _stand_in(block, totals, quota, number) if sample else None
         statistics = block.summary() if summary else None, block.moments() if moments else None
-        sizes = {number: block.rows}, {number: kept.rows if kept else 0}
+        sizes = {number: block.count}, {number: kept.count if kept else 0}
         return [
-            Survey(*sizes, block.take(np.arange(0)), found, totals, *statistics),
-            kept and [kept, found],
+            Survey(*sizes, block.take(np.arange(0)), target, totals, *statistics),
+            kept and [kept, target],
         ]
 
     looks = source.mapped(look, range(count)).parts
@@ -172,22 +166,20 @@ def survey(
         source.result(tree)  # says which row among all
         raise
     whole: Survey = source.result(tree)
+    classes = whole.target.classes
 
-    classes = whole.found.get("classes_")
-
-    def numbered(block: MemoryRows, found: dict[str, Any]) -> MemoryRows:
-        if classes is None or len(classes) == len(found["classes_"]):
+    def numbered(block: MemoryRows, target: Target) -> MemoryRows:
+        if classes is None or target.classes is None or len(classes) == len(target.classes):
             return block
-        places = np.searchsorted(classes, found["classes_"]).astype(
-            np.uint8 if len(classes) <= 256 else np.float64
-        )
+        places = np.searchsorted(classes, target.classes)
+        places = places.astype(np.uint8 if len(classes) <= 256 else np.float64)
         return block.with_targets(places[as_indices(block.labelled)])
 
-    def design(parts: Source, load: Load, lengths: dict[int, int]) -> DaskRows:
+    def rows(parts: Source, load: Load, lengths: dict[int, int]) -> DaskRows:
         return DaskRows(parts, load, whole.example, [lengths.get(k, 0) for k in range(count)])
 
-    result = design(source, lambda part: numbered(*read(part)), whole.lengths)
+    result = rows(source, lambda part: numbered(*read(part)), whole.lengths)
     result.know(whole.moments, whole.summary, whole.totals)
     if kept:
-        result.kept = design(Source(kept), lambda pair: numbered(*pair), whole.sampled)
-    return result, whole.found
+        result.kept = rows(Source(kept), lambda pair: numbered(*pair), whole.sampled)
+    return result, whole.target

@@ -1,10 +1,9 @@
-"""The questions that solvers ask of data, whether it is in memory, on a cluster or streamed past.
+"""The questions that solvers ask of rows, whether those are in memory or on a cluster.
 
 Each is a pass: a task runs on blocks of rows, and what they return is merged in a fixed order.
-A kind of design says how to do that (`reduce`) and how to change every block (`derived`).
+A holder of rows says how to do that (`reduce`) and how to change every block (`derived`).
 """
 
-import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -12,21 +11,19 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
-from fastlin.data.intake.labels import as_indices, class_totals
+from fastlin.arrays import Array, Floats, as_indices
+from fastlin.data.precision import merge_digits, rounded_to_float32
 from fastlin.data.summaries import (
     ColumnSummary,
     Moments,
     Scaling,
     Spread,
     by_deviation,
-    by_max,
-    by_range,
     merge_tables,
+    scale_by,
 )
 from fastlin.matrix.base import Matrix
-from fastlin.matrix.dense import MOST_ROUGH_KERNEL_COLUMNS, Dense
-from fastlin.matrix.turned import Turned
+from fastlin.matrix.dense import Dense
 
 if TYPE_CHECKING:
     from fastlin.data.memory import MemoryRows
@@ -42,29 +39,32 @@ def _add_precisely(first: Floats, second: Floats) -> Floats:
     return np.array([high, lost + first[1] + second[1]])
 
 
-def stacked_triangle(*parts: Floats) -> Floats:
-    """R with R.T @ R = the sum of part.T @ part."""
-    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
-
-
 class Rows(ABC):
-    """X, with y as one column a target (or one of class numbers), and a weight for each row.
+    """X, with y as one column a target (or one of class numbers), weights and an offset.
 
     Column statistics and shifts cover the columns of X and then those of y.
     """
 
     X: Matrix  # all the rows if they are in memory; otherwise none, to show how they are stored
-    rows: int
+    count: int
     columns: int
-    names: Sequence[str] | None
+    names: Sequence[str | int] | None
+    has_offset: bool
     slow_to_read = False
+    inherited_rounding: Floats | None = None  # of each column, if these rows stand for others
     _summary: ColumnSummary | None = None
     _moments: Moments | None = None
     _totals: Floats | None = None
+    _features: "Rows | None" = None
 
     @property
     @abstractmethod
     def targets(self) -> int: ...
+
+    @property
+    def at_hand(self) -> "MemoryRows | None":
+        """These rows, if single ones can be read at will."""
+        return None
 
     @abstractmethod
     def reduce(
@@ -78,7 +78,7 @@ class Rows(ABC):
 
     @abstractmethod
     def derived(self, change: Callable[["MemoryRows"], "MemoryRows"]) -> "Rows":
-        """The design that `change` makes of each block of rows."""
+        """The rows that `change` makes of each block."""
 
     @abstractmethod
     def weighted_by(self, factors: Array) -> "Rows":
@@ -94,24 +94,42 @@ class Rows(ABC):
         """The gap between sampled rows, given the one that would suit a solver."""
         return 1
 
-    def sample(self, gap: int, totals: Floats) -> "Rows | None":
+    def sample(self, gap: int, totals: Floats | None) -> "Rows | None":
         """About one row in `gap`, and more of classes with small `totals`; or None."""
         return None
 
-    # Other designs
+    # Other rows
 
-    def without_targets(self) -> "Rows":
-        return self.derived(lambda block: block.with_targets(None))
+    def features(self) -> "Rows":
+        """X and the weights alone. The targets that are taken from these rows share them."""
+        if self._features is None:
+            self._features = self.derived(lambda block: block.alone())
+            self._features.inherited_rounding = self.inherited_rounding
+        return self._features
+
+    @property
+    def shares_moments(self) -> bool:
+        """Whether those of X are known from other targets."""
+        return bool(self._features and self._features._moments)
 
     def take_targets(self, targets: Array) -> "Rows":
-        return self.derived(lambda block: block.with_targets(block.labelled[:, targets]))
+        taken = self.derived(lambda block: block.with_targets(block.labelled[:, targets]))
+        taken._features, taken.inherited_rounding = self.features(), self.inherited_rounding
+        kept = np.append(np.arange(self.columns), self.columns + targets)
+        taken._moments = self._moments and self._moments.part(kept)
+        return taken
 
     def take_columns(self, columns: Array) -> "Rows":
-        return self.derived(lambda block: block.with_features(block.X.take_columns(columns)))
-
-    def turned(self, centre: Floats, turn: Floats) -> "Rows":
-        """With (X - centre) @ turn in place of X."""
-        return self.derived(lambda block: block.with_features(Turned(block.X, centre, turn)))
+        names = self.names or range(self.columns)
+        labels = [names[j] for j in columns.tolist()]
+        taken = self.derived(
+            lambda block: block.with_features(block.X.take_columns(columns), labels)
+        )
+        if self.inherited_rounding is not None:
+            taken.inherited_rounding = self.inherited_rounding[columns]
+        kept = np.append(columns, np.arange(self.columns, self.columns + self.targets))
+        taken._moments, taken._totals = self._moments and self._moments.part(kept), self._totals
+        return taken
 
     def class_weighted(self, multipliers: Floats) -> "Rows":
         weighted = self.derived(
@@ -124,34 +142,38 @@ class Rows(ABC):
 
     def work(self) -> float:
         """What a loss pass costs."""
-        return self.rows * self.X.row_work()
-
-    @property
-    def rough_differs(self) -> bool:
-        """Whether a rough Gram matrix has fewer digits than an ordinary one."""
-        return isinstance(self.X, Dense) and self.columns >= MOST_ROUGH_KERNEL_COLUMNS
+        return self.count * self.X.row_work()
 
     def total_weight(self) -> float:
         if self._moments:
             return float(self._moments.weight)
-        return (
-            self.reduce(lambda block: block.total_weight())
-            if self._totals is None
-            else float(self._totals.sum())
-        )
+        if self._totals is not None:
+            return float(self._totals.sum())
+        return self.reduce(lambda block: block.total_weight())
 
-    def weighted_rows(self) -> int:
+    def weighted_count(self) -> int:
         """How many rows have any weight."""
         return self.reduce(
-            lambda b: b.rows if b.weights is None else int(np.count_nonzero(b.weights)), effort=0
+            lambda b: b.count if b.weights is None else int(np.count_nonzero(b.weights)), effort=0
         )
 
     def class_totals(self, classes: int) -> Floats:
+        """The weight of each class."""
+
+        def task(block: "MemoryRows") -> Floats:
+            numbers = block.labelled[:, 0]
+            if classes == 2 and block.weights is None:
+                second = np.count_nonzero(numbers)
+                return np.array([len(numbers) - second, second], np.float64)
+            return np.bincount(as_indices(numbers), block.weights, classes).astype(np.float64)
+
         if self._totals is None:
-            self._totals = self.reduce(
-                lambda b: class_totals(b.labelled[:, 0], b.weights, classes), effort=0
-            )
+            self._totals = self.reduce(task, effort=0)
         return self._totals
+
+    def rounded_to_float32(self) -> Array:
+        """Which columns have lost the digits that float32 cannot hold."""
+        return rounded_to_float32(self.reduce(lambda block: block.digits(), merge_digits, 0))
 
     # Column statistics
 
@@ -186,10 +208,7 @@ class Rows(ABC):
         zeros = np.zeros(self.columns)
         if name is None:
             return Scaling(zeros, zeros + 1.0)
-        if name == "zscore":
-            found = by_deviation(self.spread())
-        else:
-            found = (by_max if name == "max" else by_range)(self.summary())
+        found = by_deviation(self.spread()) if name == "zscore" else scale_by(name, self.summary())
         return Scaling(
             found.centre[: self.columns] if centred else zeros, found.scale[: self.columns]
         )
@@ -205,36 +224,20 @@ class Rows(ABC):
 
         return self.reduce(task, merge_tables, 1.5, 3 * len(shift))
 
-    def gram(self, shift: Floats, rough: bool = False) -> Floats:
-        """The weighted Gram matrix of [X - shift, y - shift, 1]; if `rough`, to about 6 digits."""
+    def gram(self, shift: Floats, float32: bool = False) -> Floats:
+        """The weighted Gram matrix of [X - shift, y - shift, 1]; `float32` allows 6 digits."""
 
         def task(block: "MemoryRows") -> Floats:
-            return block.X.gram(block.y, block.weights, shift, rough)
+            return block.X.gram(block.y, block.weights, shift, float32)
 
         return self.reduce(task, effort=self.X.gram_effort(), size=4 * len(shift) ** 2)
-
-    def triangle(self, shift: Floats) -> Floats:
-        """R with R.T @ R = gram(shift), by QR: slower, but it does not square the condition."""
-        size = len(shift) + 1
-
-        def task(block: "MemoryRows") -> Floats:
-            tiles = (
-                t.X.shifted(t.y, t.weights, shift, np.float64)
-                for t in block.tiles(max(4 * size, 512))
-            )
-            return functools.reduce(stacked_triangle, tiles, np.zeros((size, size)))
-
-        return self.reduce(
-            task, stacked_triangle, 8 + size * size / self.X.row_work() / 3, size**3 // 20
-        )
 
     # Losses. Parameters have a row for each output: its coefficients, and its score at the shift.
 
     def loss(self, loss: int, shift: Floats, parameters: Floats) -> float:
         """The weighted sum of the losses."""
         return self.reduce(
-            lambda b: b.X.loss(loss, b.y, b.weights, shift, parameters, None),
-            effort=len(parameters),
+            lambda block: block.own_loss(loss, shift, parameters, None), effort=len(parameters)
         )
 
     def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
@@ -246,15 +249,30 @@ class Rows(ABC):
 
         def task(block: "MemoryRows") -> Floats:
             both = np.empty(parameters.size + 1)
-            gradient = both[:-1].reshape(parameters.shape)
-            both[-1] = block.X.loss(loss, block.y, block.weights, shift, parameters, gradient)
+            both[-1] = block.own_loss(loss, shift, parameters, both[:-1].reshape(parameters.shape))
             return both
 
         both = self.reduce(task, effort=len(parameters), size=parameters.size)
         return float(both[-1]), both[:-1].reshape(parameters.shape)
 
+    def precise_loss_gradient(
+        self, loss: int, shift: Floats, parameters: Floats
+    ) -> tuple[float, Floats]:
+        """The same, with both products in twice the working precision."""
+        outputs, columns = len(parameters), self.columns
+
+        def task(block: "MemoryRows") -> Floats:
+            scores = block.X.precise_scores(shift, parameters)
+            value = block.loss_at(loss, shift[columns:], scores)
+            origin = np.append(shift[:columns], np.zeros(outputs))
+            parts = block.X.precise_gradient(-scores, None, origin, np.zeros(parameters.shape))
+            return np.column_stack((parts.reshape(2, -1), (value, 0.0)))
+
+        both = self.reduce(task, _add_precisely, 6 * outputs).sum(axis=0)
+        return float(both[-1]), both[:-1].reshape(parameters.shape)
+
     def precise_gradient(self, shift: Floats, parameters: Floats) -> Floats:
-        """The squared loss's gradient, right to the last digit even where it is nearly zero."""
+        """The squared loss's gradient, whose residuals too have twice the working precision."""
 
         def task(block: "MemoryRows") -> Floats:
             return block.X.precise_gradient(block.y, block.weights, shift, parameters)

@@ -2,19 +2,24 @@
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
-from fastlin.data.intake.labels import as_indices
+from fastlin.arrays import Array, Floats, as_indices
 
 RUN = 8  # rows that follow each other are cheap to read
 
 
-def sampled_rows(labels: Array, gap: int, totals: Floats, seed: int) -> tuple[Array, Floats | None]:
+def rare_classes(totals: Floats) -> Array:
+    return np.asarray((totals > 0) & (totals < 0.1 * totals.mean()))
+
+
+def sampled_rows(
+    labels: Array, gap: int, totals: Floats | None, seed: int
+) -> tuple[Array, Floats | None]:
     """About one row in `gap`; and how many each stands for, if that differs between them."""
     # The runs start at random, as rows often come in cycles.
     starts = np.arange(0, len(labels) - RUN * gap + 1, RUN * gap)
     starts += RUN * np.random.default_rng(seed).integers(gap, size=len(starts))
     spaced = (starts[:, None] + np.arange(RUN)).ravel()
-    rare = (totals > 0) & (totals < 0.1 * totals.mean())
+    rare = np.zeros(1, bool) if totals is None else rare_classes(totals)
     if not rare.any():
         return spaced, None
     # A rare class's few rows say as much as all the others.

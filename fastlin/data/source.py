@@ -1,4 +1,4 @@
-"""Dask collections as aligned partitions of (X, y, weights), and work that is run on them."""
+"""Dask collections as aligned partitions of (X, y, weights, offset, exposure), and work that is run on them."""
 
 import copy
 import re
@@ -13,7 +13,9 @@ import numpy as np
 from fastlin_ext.threads import serial_blas
 
 FAN_IN = 8  # of the tree that merges summaries
-Part = tuple[Any, Any, Any]
+BESIDE_X = "y", "sample_weight", "offset", "exposure"
+Part = tuple[Any, ...]
+"""X, and each of BESIDE_X or None."""
 
 
 def is_dask(value: Any) -> bool:
@@ -29,13 +31,12 @@ class PartitionError(ValueError):
 
 def _pack(X: Any, *others: Any, given: Sequence[bool]) -> Part:
     remaining = iter(others)
-    y, weights = (next(remaining) if is_given else None for is_given in given)
-    return X, y, weights
+    return X, *(next(remaining) if is_given else None for is_given in given)
 
 
 def _require_paired(part: Part) -> None:
     X = part[0]
-    for name, other in zip(("y", "sample_weight"), part[1:], strict=True):
+    for name, other in zip(BESIDE_X, part[1:], strict=True):
         if other is not None and not np.isscalar(other):
             labelled = hasattr(X, "index") and hasattr(other, "iloc")
             if other.shape[0] != X.shape[0] or (labelled and not X.index.equals(other.index)):
@@ -143,27 +144,28 @@ class Source:
     verbose: bool = False
 
     @staticmethod
-    def of(X: Any, y: Any = None, weights: Any = None) -> "Source":
+    def of(X: Any, *beside: Any) -> "Source":
+        """`beside` starts BESIDE_X."""
         import dask
 
         if X.ndim != 2:
             raise ValueError(f"X must have two dimensions (rows and columns), but it has {X.ndim}.")
         X = _by_rows(X)
-        others = [other for other in (y, weights) if other is not None]
+        beside += (None,) * (len(BESIDE_X) - len(beside))
+        others = [other for other in beside if other is not None]
         if all(
             hasattr(each, "map_partitions") and each.npartitions == X.npartitions
             for each in (X, *others)
         ):
-            # One expression, so that a file is read once for all three, in the columns used.
-            given = y is not None, weights is not None
+            # One expression, so that a file is read once for all of them, in the columns used.
+            given = tuple(other is not None for other in beside)
             packed = X.map_partitions(
                 _pack, *others, given=given, meta=(None, object), enforce_metadata=False
             )
             return Source(packed.to_delayed())
-        triples = zip(
-            _delayed(X), _aligned(y, "y", X), _aligned(weights, "sample_weight", X), strict=True
-        )
-        source = Source([dask.delayed(_pack)(*triple, given=(True, True)) for triple in triples])
+        aligned = (_aligned(other, name, X) for other, name in zip(beside, BESIDE_X, strict=True))
+        parts, given = zip(_delayed(X), *aligned, strict=True), (True,) * len(beside)
+        source = Source([dask.delayed(_pack)(*part, given=given) for part in parts])
         if not all(map(np.isscalar, others)):
             source.require_fixed_order()
         return source
@@ -234,15 +236,31 @@ class _Opaque:
         return self.function(*arguments)
 
 
-def map_rows(X: Any, function: Callable[[Any], Any], example: Any) -> Any:
-    """`function` of each partition, lazily. `example` is its result for no rows."""
+def map_rows(X: Any, function: Callable[..., Any], example: Any, *offsets: Any) -> Any:
+    """`function` of each partition and its `offsets`, lazily. `example` is its result for no rows."""
 
-    def apply(part: Any) -> Any:
+    def apply(part: Any, *beside: Any) -> Any:
         try:
-            return function(part) if part.shape[0] else example
+            _require_paired((part, None, None, *(beside or (None, None))))
+            return function(part, *beside) if part.shape[0] else example
         except ValueError as error:
             raise ValueError(f"{error} (Rows are counted from the start of a partition.)") from None
 
+    if offsets:
+        import dask
+        import dask.array
+
+        parts, run = (
+            Source.of(X, None, None, *offsets).parts,
+            dask.delayed(lambda p: apply(p[0], *p[3:])),
+        )
+        lengths = _known_lengths(X) or (np.nan,) * len(parts)
+        return dask.array.concatenate(
+            [
+                dask.array.from_delayed(run(part), (length, *example.shape[1:]), meta=example)
+                for part, length in zip(parts, lengths, strict=True)
+            ]
+        )
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions (rows and columns), but it has {X.ndim}.")
     if hasattr(X, "map_partitions"):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import EPS, Array, Floats
+from fastlin.arrays import Array, Floats
+from fastlin.linalg.tolerances import EPS
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
 
 
@@ -13,7 +14,6 @@ class Spread:
     """Each column's weighted mean and variance."""
 
     weight: Any
-    blur = 1.0  # the rounding in a factor of the columns, in units of what one QR leaves
     evenness = 1.0  # the weight of typical rows over all the weight: tiny if a few rows are pinned
 
     def __init__(
@@ -36,6 +36,11 @@ class Spread:
     def size(self, centred: bool) -> Floats:
         """The root mean square of each column, about its mean or about zero."""
         return self.deviation if centred else np.asarray(np.hypot(self.deviation, self.mean))
+
+    def magnitude(self) -> Floats:
+        """Each column's length before centring, which is what its rounding errors scale with."""
+        squares = np.maximum(self.variance, 0.0) + self.evenness * np.square(self.mean)
+        return np.asarray(np.sqrt(self.weight * squares))
 
     @property
     def varies(self) -> Array:
@@ -100,6 +105,11 @@ class Moments(Spread):
         """The Gram matrix that a pass with another shift would have returned."""
         return _total(shift, self)
 
+    def part(self, columns: Array) -> "Moments":
+        """The moments of some of the columns of [X, y]."""
+        kept = np.append(columns, -1)
+        return Moments(self.shift[columns], self.gram.take(kept, 0).take(kept, 1), self.evenness)
+
     def merged(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows."""
         if not (self.weight and other.weight):
@@ -145,3 +155,7 @@ def by_range(summary: ColumnSummary) -> Scaling:
 
 def by_deviation(spread: Spread) -> Scaling:
     return Scaling(spread.mean, usable(spread.deviation))
+
+
+def scale_by(name: str, summary: ColumnSummary) -> Scaling:
+    return {"max": by_max, "mean": by_range, "zscore": by_deviation}[name](summary)

@@ -1,1 +1,1 @@
-"""Parameters, docstrings and fitted attributes. The arithmetic is in `solvers`."""
+"""Parameters in, a Problem to the solver, attributes out."""

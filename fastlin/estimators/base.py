@@ -1,132 +1,388 @@
-"""What all estimators share: the columns they were fitted on, and fits that land whole."""
+"""The one base class: intake, a Problem to the solver, and what a fitted model does."""
 
-import copy
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
 
-from fastlin.arrays import Array
-from fastlin.data.intake.features import Encoding, known_features, learn_features
-from fastlin.data.intake.lazy_features import Reader, lazy_layout
-from fastlin.data.layout import Layout
+from fastlin import parameters
+from fastlin.arrays import Array, Floats
+from fastlin.data.intake.features import Encoding, split_target
+from fastlin.data.intake.frames import require_same_order
+from fastlin.data.intake.offsets import NO_OFFSETS, Offsets, read_offset, split_offsets
+from fastlin.data.intake.values import NO_WEIGHT, read_weights
 from fastlin.data.memory import MemoryRows
-from fastlin.data.source import Source
-from fastlin.estimators.parameters import count, jobs
-from fastlin.solvers.problem import Report
+from fastlin.data.partitioned import survey
+from fastlin.data.rows import Rows
+from fastlin.data.source import Part, Source, is_dask, map_rows
+from fastlin.data.stream import Stream
+from fastlin.data.target import Target
+from fastlin.estimators.columns import Columns, for_workers
+from fastlin.estimators.progress import progress
+from fastlin.families.base import Family
+from fastlin.inference.summarise import Request, summarise
+from fastlin.inference.table import Summary
+from fastlin.matrix.dense import prediction_width
+from fastlin.matrix.sparse import Sparse
+from fastlin.solvers.problem import Limits, Penalty, Problem
+from fastlin.solvers.solution import Coefficients, Solution, with_intercepts
+from fastlin.solvers.solve import solve
 
-Item = TypeVar("Item")
-Fitted = dict[str, Any]
-"""Attributes that a fit has found so far. They are set together, once nothing can fail."""
+Given = tuple[Any, Any]
+"""What a caller passed as offset= and exposure=."""
+NOT_GIVEN: Given = None, None
 
 
-def described(layout: Layout | None, columns: int) -> Fitted:
-    fitted: Fitted = {
-        "_layout": layout,
-        "n_features_in_": len(layout.columns) if layout else columns,
-    }
-    if layout and layout.named:
-        fitted["feature_names_in_"] = np.array(layout.names, dtype=object)
-    return fitted
+@dataclass(slots=True)
+class Data:
+    """Training rows, as they were given."""
+
+    rows: Rows
+    columns: Columns
+    target: Target
+    offsets: Offsets = NO_OFFSETS
 
 
-class Estimator(BaseEstimator):  # type: ignore[misc]
+@dataclass(slots=True)
+class Fit:
+    data: Data
+    problem: Problem
+    solution: Solution
+    stream: Stream | None = None  # of all the rows so far, if `data` is only the last of them
+
+
+class LinearModel(BaseEstimator):  # type: ignore[misc]
+    fit_intercept: bool
+    scaling: str | None
+    ordinal: Any
+    unseen: str
+    missing: str
     n_jobs: int | None
+    coef_: Floats
+    intercept_: Any
     n_features_in_: int
-    _layout: Layout | None = None
-    _private_state: tuple[str, ...] = ("_layout",)
+    _columns: Columns
+    _l1: Floats | float  # the penalty on each coefficient's size, in the user's units
+    _l2: Floats  # and that on its square
+    _class_weights: Floats | None = None
+    _offsets = NO_OFFSETS
+    _penalty_on_mean: ClassVar[bool] = False
+    _quadratic: ClassVar[bool] = False  # whether its family is
+    _gains_from_a_start: ClassVar[bool] = False  # whether one saves work, and changes no answer
+    _unpenalised: ClassVar[str]  # the model that has valid p-values
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
-        self.__dict__.update(arguments)
-        del self.__dict__["self"]
+    # What a regressor or a classifier adds
 
-    def _new_features(
-        self, X: Any, sample_weight: Any, encoding: Encoding
-    ) -> tuple[MemoryRows, Fitted]:
-        n_jobs = jobs(self.n_jobs)
-        storage, layout, weights = learn_features(X, sample_weight, encoding, n_jobs)
-        return MemoryRows(
-            storage, None, weights, layout.labels if layout else None, n_jobs
-        ), described(layout, storage.columns)
+    def _read_target(self, rows: MemoryRows, y: Any) -> Target:
+        """Give training rows their y."""
+        raise NotImplementedError
 
-    def _new_reader(self, X: Any, source: Source, encoding: Encoding) -> tuple[Reader, Fitted]:
-        """The same for Dask input."""
-        fitted = described(lazy_layout(X, source, encoding), X.shape[1])
-        return Reader(fitted["_layout"], fitted["n_features_in_"], type(self).__name__), fitted
+    def _match_target(self, rows: MemoryRows, y: Any) -> MemoryRows:
+        """New rows with their y, as the fitted model understands it."""
+        raise NotImplementedError
 
-    def _known_reader(self, unseen_allowed: bool = False) -> Reader:
-        self._require_fitted()
-        return Reader(self._layout, self.n_features_in_, type(self).__name__, unseen_allowed)
+    def _family(self, data: Data) -> Family:
+        raise NotImplementedError
 
-    def _for_workers(self) -> Self:
-        """A copy that later fits do not change, and that keeps to one thread."""
-        local = copy.copy(self)
-        local.n_jobs = 1
-        return local
+    def _fitted_family(self) -> Family:
+        raise NotImplementedError
 
-    def _require_fitted(self) -> None:
-        if "n_features_in_" not in self.__dict__:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+    def _hold(self, coefficients: Coefficients, data: Data, family: Family) -> None:
+        """Set what predictions need, in the shapes that scikit-learn gives it."""
+        raise NotImplementedError
 
-    def _known_features(
-        self, X: Any, unseen_allowed: bool | Array = False, for_fit: bool = False
-    ) -> MemoryRows:
-        """X, with the columns that this estimator was fitted on."""
-        self._require_fitted()
-        n_jobs, layout = jobs(self.n_jobs), self._layout
-        storage = known_features(
-            X, layout, self.n_features_in_, type(self).__name__, unseen_allowed, n_jobs, for_fit
-        )
-        return MemoryRows(storage, None, None, layout.labels if layout else None, n_jobs)
+    # What a public class adds
 
-    def _commit(self, fitted: Fitted) -> None:
+    def _strength(self, data: Data) -> tuple[float | Floats, float]:
+        """Of the penalty, maybe for each target; and its share of L1."""
+        return 0.0, 0.0
+
+    def _limits(self) -> Limits | None:
+        """None if the fit is exact."""
+        return None
+
+    def _solve(self, problem: Problem, start: Coefficients | None) -> Solution:
+        if not (limits := self._limits()):
+            return solve(problem)
+        with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
+            return solve(problem, limits, start)
+
+    def _record(self, fit: Fit) -> None:
+        """Set the other fitted attributes, once nothing can fail, so that a fit lands whole."""
+
+    # Fitting
+
+    def _unseen_allowed(self) -> bool:
+        return parameters.choice("unseen", self.unseen, ("error", "average")) == "average"
+
+    def _encoding(self) -> Encoding:
+        self._unseen_allowed()
+        fill = parameters.choice("missing", self.missing, ("error", "mean")) == "mean"
+        return Encoding(parameters.orders(self.ordinal), fill)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, given: Given = NOT_GIVEN) -> Data:
+        X, y = split_target(X, y)
+        offsets = NO_OFFSETS
+        if given is not NOT_GIVEN:
+            offsets, (X, given) = Offsets.of(given), split_offsets(X, given)
+        if type(X) is np.ndarray or not is_dask(X):
+            columns, block = Columns.learn(self, X, sample_weight, self._encoding())
+            block.offset = read_offset(*given, block.count)
+            return Data(block, columns, self._read_target(block, y), offsets)
+        source, local = Source.of(X, y, sample_weight, *given), clone(self)
+        source.verbose = bool(getattr(self, "verbose", False))
+        columns = Columns.learn_lazily(self, X, source, self._encoding())
+        reader = columns.reader()
+
+        def read(part: Part) -> tuple[MemoryRows, Target]:
+            return (block := reader(part)), local._read_target(block, part[1])
+
+        moments = self._quadratic and columns.width <= Sparse.most_gram_columns
+        summary = self.scaling not in (None, "zscore" if moments else None) or hasattr(self, "cv")
+        rows, target = survey(source, read, moments, summary, sample=not self._quadratic)
+        if not rows.total_weight():
+            raise ValueError(NO_WEIGHT)
+        return Data(rows, columns, target, offsets)
+
+    def _penalty(self, data: Data) -> Penalty:
+        strength, ratio = self._strength(data)
+        factors = getattr(self, "penalty_factor", None)
+        if factors is not None:
+            factors = parameters.penalty_factors(factors, data.columns.layout, data.rows.columns)
+        scaling = parameters.choice("scaling", self.scaling, parameters.SCALINGS)
+        if isinstance(strength, float):
+            return Penalty(strength, ratio, factors, scaling, self._penalty_on_mean)
+        return Penalty(1.0, ratio, factors, scaling, self._penalty_on_mean, strength)
+
+    def _problem(self, data: Data) -> Problem:
+        intercept = parameters.flag("fit_intercept", self.fit_intercept)
+        positive = parameters.flag("positive", getattr(self, "positive", False))
+        return Problem(data.rows, self._family(data), self._penalty(data), intercept, positive)
+
+    def _warm_start(self, data: Data, problem: Problem) -> Coefficients | None:
+        """The previous fit, if `warm_start` asks for it. A new level starts from zero."""
+        asked = parameters.flag("warm_start", getattr(self, "warm_start", False))
+        if not (asked and hasattr(self, "coef_")):
+            return None
+        found, old, new = self._coefficients(), self._columns.layout, data.columns.layout
+        same_columns = True
+        if old and new and old.named == new.named:
+            same_columns = set(old.names) == set(new.names)
+            place = {name: j for j, name in enumerate(old.coefficient_names)}
+            places = [place.get(name, -1) for name in new.coefficient_names]
+            found.coef = with_intercepts(found.coef, 0.0).take(places, axis=1)
+        classes = problem.family.classes
+        same_classes = classes is None or np.array_equal(classes, self.classes_)
+        same_shape = found.coef.shape == (problem.family.outputs, data.rows.columns)
+        if not (same_columns and same_classes and same_shape):
+            raise ValueError(
+                "warm_start needs the columns and classes of the previous fit. "
+                "Set warm_start=False to fit other data."
+            )
+        return Coefficients(found.coef, found.intercept * problem.fit_intercept)
+
+    def _land(self, fit: Fit) -> Self:
         """The last step of a fit, and the only one that changes the estimator."""
-        if "n_features_in_" in fitted:
-            self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update(fitted)
+        problem, found, penalty = fit.problem, fit.solution.coefficients, fit.problem.penalty
+        if not math.isfinite(sum(found.intercept.tolist(), float(found.coef.sum()))):
+            raise ValueError("The coefficients overflow. Change the units of X or y.")
+        if doubt := fit.solution.certificate.doubt:
+            warnings.warn(doubt, ConvergenceWarning, stacklevel=4)
+        l1, l2 = problem.l1 if problem.has_l1 else 0.0, problem.l2
+        if penalty.by_target is not None:
+            l2 = np.outer(penalty.by_target, l2)
+        if penalty.on_mean:
+            l1, l2 = l1 / problem.rows.total_weight(), l2 / problem.rows.total_weight()
+        self._record(fit)
+        self._hold(found, fit.data, problem.family)
+        self._l1, self._l2, self._offsets = l1, l2, fit.data.offsets
+        return self
 
-    def _is_fitted_state(self, name: str) -> bool:
-        """Whether a model file holds this attribute. The names are part of its format."""
-        return name in self._private_state or (name.endswith("_") and not name.startswith("_"))
+    def _fit(self, data: Data) -> Self:
+        problem = self._problem(data)
+        return self._land(Fit(data, problem, self._solve(problem, self._warm_start(data, problem))))
 
-    def _require_consistent(self) -> None:
-        """Raise unless the fitted attributes, which came from a file, describe one estimator."""
-        count("n_features_in_", self.n_features_in_)
-        if self._layout and not self._layout.is_consistent(self.n_features_in_):
-            raise ValueError("its columns do not match n_features_in_")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the optimum. For a table, y may be the name of one of its columns.
+
+        A row of weight k counts as k copies of it.
+        """
+        return self._fit(self._read(X, y, sample_weight))
+
+    # Using the fit
+
+    def _coefficients(self, rows: Rows | None = None) -> Coefficients:
+        """Users may have replaced them, and kernels check nothing.
+
+        They include those of levels never seen, if `rows` have any.
+        """
+        coef, columns = np.ascontiguousarray(self.coef_, np.float64), self._columns
+        intercept, width = np.array(self.intercept_, np.float64, ndmin=1), columns.width
+        if coef.ndim == 1:
+            coef = coef[None]
+        if coef.shape[1:] != (width,) or intercept.shape != coef.shape[:1] or not len(coef):
+            if coef.shape[1:] != (width,) or intercept.size != 1 or not len(coef):
+                raise ValueError(
+                    f"coef_ has shape {np.shape(self.coef_)} and intercept_ {intercept.shape}, "
+                    f"which do not describe a model with {width} coefficients for each score."
+                )
+            intercept = np.full(len(coef), intercept.item())
+        if rows and columns.layout and rows.columns > width:
+            coef = columns.layout.with_average_levels(coef)
+        return Coefficients(coef, intercept)
+
+    def _with_offsets(self, X: Any, given: Given) -> tuple[Any, Given]:
+        if given is NOT_GIVEN and self._offsets is NO_OFFSETS:
+            return X, given
+        return split_offsets(X, self._offsets.completed(given))
+
+    def _scoring_rows(
+        self, X: Any, y: Any, sample_weight: Any, given: Given = NOT_GIVEN, training: bool = False
+    ) -> Rows:
+        """Rows to judge the model on; if `training`, the ones that it was fitted on."""
+        columns, (X, y) = Columns.of(self), split_target(X, y)
+        X, given = self._with_offsets(X, given)
+        if is_dask(X):
+            reader, local = columns.reader(self._unseen_allowed()), for_workers(self)
+
+            def read(part: Part) -> tuple[MemoryRows, Target]:
+                return local._match_target(reader(part), part[1]), Target()
+
+            return survey(Source.of(X, y, sample_weight, *given), read, moments=training)[0]
+        require_same_order(X, sample_weight, "sample_weight")
+        # Training rows of no weight may hold levels that the model does not know.
+        unseen_allowed = self._unseen_allowed() or (training and sample_weight is not None)
+        rows = columns.read(X, self.n_jobs, unseen_allowed, training)
+        rows.weights, rows.offset = (
+            read_weights(sample_weight, rows.count),
+            read_offset(*given, rows.count),
+        )
+        return self._match_target(rows, y)
+
+    def _predict_rows(
+        self, X: Any, *given: Any, kind: int, finish: Callable[[Floats], Array]
+    ) -> Array:
+        rows = Columns.of(self).read(X, self.n_jobs, self.unseen == "average")
+        rows.offset = read_offset(*given, rows.count) if given else None
+        found = self._coefficients(rows)
+        return finish(rows.predict(kind, found.coef, found.intercept))
+
+    def _predict(
+        self,
+        X: Any,
+        kind: int,
+        finish: Callable[[Floats], Array] = np.asarray,
+        given: Given = NOT_GIVEN,
+    ) -> Any:
+        """`finish` of a row of predictions for each row. It must be free to travel to a worker."""
+        X, given = self._with_offsets(X, given)
+        beside = () if given[0] is None and given[1] is None else given
+        if type(X) is np.ndarray or not is_dask(X):
+            return self._predict_rows(X, *beside, kind=kind, finish=finish)
+        columns = Columns.of(self)
+        if not hasattr(X, "columns") and X.ndim == 2:  # a wrong width shows at once
+            columns.read(np.zeros((1, X.shape[1])), 1)
+        example = finish(np.empty((0, prediction_width(kind, len(self._coefficients().coef)))))
+        predict = partial(for_workers(self)._predict_rows, kind=kind, finish=finish)
+        return map_rows(X, predict, example, *beside)
+
+    @property
+    def coef_names_(self) -> Array:
+        """A name for each coefficient: a column's, or "column=level"."""
+        return np.array(Columns.of(self).described.coefficient_names, object)
+
+    def _loss_on(self, rows: Rows) -> float:
+        found = self._coefficients(rows)
+        return rows.loss_of(self._fitted_family().loss, found.coef, found.intercept)
+
+    def _cost(self, rows: Rows) -> float:
+        sizes, weight = np.abs(self._coefficients().coef), rows.total_weight()
+        penalty = float(np.sum(sizes * (self._l1 + 0.5 * self._l2 * sizes)))
+        return self._loss_on(rows) / weight + (
+            penalty if self._penalty_on_mean else penalty / weight
+        )
+
+    def cost(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The objective that this model minimises, penalty included, on the given rows."""
+        return self._cost(self._scoring_rows(X, y, sample_weight))
+
+    def _obstacle(self) -> str | None:
+        """Why p-values of this fit would mislead, and how to get real ones."""
+        if np.any(self._l2) or np.any(self._l1):
+            return f"No p-values: a penalty biases the estimates. For real ones, fit {self._unpenalised}."
+        if self._class_weights is not None:
+            return (
+                "No p-values: class weights distort the likelihood. For real ones, fit without "
+                "class_weight."
+            )
+        if getattr(self, "positive", False) and not np.all(self.coef_):
+            return (
+                "No p-values: positive=True holds coefficients at zero. For real ones, fit "
+                "without it."
+            )
+        return None
+
+    def _summary(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        weights: Any,
+        errors: Any,
+        level: Any,
+        given: Given,
+    ) -> Summary:
+        if sample_weight is not None and weights is None:
+            raise ValueError(
+                "Say what sample_weight means, as the errors differ: weights='counts' if a row "
+                "stands for that many identical rows, or weights='sampling' for survey weights."
+            )
+        sampled = parameters.choice("weights", weights, (None, "counts", "sampling")) == "sampling"
+        kinds = None, "HC0", "HC1", "HC3", *["classical"] * (not sampled)
+        errors = parameters.choice("errors", errors, kinds) or ("HC1" if sampled else "classical")
+        level = parameters.number("level", level, positive=True, most=1 - 1e-12)
+        rows = self._scoring_rows(X, y, sample_weight, given, training=True)
+        model = (
+            type(self).__name__,
+            self._fitted_family(),
+            self._columns.described,
+            self.fit_intercept,
+        )
+        converged = getattr(self, "converged_", True)
+        request = Request(*model, errors, sampled, level, converged, self._obstacle())
+        return summarise(rows, self._coefficients(), request)
+
+    def summary(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        weights: str | None = None,
+        errors: str | None = None,
+        level: float = 0.95,
+    ) -> Summary:
+        """The coefficient table, from the rows that the model was fitted on.
+
+        Parameters
+        ----------
+        weights : "counts" or "sampling"
+            What `sample_weight` means: copies of a row, or 1 / its chance of being drawn.
+        errors : "classical", "HC0", "HC1" or "HC3"
+            The default is classical errors, or HC1 for sampling weights.
+        level : float
+            The confidence of the intervals.
+        """
+        return self._summary(X, y, sample_weight, weights, errors, level, NOT_GIVEN)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "mean"
         return tags
-
-
-@contextmanager
-def progress(verbose: Any, title: str, most_steps: int) -> Iterator[Report | None]:
-    """A progress bar on standard error, if `verbose` is set."""
-    if verbose is not True and (verbose is False or not count("verbose", verbose, 0)):
-        yield None
-        return
-    from tqdm import tqdm  # slow to import
-
-    with tqdm(total=most_steps, desc=title, unit="step") as bar:
-
-        def report(steps: int, cost: float) -> None:
-            bar.set_postfix_str(f"cost={cost:.6g}", refresh=False)
-            bar.update(steps - bar.n)
-
-        yield report
-        bar.total = bar.n  # a fit that converges early is finished, not abandoned
-
-
-def counted(folds: Iterable[Item], verbose: Any, total: int | None) -> Iterable[Item]:
-    """The same for folds."""
-    if not verbose:
-        return folds
-    from tqdm import tqdm
-
-    return tqdm(folds, total=total, desc="folds", unit="fold")

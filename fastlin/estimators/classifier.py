@@ -7,74 +7,61 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from fastlin.arrays import Array, Floats
+from fastlin import parameters
+from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.intake import labels
 from fastlin.data.intake.features import split_target
 from fastlin.data.intake.frames import is_declared
 from fastlin.data.intake.values import read_column, read_weights
 from fastlin.data.memory import MemoryRows
-from fastlin.data.rows import Rows
 from fastlin.data.source import Part, Source, is_dask
-from fastlin.estimators import parameters
-from fastlin.estimators.base import Fitted
-from fastlin.estimators.model import LinearModel
+from fastlin.data.target import Target
+from fastlin.estimators.base import Data, LinearModel
+from fastlin.estimators.columns import Columns, for_workers
+from fastlin.families.base import Family
+from fastlin.families.categorical import categorical
 from fastlin.metrics import accuracy_score
+from fastlin.solvers.solution import Coefficients
 from fastlin_ext import codes
 
 
 class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     class_weight: Any
     classes_: Array
-    _class_weights: Floats | None
+    _unpenalised = "LogisticRegression(C=np.inf)"
 
-    def _read_targets(self, design: MemoryRows, y: Any, fitted: Fitted) -> MemoryRows:
-        classes, numbers = labels.encode_labels(read_column(y, design.rows))
-        fitted["_declared"] = classes.dtype.kind not in "OU" or is_declared(y)
-        design.y = numbers[:, None]
-        fitted["classes_"] = classes
-        return design
+    def _read_target(self, rows: MemoryRows, y: Any) -> Target:
+        classes, numbers = labels.encode_labels(read_column(y, rows.count))
+        rows.y = numbers[:, None]
+        return Target(True, classes, classes.dtype.kind not in "OU" or is_declared(y))
 
-    def _weigh(self, design: Rows, fitted: Fitted) -> Rows:
-        """Apply the class weights. A class with no weight is no class."""
-        classes = fitted["classes_"]
-        asked = self.class_weight
-        multipliers = None
-        if not fitted.pop("_declared", True):
+    def _match_target(self, rows: MemoryRows, y: Any) -> MemoryRows:
+        numbers = labels.known_classes(read_column(y, rows.count), self.classes_, rows.weights)
+        rows.y, multipliers = numbers[:, None], self._class_weights
+        return rows if multipliers is None else rows.weighted_by(multipliers[as_indices(numbers)])
+
+    def _family(self, data: Data) -> Family:
+        classes, asked = data.target.classes, self.class_weight
+        assert classes is not None
+        labels.require_classes(len(classes), data.rows.count)
+        if not data.target.declared:
             labels.require_one_spelling(classes)
-        totals = design.class_totals(len(classes))
-        if asked is not None:
-            balanced = isinstance(asked, str) and asked == "balanced"
-            if not (balanced or isinstance(asked, Mapping)):
-                parameters.refuse("class_weight", "None, 'balanced' or a dict", asked)
-            multipliers = labels.class_weights(asked, classes, totals)
-            design = design.class_weighted(multipliers)
-            totals = totals * multipliers
-            multipliers = multipliers[totals > 0]
-        fitted |= {"classes_": classes[totals > 0], "_class_weights": multipliers}
-        if len(fitted["classes_"]) < 2:
-            raise ValueError(
-                f"y has only one class with a positive weight: {fitted['classes_'].tolist()}. "
-                "A classifier needs samples of at least 2 classes."
-            )
-        if totals.all():
-            return design
-        places = np.maximum(np.cumsum(totals > 0) - 1, 0)  # rows of no weight get any number
-        return design.derived(
-            lambda b: b.with_targets(places.astype(b.labelled.dtype)[labels.as_indices(b.labelled)])
-        )
+        if not (
+            asked is None
+            or isinstance(asked, Mapping)
+            or (isinstance(asked, str) and asked == "balanced")
+        ):
+            parameters.refuse("class_weight", "None, 'balanced' or a dict", asked)
+        return categorical(classes, asked)
 
-    def _match_targets(self, design: MemoryRows, y: Any) -> MemoryRows:
-        numbers = labels.known_classes(read_column(y, design.rows), self.classes_, design.weights)
-        design.y = numbers[:, None]
-        multipliers = self._class_weights
-        return (
-            design
-            if multipliers is None
-            else design.weighted_by(multipliers[labels.as_indices(numbers)])
-        )
+    def _fitted_family(self) -> Family:
+        return categorical(self.classes_)
 
-    def _loss(self, outputs: int) -> int:
-        return codes.LOGISTIC if outputs == 1 else codes.SOFTMAX
+    def _hold(self, coefficients: Coefficients, data: Data, family: Family) -> None:
+        assert family.classes is not None
+        self.coef_, self.intercept_ = coefficients.coef, coefficients.intercept
+        self.classes_, self._class_weights = family.classes, family.class_weights
+        data.columns.give_to(self)
 
     def decision_function(self, X: Any) -> Any:
         """The log-odds of the second class or, with more than two, a score for each class."""
@@ -84,7 +71,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row."""
-        self._require_fitted()
+        Columns.of(self)
         classes = self.classes_
         return self._predict(X, codes.SCORES, lambda scores: classes.take(labels.likeliest(scores)))
 
@@ -101,12 +88,12 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         X, y = split_target(X, y)
         if not is_dask(X):
             return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
-        local = self._for_workers()
+        local = for_workers(self)
 
         def right_and_all(part: Part) -> Floats:
             weights = read_weights(part[2], part[0].shape[0], all_zero_allowed=True)
             weight = part[0].shape[0] if weights is None else weights.sum()
-            return np.array([weight and local.score(*part) * weight, weight], np.float64)
+            return np.array([weight and local.score(*part[:3]) * weight, weight], np.float64)
 
         right, weight = Source.of(X, y, sample_weight).reduce(right_and_all, operator.add)
         return float(right / weight)

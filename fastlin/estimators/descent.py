@@ -1,17 +1,19 @@
 """Linear and logistic regression by batch gradient descent."""
 
-from typing import Any, Self
+from typing import Any, TypeVar
 
-from fastlin.arrays import Floats
-from fastlin.data.rows import Rows
-from fastlin.estimators import parameters
-from fastlin.estimators.base import Fitted, progress
+from fastlin import parameters
+from fastlin.estimators.base import Data, Fit, LinearModel
 from fastlin.estimators.classifier import Classifier
-from fastlin.estimators.model import LinearModel
+from fastlin.estimators.columns import keep_arguments
+from fastlin.estimators.progress import progress
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
-from fastlin.solvers.descent import MOST_GRAM_COLUMNS, Schedule, descend
-from fastlin.solvers.problem import Coefficients, Objective, Solution, solving
+from fastlin.solvers.descent import Schedule, descend
+from fastlin.solvers.problem import Problem
+from fastlin.solvers.solution import Coefficients, Solution
+
+Model = TypeVar("Model", bound=LinearModel)
 
 _REFERENCE = """
     Parameters
@@ -43,17 +45,74 @@ _REFERENCE = """
     """
 
 
-class GradientDescent(LinearModel):
-    learning_rate: float | str
-    l2: float
-    max_iter: int
-    tol: float
-    epsilon: float | None
-    warm_start: bool
-    verbose: bool
-    cost_history_: Floats
-    n_iter_: int
-    converged_: bool
+def schedule_of(model: LinearModel) -> Schedule:
+    rate, epsilon = model.learning_rate, model.epsilon
+    if isinstance(rate, str) and rate != "auto":
+        parameters.refuse("learning_rate", "'auto' or a number above 0", rate)
+    return Schedule(
+        None if isinstance(rate, str) else parameters.number("learning_rate", rate, True),
+        parameters.count("max_iter", model.max_iter),
+        parameters.number("tol", model.tol),
+        None if epsilon is None else parameters.number("epsilon", epsilon, positive=True),
+    )
+
+
+def _strength(self: LinearModel, data: Data) -> tuple[float, float]:
+    return parameters.number("l2", self.l2), 0.0
+
+
+def _solve(self: LinearModel, problem: Problem, start: Coefficients | None) -> Solution:
+    schedule = schedule_of(self)
+    with progress(self.verbose, type(self).__name__, schedule.max_steps) as report:
+        return descend(problem, schedule, start, report)
+
+
+def _record(self: LinearModel, fit: Fit) -> None:
+    self.cost_history_, self.n_iter_ = fit.solution.costs, fit.solution.steps
+    self.converged_ = fit.solution.certificate.holds
+
+
+def fit(
+    self: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    coef_init: Any = None,
+    intercept_init: Any = None,
+) -> Model:
+    """Descend from `coef_init` and `intercept_init`, in the units of X; by default from zero.
+
+    A row of weight k counts as k copies of it.
+    """
+    data = self._read(X, y, sample_weight)
+    problem = self._problem(data)
+    start, shape = self._warm_start(data, problem), (problem.family.outputs, data.rows.columns)
+    if coef_init is not None:
+        start, wanted = (
+            start or Coefficients.zeros(*shape),
+            f"finite numbers in the shape of coef_, here {shape[shape[0] == 1 :]}",
+        )
+        start.coef = parameters.finite_array("coef_init", coef_init, shape, wanted)
+    if intercept_init is not None:
+        start, wanted = start or Coefficients.zeros(*shape), f"{shape[0]} finite number(s)"
+        start.intercept = parameters.finite_array(
+            "intercept_init", intercept_init, shape[:1], wanted
+        )
+        if start.intercept.any() and not problem.fit_intercept:
+            parameters.refuse("intercept_init", "zero if fit_intercept=False", intercept_init)
+    return self._land(Fit(data, problem, self._solve(problem, start)))
+
+
+@documented
+class GDRegressor(Regressor):
+    __doc__ = (
+        """Linear regression by batch gradient descent.
+
+    Minimises J = 1/(2m) Σ (w·x + b − y)² + l2/(2m) Σ w² over m rows.
+    """
+        + _REFERENCE
+    )
+    _strength, _solve, _record, fit = _strength, _solve, _record, fit
 
     def __init__(
         self,
@@ -73,86 +132,16 @@ class GradientDescent(LinearModel):
         unseen: str = "error",
         missing: str = "error",
     ) -> None:
-        self._keep(locals())
-
-    def _schedule(self) -> Schedule:
-        rate, epsilon = self.learning_rate, self.epsilon
-        if isinstance(rate, str) and rate != "auto":
-            parameters.refuse("learning_rate", "'auto' or a number above 0", rate)
-        return Schedule(
-            None if isinstance(rate, str) else parameters.number("learning_rate", rate, True),
-            parameters.count("max_iter", self.max_iter),
-            parameters.number("tol", self.tol),
-            None if epsilon is None else parameters.number("epsilon", epsilon, positive=True),
-        )
-
-    def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Objective, Fitted]:
-        design, fitted = self._training_data(X, y, sample_weight)
-        return design, self._objective(design, fitted, parameters.number("l2", self.l2)), fitted
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        coef_init: Any = None,
-        intercept_init: Any = None,
-    ) -> Self:
-        """Descend from `coef_init` and `intercept_init`, in the units of X; by default from zero.
-
-        A row of weight k counts as k copies of it.
-        """
-        design, objective, fitted = self._problem(X, y, sample_weight)
-        shape = objective.outputs, design.columns
-        start = self._warm_line(design, fitted) or Coefficients.zeros(*shape)
-        if coef_init is not None:
-            wanted = f"finite numbers in the shape of coef_, here {shape[shape[0] == 1 :]}"
-            start.coef = parameters.finite_array("coef_init", coef_init, shape, wanted)
-        if intercept_init is not None:
-            wanted = f"{shape[0]} finite number(s)"
-            start.intercept = parameters.finite_array(
-                "intercept_init", intercept_init, shape[:1], wanted
-            )
-            if start.intercept.any() and not objective.fit_intercept:
-                parameters.refuse("intercept_init", "zero if fit_intercept=False", intercept_init)
-        with solving():
-            objective, solution = self._solve(design, fitted, start)
-        self._finish(design, objective, solution, fitted)
-        return self
-
-    def _fits_on_moments(self, design: Rows) -> bool:
-        return isinstance(self, Regressor) and design.columns <= min(design.rows, MOST_GRAM_COLUMNS)
-
-    def _solve(
-        self, design: Rows, fitted: Fitted, warm: Coefficients | None
-    ) -> tuple[Objective, Solution]:
-        schedule = self._schedule()
-        objective = self._objective(design, fitted, parameters.number("l2", self.l2))
-        start = warm or Coefficients.zeros(objective.outputs, design.columns)
-        start = start.centred() if objective.outputs > 1 else start
-        with progress(self.verbose, type(self).__name__, schedule.max_steps) as report:
-            solution, fitted["cost_history_"] = descend(design, objective, schedule, start, report)
-        fitted["n_iter_"], fitted["converged_"] = solution.steps, solution.converged
-        return objective, solution
+        keep_arguments(locals())
 
 
 @documented
-class GDRegressor(Regressor, GradientDescent):
-    __doc__ = (
-        """Linear regression by batch gradient descent.
-
-    Minimises J = 1/(2m) Σ (w·x + b − y)² + l2/(2m) Σ w² over m rows.
-    """
-        + _REFERENCE
-    )
-
-
-@documented
-class GDClassifier(Classifier, GradientDescent):
+class GDClassifier(Classifier):
     __doc__ = """Logistic regression by batch gradient descent; softmax for more than two classes.
 
     Minimises J = −1/m Σ log p(y | x) + l2/(2m) Σ w² over m rows.
     """ + _REFERENCE.replace("{model}", "{class_weight}\n    {model}")
+    _strength, _solve, _record, fit = _strength, _solve, _record, fit
 
     def __init__(
         self,
@@ -173,4 +162,4 @@ class GDClassifier(Classifier, GradientDescent):
         unseen: str = "error",
         missing: str = "error",
     ) -> None:
-        self._keep(locals())
+        keep_arguments(locals())

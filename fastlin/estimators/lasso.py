@@ -1,18 +1,15 @@
 """Least squares with an L1 penalty, which sets some coefficients to exactly zero."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastlin.data.rows import Rows
-from fastlin.estimators import parameters
-from fastlin.estimators.base import Fitted, progress
+from fastlin import parameters
+from fastlin.estimators.base import Data, Fit, LinearModel
+from fastlin.estimators.columns import keep_arguments
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
-from fastlin.solvers.lasso.proximal import fits_on_gram, solve_sparse
-from fastlin.solvers.problem import Coefficients, Limits, Objective, Solution
-from fastlin.solvers.squares.routes import joined, solve_least_squares
+from fastlin.solvers.problem import Limits
 
 _REFERENCE = """
     tol : float
@@ -35,55 +32,21 @@ _REFERENCE = """
     """
 
 
-class SparseRegressor(Regressor):
-    tol: float
-    max_iter: int
-    verbose: int
-    _several_targets = _penalty_is_mean = True
+def limits_of(model: LinearModel) -> Limits:
+    return Limits(parameters.number("tol", model.tol), parameters.count("max_iter", model.max_iter))
 
-    def _limits(self) -> Limits:
-        return Limits(
-            parameters.number("tol", self.tol), parameters.count("max_iter", self.max_iter)
-        )
 
-    def _fits_on_moments(self, design: Rows) -> bool:
-        return design.targets == 1 and fits_on_gram(design)
-
-    def _solve_for(
-        self, design: Rows, objective: Objective, fitted: Fitted, warm: Coefficients | None
-    ) -> Solution:
-        limits = self._limits()
-        parts = list(np.arange(design.targets)[:, None])
-        solutions = []
-        for part in parts:
-            alone = design if design.targets == 1 else design.take_targets(part)
-            one = replace(objective, outputs=1)
-            if objective.l1 is None:
-                solutions.append(solve_least_squares(alone, one))
-                continue
-            with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
-                solutions.append(
-                    solve_sparse(
-                        alone,
-                        one,
-                        limits,
-                        warm and Coefficients(warm.coef[part], warm.intercept[part]),
-                    )
-                )
-        solution = joined(parts, solutions)
-        single = len(parts) == 1
-        steps = [max(one.steps, 1) for one in solutions]
-        gaps = np.array([one.gap for one in solutions])
-        fitted |= {
-            "n_iter_": steps[0] if single else steps,
-            "dual_gap_": gaps[0] if single else gaps,
-        }
-        fitted |= {"converged_": solution.converged, "solver_": solution.route}
-        return solution
+def record(model: LinearModel, fit: Fit) -> None:
+    solution, weight = fit.solution, fit.problem.rows.total_weight()
+    parts = solution.parts or [solution] * len(solution.coefficients.coef)
+    steps = [max(part.steps, 1) for part in parts]
+    gaps = np.array([part.certificate.gap / weight for part in parts])
+    model.n_iter_, model.dual_gap_ = (steps[0], gaps[0]) if len(parts) == 1 else (steps, gaps)
+    model.converged_, model.solver_ = solution.certificate.holds, solution.route
 
 
 @documented
-class ElasticNet(SparseRegressor):
+class ElasticNet(Regressor):
     __doc__ = (
         """Least squares with both an L1 and an L2 penalty.
 
@@ -97,8 +60,8 @@ class ElasticNet(SparseRegressor):
         + _REFERENCE
     )
 
-    alpha: float
-    l1_ratio: float
+    _several_targets = _penalty_on_mean = True
+    _limits, _record = limits_of, record
 
     def __init__(
         self,
@@ -122,19 +85,16 @@ class ElasticNet(SparseRegressor):
         unseen: str = "error",
         missing: str = "error",
     ) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
 
-    def _solve(
-        self, design: Rows, fitted: Fitted, warm: Coefficients | None
-    ) -> tuple[Objective, Solution]:
-        alpha = parameters.number("alpha", self.alpha)
-        ratio = parameters.number("l1_ratio", self.l1_ratio, most=1.0)
-        objective = self._penalised(design, fitted, alpha, ratio)
-        return objective, self._solve_for(design, objective, fitted, warm)
+    def _strength(self, data: Data) -> tuple[float, float]:
+        return parameters.number("alpha", self.alpha), parameters.number(
+            "l1_ratio", self.l1_ratio, most=1.0
+        )
 
 
 @documented
-class Lasso(ElasticNet):
+class Lasso(Regressor):
     __doc__ = (
         """Least squares with an L1 penalty: minimises 1/(2m) Σ (w·x + b − y)² + alpha Σ |w|.
 
@@ -145,6 +105,8 @@ class Lasso(ElasticNet):
     )
 
     l1_ratio = 1.0
+    _several_targets = _penalty_on_mean = True
+    _limits, _record = limits_of, record
 
     def __init__(
         self,
@@ -167,4 +129,7 @@ class Lasso(ElasticNet):
         unseen: str = "error",
         missing: str = "error",
     ) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
+
+    def _strength(self, data: Data) -> tuple[float, float]:
+        return parameters.number("alpha", self.alpha), 1.0

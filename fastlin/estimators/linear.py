@@ -1,16 +1,18 @@
 """Least squares, with and without a ridge penalty."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fastlin import parameters
 from fastlin.arrays import Floats
-from fastlin.data.rows import Rows
-from fastlin.estimators import parameters
-from fastlin.estimators.base import Fitted
-from fastlin.estimators.least_squares import Streamed
+from fastlin.estimators.base import Data, Fit
+from fastlin.estimators.columns import keep_arguments
+from fastlin.estimators.partial import partial_fit
 from fastlin.estimators.reference import documented
-from fastlin.solvers.problem import Root, Solution
+from fastlin.estimators.regressor import Regressor
+from fastlin.solvers.streaming import Remains
 
 RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
@@ -19,7 +21,10 @@ class Spectrum:
     """Singular values cost more than the fit, so they wait until they are read or saved."""
 
     def __init__(
-        self, known: tuple[int, Floats] | None = None, root: Root | None = None, count: int = 0
+        self,
+        known: tuple[int, Floats] | None = None,
+        root: Callable[[], Floats] | None = None,
+        count: int = 0,
     ) -> None:
         self.known, self.root, self.count = known, root, count
 
@@ -37,11 +42,11 @@ class Spectrum:
 
 
 @documented
-class LinearRegression(Streamed):
+class LinearRegression(Regressor):
     """Ordinary least squares: minimises Σ (w·x + b − y)².
 
-    If several solutions tie, as with dependent columns or more columns than rows, this is the one
-    with the shortest `coef_`, or the shortest scaled weights if `scaling` is set.
+    With collinear columns, or more columns than rows, this is the minimum-norm solution: that of
+    `coef_`, or of the scaled weights if `scaling` is set.
 
     Parameters
     ----------
@@ -66,8 +71,8 @@ class LinearRegression(Streamed):
         The route that the fit took, and why.
     """
 
-    _keeps_one_column = True
-    _private_state = (*Streamed._private_state, "_spectrum")
+    _several_targets = _keeps_one_column = True
+    partial_fit = partial_fit
 
     def __init__(
         self,
@@ -84,13 +89,13 @@ class LinearRegression(Streamed):
         unseen: str = "error",
         missing: str = "error",
     ) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
 
-    def _extras(self, design: Rows, solution: Solution) -> Fitted:
-        return {
-            "_spectrum": solution.root
-            and Spectrum(None, solution.root, min(design.rows, design.columns))
-        }
+    def _record(self, fit: Fit) -> None:
+        root, rows = fit.solution.root, fit.data.rows
+        count = min((fit.stream or rows).count, rows.columns)
+        self._stream = fit.stream or Remains.of(fit.problem, fit.solution)
+        self._spectrum, self.solver_ = root and Spectrum(None, root, count), fit.solution.route
 
     def _measured(self) -> tuple[int, Floats]:
         spectrum: Spectrum | None = self.__dict__.get("_spectrum")
@@ -108,7 +113,7 @@ class LinearRegression(Streamed):
 
 
 @documented
-class Ridge(Streamed):
+class Ridge(Regressor):
     """Minimises Σ (w·x + b − y)² + alpha Σ w².
 
     Parameters
@@ -140,8 +145,8 @@ class Ridge(Streamed):
         The route that the fit took, and why.
     """
 
-    alpha: Any
-    solver: str
+    _several_targets = True
+    partial_fit = partial_fit
 
     def __init__(
         self,
@@ -162,19 +167,22 @@ class Ridge(Streamed):
         unseen: str = "error",
         missing: str = "error",
     ) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
 
-    def _strengths(self, targets: int) -> Floats:
+    def _strength(self, data: Data) -> tuple[float | Floats, float]:
+        targets = data.rows.targets
         parameters.choice("solver", self.solver, RIDGE_SOLVERS)
         if type(self.alpha) is float or not np.ndim(self.alpha):
             alpha = self.alpha.item() if isinstance(self.alpha, np.ndarray) else self.alpha
-            return np.array([parameters.number("alpha", alpha)])
+            return parameters.number("alpha", alpha), 0.0
         wanted = f"one finite number of at least 0, or one for each of the {targets} targets"
         size = 1 if np.size(self.alpha) == 1 else targets
         strengths = parameters.finite_array("alpha", self.alpha, (size,), wanted)
         if (strengths < 0).any():
             parameters.refuse("alpha", wanted, self.alpha)
-        return strengths
+        return float(strengths[0]) if size == 1 else strengths, 0.0
 
-    def _extras(self, design: Rows, solution: Solution) -> Fitted:
-        return {"n_iter_": np.array([max(solution.steps, 1)] * design.targets)}
+    def _record(self, fit: Fit) -> None:
+        self._stream = fit.stream or Remains.of(fit.problem, fit.solution)
+        self.n_iter_ = np.array([max(fit.solution.steps, 1)] * fit.data.rows.targets)
+        self.solver_ = fit.solution.route

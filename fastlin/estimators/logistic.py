@@ -5,58 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Array
-from fastlin.data.rows import Rows
-from fastlin.estimators import parameters
-from fastlin.estimators.base import Fitted, progress
+from fastlin import parameters
+from fastlin.estimators.base import Data, Fit, LinearModel
 from fastlin.estimators.classifier import Classifier
+from fastlin.estimators.columns import keep_arguments
 from fastlin.estimators.reference import documented
-from fastlin.solvers.lasso.proximal import solve_sparse
-from fastlin.solvers.logistic.routes import solve_logistic
-from fastlin.solvers.problem import Coefficients, Limits, Objective, Solution
+from fastlin.solvers.problem import Limits
 
 SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
-class Logistic(Classifier):
-    penalty: str | None
-    tol: float
-    solver: str
-    max_iter: int
-    verbose: int
-    n_iter_: Array
-    converged_: bool
+def limits_of(model: LinearModel) -> Limits:
+    parameters.choice("solver", model.solver, SOLVERS)
+    return Limits(
+        parameters.number("tol", model.tol), parameters.count("max_iter", model.max_iter, 0)
+    )
 
-    def _limits(self) -> Limits:
-        parameters.choice("solver", self.solver, SOLVERS)
-        return Limits(
-            parameters.number("tol", self.tol), parameters.count("max_iter", self.max_iter, 0)
-        )
 
-    def _ratio(self, given: float | None) -> float:
-        """The share of L1, which `penalty` overrules."""
-        penalty = parameters.choice(
-            "penalty", self.penalty, ("auto", "l2", "l1", "elasticnet", None)
-        )
-        if penalty == "elasticnet" and given is None:
-            raise ValueError("penalty='elasticnet' needs the share of L1: set l1_ratio.")
-        return {"l1": 1.0, "l2": 0.0, None: 0.0}.get(penalty, given or 0.0)
+def l1_share(penalty: Any, given: float | None) -> float:
+    """`penalty` overrules the share that was given."""
+    penalty = parameters.choice("penalty", penalty, ("auto", "l2", "l1", "elasticnet", None))
+    if penalty == "elasticnet" and given is None:
+        raise ValueError("penalty='elasticnet' needs the share of L1: set l1_ratio.")
+    return {"l1": 1.0, "l2": 0.0, None: 0.0}.get(penalty, given or 0.0)
 
-    def _solve_for(
-        self, design: Rows, objective: Objective, fitted: Fitted, warm: Coefficients | None
-    ) -> Solution:
-        limits = self._limits()
-        solve = solve_logistic if objective.l1 is None else solve_sparse
-        with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
-            solution = solve(design, objective, limits, warm)
-        fitted["n_iter_"] = np.array([solution.steps], np.int32)
-        fitted["dual_gap_"] = None if objective.l1 is None else solution.gap
-        fitted["converged_"], fitted["solver_"] = solution.converged, solution.route
-        return solution
+
+def record(model: LinearModel, fit: Fit) -> None:
+    solution, problem = fit.solution, fit.problem
+    model.dual_gap_ = (
+        solution.certificate.gap / problem.rows.total_weight() if problem.has_l1 else None
+    )
+    model.n_iter_ = np.array([solution.steps], np.int32)
+    model.converged_, model.solver_ = solution.certificate.holds, solution.route
 
 
 @documented
-class LogisticRegression(Logistic):
+class LogisticRegression(Classifier):
     """Minimises C times the sum of the log losses, plus a penalty: by default ½ Σ w².
 
     More than two classes get one softmax model. The intercept is never penalised.
@@ -93,9 +77,8 @@ class LogisticRegression(Logistic):
         The route that the fit took, and why.
     """
 
-    C: float
-    l1_ratio: float | None
     _gains_from_a_start = True
+    _limits, _record = limits_of, record
 
     def __init__(
         self,
@@ -120,16 +103,13 @@ class LogisticRegression(Logistic):
         unseen: str = "error",
         missing: str = "error",
     ) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
 
-    def _solve(
-        self, design: Rows, fitted: Fitted, warm: Coefficients | None
-    ) -> tuple[Objective, Solution]:
+    def _strength(self, data: Data) -> tuple[float, float]:
         C = parameters.number("C", self.C, positive=True, most=math.inf)
-        ratio = self._ratio(
+        given = (
             None
             if self.l1_ratio is None
             else parameters.number("l1_ratio", self.l1_ratio, most=1.0)
         )
-        objective = self._penalised(design, fitted, 0.0 if self.penalty is None else 1 / C, ratio)
-        return objective, self._solve_for(design, objective, fitted, warm)
+        return 0.0 if self.penalty is None else 1 / C, l1_share(self.penalty, given)

@@ -1,73 +1,87 @@
 """What regressors share: numeric targets, and their predictions."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from fastlin.arrays import Floats
 from fastlin.data.intake.features import split_target
 from fastlin.data.intake.values import read_targets
 from fastlin.data.memory import MemoryRows
 from fastlin.data.source import is_dask
-from fastlin.estimators.base import Fitted
-from fastlin.estimators.model import LinearModel
+from fastlin.data.target import Target
+from fastlin.estimators.base import Data, LinearModel
+from fastlin.families.base import Family
+from fastlin.families.gaussian import Gaussian
 from fastlin.matrix.dense import Dense
 from fastlin.metrics import r2_score
-from fastlin.solvers.problem import Coefficients, solving
-from fastlin_ext import codes
+from fastlin.solvers.running import running
+from fastlin.solvers.solution import Coefficients
+from fastlin_ext.codes import SCORES
 
 
 class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
-    _several_targets = False
-    _keeps_one_column = False  # whether y of shape (m, 1) gives coef_ two dimensions
+    _kind: ClassVar[type[Family]] = Gaussian
+    _quadratic = True
+    _unpenalised = "LinearRegression()"
+    _several_targets: ClassVar[bool] = False
+    _keeps_one_column: ClassVar[bool] = (
+        False  # whether y of shape (m, 1) gives coef_ two dimensions
+    )
 
-    def _read_targets(self, design: MemoryRows, y: Any, fitted: Fitted) -> MemoryRows:
-        targets = read_targets(y, design.rows, self._several_targets)
-        design.y = targets.reshape(design.rows, -1)
-        fitted["_flat"] = targets.ndim == 1
-        return design
+    def _read_target(self, rows: MemoryRows, y: Any) -> Target:
+        targets = read_targets(y, rows.count, self._several_targets)
+        rows.y = targets.reshape(rows.count, -1)
+        self._kind.require_valid(rows)
+        return Target(flat=targets.ndim == 1)
 
-    def _match_targets(self, design: MemoryRows, y: Any) -> MemoryRows:
-        design = self._read_targets(design, y, {})
-        if design.targets != (outputs := len(self._line().coef)):
-            raise ValueError(f"y has {design.targets} targets, but the model has {outputs}.")
-        return design
+    def _match_target(self, rows: MemoryRows, y: Any) -> MemoryRows:
+        self._read_target(rows, y)
+        if rows.targets != (outputs := len(self._coefficients().coef)):
+            raise ValueError(f"y has {rows.targets} targets, but the model has {outputs}.")
+        return rows
 
-    def _loss(self, outputs: int) -> int:
-        return codes.SQUARED
+    def _family(self, data: Data) -> Family:
+        return self._kind(data.rows.targets)
 
-    def _shaped(self, line: Coefficients, fitted: Fitted) -> tuple[Floats, Any]:
-        flat = fitted.pop("_flat")
-        single = flat or (len(line.coef) == 1 and not self._keeps_one_column)
-        intercept = line.intercept[0] if flat else line.intercept
-        return line.coef[0] if single else line.coef, intercept if self.fit_intercept else 0.0
+    def _fitted_family(self) -> Family:
+        return self._kind(len(self._coefficients().coef))
+
+    def _hold(self, coefficients: Coefficients, data: Data, family: Family) -> None:
+        coef, flat = coefficients.coef, data.target.flat
+        self.coef_ = coef[0] if flat or (len(coef) == 1 and not self._keeps_one_column) else coef
+        intercept = coefficients.intercept[0] if flat else coefficients.intercept
+        self.intercept_ = intercept if self.fit_intercept else 0.0
+        data.columns.give_to(self)
 
     def predict(self, X: Any) -> Any:
         """X @ coef_ + intercept_, as float64."""
-        return self._predict(
-            X, codes.SCORES, np.ravel if np.ndim(self.__dict__.get("coef_", 0)) == 1 else np.asarray
-        )
+        flat = np.ndim(self.__dict__.get("coef_", 0)) == 1
+        return self._predict(X, SCORES, np.ravel if flat else np.asarray)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared."""
         X, y = split_target(X, y)
         if not is_dask(X):
             return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
-        design = self._scoring_data(X, y, sample_weight)
-        line = self._line_for(design)
+        rows = self._scoring_rows(X, y, sample_weight)
+        found, targets = self._coefficients(rows), rows.targets
 
         def errors(block: MemoryRows) -> MemoryRows:
-            values = block.labelled - block.predict(codes.SCORES, line.coef, line.intercept)
+            values = block.labelled - block.predict(SCORES, found.coef, found.intercept)
             return block.with_features(Dense(values))
 
-        with solving():
-            spread = design.derived(errors).summary()
-            unexplained = (spread.variance + spread.mean**2)[: design.targets]
-            variance = spread.variance[design.targets :]
+        def mean_share() -> float:
+            spread = rows.derived(errors).summary()
+            unexplained, variance = (
+                (spread.variance + spread.mean**2)[:targets],
+                spread.variance[targets:],
+            )
             return float(
                 np.where(variance > 0, 1 - unexplained / variance, unexplained == 0).mean()
             )
+
+        return running(mean_share, rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

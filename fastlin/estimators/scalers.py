@@ -3,10 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
+from fastlin import parameters
 from fastlin.arrays import Array, Floats, is_sparse
-from fastlin.data.columns import Column
 from fastlin.data.intake.features import Encoding
 from fastlin.data.intake.lazy_features import Reader
 from fastlin.data.intake.scipy_input import checked_csr
@@ -15,22 +15,22 @@ from fastlin.data.partitioned import survey
 from fastlin.data.rows import Rows
 from fastlin.data.source import Source, is_dask, map_rows
 from fastlin.data.summaries import ColumnSummary, Scaling, by_deviation, by_max, by_range
-from fastlin.estimators import parameters
-from fastlin.estimators.base import Estimator, Fitted
+from fastlin.data.target import Target
+from fastlin.estimators.columns import Columns, for_workers, keep_arguments
 from fastlin.estimators.reference import documented
-from fastlin_ext.codes import HIGHEST
 
 
-class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """NaN is left out of the statistics and kept in the output. Input is never changed."""
 
     mean_: Floats | None
     scale_: Floats | None
     n_samples_seen_: Any
     _summary: ColumnSummary
-    _private_state = (*Estimator._private_state, "_summary")
+    _columns: Columns
 
-    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
+    def _record(self, summary: ColumnSummary) -> None:
+        """Set the fitted attributes, once the parameters have been checked."""
         raise NotImplementedError
 
     def _centres(self) -> bool:
@@ -43,25 +43,25 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
                 "StandardScaler(with_mean=False), or a model's own scaling= parameter."
             )
 
-    def _learn(self, summary: ColumnSummary, fitted: Fitted, weighted: bool) -> Self:
+    def _learn(self, summary: ColumnSummary, columns: Columns, weighted: bool) -> Self:
         seen = summary.weight if weighted else _as_counts(summary.weight)
-        same = (seen == seen[0]).all()
-        fitted |= {"_summary": summary, "n_samples_seen_": seen[0] if same else seen}
-        self._commit(fitted | self._attributes(summary))
+        self._record(summary)
+        self._summary, self.n_samples_seen_ = summary, seen[0] if (seen == seen[0]).all() else seen
+        columns.give_to(self)
         return self
 
     @np.errstate(all="ignore")  # the summary checks its own range
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn each column's statistics. A row of weight k counts as k copies of it."""
         self._require_dense_to_centre(X)
-        design: Rows
+        rows: Rows
         if is_dask(X):
             source = Source.of(X, None, sample_weight)
-            reader, fitted = self._new_reader(X, source, Encoding(numbers_only=True))
-            design = _surveyed(source, reader)
+            columns = Columns.learn_lazily(self, X, source, Encoding(numbers_only=True))
+            rows = _surveyed(source, columns.reader())
         else:
-            design, fitted = self._new_features(X, sample_weight, Encoding(numbers_only=True))
-        return self._learn(design.summary(), fitted, sample_weight is not None)
+            columns, rows = Columns.learn(self, X, sample_weight, Encoding(numbers_only=True))
+        return self._learn(rows.summary(), columns, sample_weight is not None)
 
     @np.errstate(all="ignore")
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -69,42 +69,29 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
         if not hasattr(self, "_summary"):
             return self.fit(X, y, sample_weight)
         self._require_dense_to_centre(X)
-        design: Rows
+        rows: Rows
         if is_dask(X):
-            design = _surveyed(Source.of(X, None, sample_weight), self._known_reader())
+            rows = _surveyed(Source.of(X, None, sample_weight), self._columns.reader())
         else:
-            design = block = self._known_features(X, for_fit=True)
-            block.weights = read_weights(sample_weight, block.rows, all_zero_allowed=True)
-        summary = self._summary.merged(design.summary())
-        design.require_range(summary)
-        return self._learn(summary, {}, sample_weight is not None)
+            rows = block = self._columns.read(X, self.n_jobs, for_fit=True)
+            block.weights = read_weights(sample_weight, block.count, all_zero_allowed=True)
+        summary = self._summary.merged(rows.summary())
+        rows.require_range(summary)
+        return self._learn(summary, self._columns, sample_weight is not None)
 
     def _scaling(self) -> Scaling:
         def full(values: Floats | None, default: float) -> Floats:
-            return np.full(self.n_features_in_, default if values is None else values, np.float64)
+            return np.full(self._columns.count, default if values is None else values, np.float64)
 
         return Scaling(full(self.mean_ if self._centres() else None, 0.0), full(self.scale_, 1.0))
 
-    def _require_consistent(self) -> None:
-        super()._require_consistent()
-        shape, layout = self._scaling().scale.shape, self._layout
-        plain = not layout or all(column == Column(column.name) for column in layout.columns)
-        shapes = self._summary.shift.shape, self._summary.table.shape
-        if not plain or shapes != (shape, (HIGHEST + 1, *shape)):
-            raise ValueError("its statistics do not match n_features_in_")
-
     def _lazily(self, X: Any, undo: bool) -> Any:
         """A Dask array for an array, and a Dask data frame for a data frame."""
-        self._require_fitted()
-        local = self._for_workers()
+        layout, local = Columns.of(self).layout, for_workers(self)
         table = hasattr(X, "columns")
         single = all(dtype == np.float32 for dtype in (X.dtypes if table else [X.dtype]))
-        example = np.empty((0, self.n_features_in_), np.float32 if single else np.float64)
-        names = (
-            self._layout.names
-            if self._layout and self._layout.named
-            else getattr(X, "columns", None)
-        )
+        example = np.empty((0, self._columns.count), np.float32 if single else np.float64)
+        names = layout.names if layout and layout.named else getattr(X, "columns", None)
 
         def like(part: Any, values: Any) -> Any:
             return type(part)(values, index=part.index, columns=names) if table else values
@@ -124,10 +111,10 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
 
     def _rescale_in_memory(self, X: Any, undo: bool) -> Any:
         self._require_dense_to_centre(X)
-        design = self._known_features(X)
+        rows = Columns.of(self).read(X, self.n_jobs)
         if not is_sparse(X):
-            return design.rescaled(self._scaling(), undo)
-        design.require_finite(nan_allowed=True)
+            return rows.rescaled(self._scaling(), undo)
+        rows.require_finite(nan_allowed=True)
         matrix = checked_csr(X).astype(X.dtype if X.dtype == np.float32 else np.float64)
         scales = self._scaling().scale[matrix.indices]
         (np.multiply if undo else np.divide)(matrix.data, scales, out=matrix.data)
@@ -150,9 +137,7 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):  # type: ignore
 
 
 def _surveyed(source: Source, reader: Reader) -> Rows:
-    return survey(
-        source, lambda part: (reader(part), {}), moments=False, summary=True, sample=False
-    )[0]
+    return survey(source, lambda part: (reader(part), Target()), summary=True)[0]
 
 
 def _as_counts(weight: Floats) -> Array:
@@ -183,12 +168,12 @@ class MaxAbsScaler(Scaler):
     """
 
     def __init__(self, *, copy: bool = True, clip: bool = False, n_jobs: int | None = None) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
 
-    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
+    def _record(self, summary: ColumnSummary) -> None:
         parameters.flag("clip", self.clip)
-        largest = _extreme(summary, np.maximum(-summary.lowest, summary.highest))
-        return {"max_abs_": largest, "scale_": by_max(summary).scale}
+        self.max_abs_ = _extreme(summary, np.maximum(-summary.lowest, summary.highest))
+        self.scale_ = by_max(summary).scale
 
     def _limited(self, scaled: Any) -> Any:
         if self.clip:
@@ -213,15 +198,14 @@ class MeanNormalizer(Scaler):
     """
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
 
-    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
-        return {
-            "mean_": summary.mean,
-            "data_min_": _extreme(summary, summary.lowest),
-            "data_max_": _extreme(summary, summary.highest),
-            "scale_": by_range(summary).scale,
-        }
+    def _record(self, summary: ColumnSummary) -> None:
+        self.data_min_, self.data_max_ = (
+            _extreme(summary, summary.lowest),
+            _extreme(summary, summary.highest),
+        )
+        self.mean_, self.scale_ = summary.mean, by_range(summary).scale
 
     def _centres(self) -> bool:
         return True
@@ -254,16 +238,14 @@ class StandardScaler(Scaler):
         with_std: bool = True,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        keep_arguments(locals())
 
-    def _attributes(self, summary: ColumnSummary) -> dict[str, Any]:
+    def _record(self, summary: ColumnSummary) -> None:
         with_mean = parameters.flag("with_mean", self.with_mean)
         with_std = parameters.flag("with_std", self.with_std)
-        return {
-            "mean_": summary.mean if with_mean or with_std else None,
-            "var_": np.maximum(summary.variance, 0.0) if with_std else None,
-            "scale_": by_deviation(summary).scale if with_std else None,
-        }
+        self.mean_ = summary.mean if with_mean or with_std else None
+        self.var_ = np.maximum(summary.variance, 0.0) if with_std else None
+        self.scale_ = by_deviation(summary).scale if with_std else None
 
     def _centres(self) -> bool:
         return bool(self.with_mean)

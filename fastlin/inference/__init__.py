@@ -1,1 +1,1 @@
-"""The coefficient table: `table` shows it, and `inference` fills it in."""
+"""Standard errors and the coefficient table."""

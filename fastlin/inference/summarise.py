@@ -1,4 +1,4 @@
-"""From a fitted line and its rows to the coefficient table."""
+"""From a fit and its rows to the coefficient table."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,11 +10,14 @@ from scipy import special
 from fastlin.arrays import Array, Floats
 from fastlin.data.layout import Layout
 from fastlin.data.rows import Rows
+from fastlin.families.base import Family
+from fastlin.families.gaussian import Gaussian
 from fastlin.inference.covariance import Information
 from fastlin.inference.table import Summary
-from fastlin.solvers.logistic.separation import separating_direction, separation_message
-from fastlin.solvers.problem import Coefficients, Objective
-from fastlin_ext.codes import SQUARED
+from fastlin.solvers.problem import Penalty, Problem
+from fastlin.solvers.running import running
+from fastlin.solvers.separation import no_optimum, separating_direction
+from fastlin.solvers.solution import Coefficients
 
 MOST_COEFFICIENTS = 5000
 FAR = 1e-3  # a fit whose squared distance from the optimum is more than this many variances
@@ -23,9 +26,8 @@ FAR = 1e-3  # a fit whose squared distance from the optimum is more than this ma
 @dataclass(frozen=True)
 class Request:
     title: str
-    loss: int
+    family: Family
     layout: Layout
-    classes: list[Any] | None
     fit_intercept: bool
     errors: str
     sampled: bool  # whether weights are sampling weights, not counts
@@ -33,13 +35,17 @@ class Request:
     converged: bool
     obstacle: str | None  # why the model has no valid p-values
 
+    @property
+    def classes(self) -> list[Any] | None:
+        return None if self.family.classes is None else self.family.classes.tolist()
+
 
 def _against_baselines(
-    line: Coefficients, request: Request
+    fit: Coefficients, request: Request
 ) -> tuple[Coefficients, Array, dict[str, Any]]:
     """The same model with each first level, and the first class, at zero; and the other columns."""
-    coef = line.coef.copy()
-    intercept = line.intercept.copy()
+    coef = fit.coef.copy()
+    intercept = fit.intercept.copy()
     layout = request.layout
     shown = np.ones(coef.shape[1], bool)
     baselines = {}
@@ -59,36 +65,29 @@ def _against_baselines(
     return Coefficients(coef, intercept), shown, baselines
 
 
-def _fit_figures(design: Rows, request: Request, loss: float, n: float) -> tuple[float, float]:
-    """R squared and the log-likelihood."""
-    weight = design.total_weight()
-    if request.loss != SQUARED:
-        totals = design.class_totals(len(request.classes or ()))
-        return 1 + loss / float(special.xlogy(totals, totals / weight).sum()), -loss * n / weight
-    spread = design.spread()
-    constant = ((spread.deviation == 0) & (spread.mean != 0))[:-1].any()
-    about_the_mean = request.fit_intercept or constant or request.layout.categorical
-    variance = spread.variance[-1] + (0.0 if about_the_mean else spread.mean[-1] ** 2)
-    mean_square = 2 * loss / weight
-    likelihood = -n / 2 * (math.log(2 * math.pi * mean_square) + 1) if mean_square else math.inf
-    return 1 - mean_square / variance if variance > 0 else math.nan, likelihood
+def _fit_figures(rows: Rows, request: Request, loss: float, n: float) -> tuple[float, float]:
+    """R squared, or its kin, and the log-likelihood."""
+    family, implied = request.family, request.fit_intercept or bool(request.layout.categorical)
+    if not implied:
+        spread = rows.spread()
+        implied = bool(((spread.deviation == 0) & (spread.mean != 0))[:-1].any())
+    return family.r_squared(rows, loss, implied), family.log_likelihood(rows, loss, n)
 
 
 def _errors(
-    information: Information, request: Request, n: float, notes: list[str]
+    rows: Rows, information: Information, request: Request, n: float, notes: list[str]
 ) -> Floats | None:
     """The standard errors; or None, with the reason in `notes`."""
-    design = information.design
-    linear = request.loss == SQUARED
+    linear = request.family.quadratic
     freedom = n - information.rank
-    weight = design.total_weight()
+    weight = rows.total_weight()
     if freedom <= 0:
         notes.append(f"No p-values: {n:.10g} rows are too few for {information.rank} coefficients.")
         return None
     variance = 2 * information.total_loss / freedom if linear else weight / n
     # Rounding the coefficients to float64 moves the scores too.
     exact = 1e-27 * weight * information.score_size**2
-    if not information.gain <= FAR * variance + exact:
+    if not information.decrement <= FAR * variance + exact:
         notes.append(
             "No p-values: the coefficients are not the unconstrained optimum for these rows. "
             "Pass the rows and weights that the model was fitted on, and let the fit converge."
@@ -96,7 +95,7 @@ def _errors(
         return None
     if request.errors == "classical":
         return information.errors(None) * math.sqrt(variance)
-    meat = information.meat(request.sampled, jackknife=request.errors == "HC3")
+    meat = information.meat(rows, request.sampled, jackknife=request.errors == "HC3")
     if np.isnan(meat).any():
         notes.append(
             "No p-values: one row alone fixes a coefficient, so HC3 is undefined. Use errors='HC1'."
@@ -108,9 +107,9 @@ def _errors(
     return np.where(hollow, np.nan, errors)
 
 
-def _tie_notes(information: Information, names: list[str]) -> list[str]:
+def _collinear_notes(information: Information, names: list[str]) -> list[str]:
     notes = []
-    for columns in information.ties[:10]:
+    for columns in information.collinear[:10]:
         listed = ", ".join(repr(names[j]) for j in columns[:10])
         what = (
             f"{listed} is constant"
@@ -124,27 +123,25 @@ def _tie_notes(information: Information, names: list[str]) -> list[str]:
     return notes
 
 
-def _obstacle(design: Rows, line: Coefficients, request: Request) -> str | None:
-    if line.coef.size > MOST_COEFFICIENTS:
+def _obstacle(rows: Rows, fit: Coefficients, request: Request) -> str | None:
+    if fit.coef.size > MOST_COEFFICIENTS:
         return f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
-    if request.loss != SQUARED and not request.converged:
-        free = Objective(
-            request.loss, len(line.coef), np.zeros(design.columns), None, request.fit_intercept
-        )
-        if direction := separating_direction(design, free, line):
+    if not request.converged:
+        free = Problem(rows, request.family, Penalty(), request.fit_intercept)
+        if direction := separating_direction(free, fit):
             return (
-                f"No p-values. {separation_message(design, request.layout.levels(), direction)} "
+                f"No p-values. {no_optimum(free, direction).doubt} "
                 "For real ones, drop those columns or merge their rare levels."
             )
     return None
 
 
-def _one(design: Rows, line: Coefficients, request: Request) -> Summary:
+def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
     """The table of one target, or of a classifier."""
-    line, shown, baselines = _against_baselines(line, request)
+    fit, shown, baselines = _against_baselines(fit, request)
     names = request.layout.coefficient_names
-    linear = request.loss == SQUARED
-    n = design.weighted_rows() if request.sampled else design.total_weight()
+    linear = request.family.quadratic
+    n = rows.weighted_count() if request.sampled else rows.total_weight()
     compared = [
         f"{name}={'<missing>' if level is None else level}" for name, level in baselines.items()
     ]
@@ -152,20 +149,20 @@ def _one(design: Rows, line: Coefficients, request: Request) -> Summary:
         compared.append(f"class {request.classes[0]}")
     notes = [f"Baselines: {', '.join(compared)}."] * bool(compared)
     errors, rank = None, math.nan
-    if obstacle := request.obstacle or _obstacle(design, line, request):
+    if obstacle := request.obstacle or _obstacle(rows, fit, request):
         notes.append(obstacle)
-        total = design.loss_of(request.loss, line.coef, line.intercept)
+        total = rows.loss_of(request.family.loss, fit.coef, fit.intercept)
     else:
-        information = Information.of(design, request.loss, line, request.fit_intercept, shown)
-        errors = _errors(information, request, n, notes)
+        information = Information.of(rows, request.family, fit, request.fit_intercept, shown)
+        errors = _errors(rows, information, request, n, notes)
         total = information.total_loss
         rank = math.nan if errors is None else information.rank
-        notes += _tie_notes(information, names)
+        notes += _collinear_notes(information, names)
 
-    rows = np.r_[[-1] * request.fit_intercept, np.flatnonzero(shown)].astype(np.intp)
-    estimates = np.column_stack((line.coef, line.intercept))[len(line.coef) > 1 :, rows]
+    places = np.r_[[-1] * request.fit_intercept, np.flatnonzero(shown)].astype(np.intp)
+    estimates = np.column_stack((fit.coef, fit.intercept))[len(fit.coef) > 1 :, places]
     estimate = estimates.ravel()
-    error = np.full(estimate.shape, np.nan) if errors is None else errors[:, rows].ravel()
+    error = np.full(estimate.shape, np.nan) if errors is None else errors[:, places].ravel()
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / error
     student = linear and request.errors == "classical"
@@ -176,23 +173,25 @@ def _one(design: Rows, line: Coefficients, request: Request) -> Summary:
     margin = error * (
         special.stdtrit(n - rank, upper_share) if student else special.ndtri(upper_share)
     )
-    r_squared, likelihood = _fit_figures(design, request, total, n)
-    deviation = np.append(design.spread().deviation[: design.columns], np.nan)
+    r_squared, likelihood = _fit_figures(rows, request, total, n)
+    deviation = np.append(rows.spread().deviation[: rows.columns], np.nan)
     several = request.classes[1:] if request.classes and len(estimates) > 1 else None
     return Summary(
         title=request.title + ("" if errors is None else f", {request.errors} errors"),
-        terms=np.array([*names, "intercept"], object)[rows].tolist() * len(estimates),
-        outputs=several and [label for label in several for _ in rows],
+        terms=np.array([*names, "intercept"], object)[places].tolist() * len(estimates),
+        outputs=several and [label for label in several for _ in places],
         estimate=estimate,
         std_error=error,
         statistic=statistic,
         p_value=2 * tail,
         lower=estimate - margin,
         upper=estimate + margin,
-        deviation=np.tile(deviation[rows], len(estimates)),
+        deviation=np.tile(deviation[places], len(estimates)),
         statistic_name="t" if student else "z",
         level=request.level,
-        logistic=not linear,
+        logistic=bool(request.classes),
+        r_squared_name=request.family.r_squared_name,
+        deviance=2 * total * n / rows.total_weight(),
         n=n,
         r_squared=r_squared,
         log_likelihood=likelihood,
@@ -202,27 +201,28 @@ def _one(design: Rows, line: Coefficients, request: Request) -> Summary:
     )
 
 
-def summarise(design: Rows, line: Coefficients, request: Request) -> Summary:
-    if design.columns > (width := line.coef.shape[1]):
-        if design.summary().highest[width : design.columns].any():
+def _summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
+    if rows.columns > (width := fit.coef.shape[1]):
+        if rows.summary().highest[width : rows.columns].any():
             raise ValueError(
                 "X has levels that training never saw. Pass the rows that the model was fitted on."
             )
-        design = design.take_columns(np.arange(width))
-    if design.targets == 1:
-        return _one(design, line, request)
+        rows = rows.take_columns(np.arange(width))
+    if rows.targets == 1:
+        return _one(rows, fit, request)
+    request = replace(request, family=Gaussian())
     parts = [
         _one(
-            design.take_targets(np.array([k])),
-            Coefficients(line.coef[[k]], line.intercept[[k]]),
+            rows.take_targets(np.array([k])),
+            Coefficients(fit.coef[[k]], fit.intercept[[k]]),
             request,
         )
-        for k in range(design.targets)
+        for k in range(rows.targets)
     ]
     arrays = ["estimate", "std_error", "statistic", "p_value", "lower", "upper", "deviation"]
     joined: dict[str, Any] = {
         name: np.hstack([getattr(part, name) for part in parts])
-        for name in [*arrays, "r_squared", "log_likelihood", "aic"]
+        for name in [*arrays, "r_squared", "deviance", "log_likelihood", "aic"]
     }
     return replace(
         parts[0],
@@ -231,3 +231,7 @@ def summarise(design: Rows, line: Coefficients, request: Request) -> Summary:
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         **joined,
     )
+
+
+def summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
+    return running(lambda: _summarise(rows, fit, request), rows, len(fit.coef))

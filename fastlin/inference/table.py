@@ -30,8 +30,9 @@ class Summary:
     deviation : array
         The standard deviation of each term's column; NaN for the intercept.
     odds_ratio, odds_lower, odds_upper : arrays, or None for a regressor
-    n, r_squared, log_likelihood, aic : numbers; arrays for several targets
-        For a classifier, `r_squared` is McFadden's.
+    n, r_squared, deviance, log_likelihood, aic : numbers; arrays for several targets
+        For a classifier, `r_squared` is McFadden's, and for counts it is D². For least squares,
+        `deviance` is the sum of the squared residuals.
     baselines : dict
         The level that each categorical column's others are compared with.
     notes : list of str
@@ -52,6 +53,8 @@ class Summary:
     logistic: bool
     n: float
     r_squared: Any
+    r_squared_name: str
+    deviance: Any
     log_likelihood: Any
     aic: Any
     baselines: dict[str, Any]
@@ -114,7 +117,7 @@ class Summary:
 
     def _footer(self) -> list[str]:
         fit = {
-            "McFadden's R²" if self.logistic else "R²": self.r_squared,
+            self.r_squared_name: self.r_squared,
             "log-likelihood": self.log_likelihood,
             "AIC": self.aic,
         }

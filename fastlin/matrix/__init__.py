@@ -1,1 +1,1 @@
-"""The ways in which one block of X can be laid out."""
+"""The ways in which a block of X is stored, behind one interface: `base.Matrix`."""

@@ -1,6 +1,7 @@
 """What a way of storing X must answer about a block of its rows. `Rows` does the rest."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ class Matrix(ABC):
 
     rows: int
     columns: int
+    most_gram_columns: int  # past this, iterating costs less than a Gram matrix and its factor
+    is_filled: bool  # whether every cell is stored, so that BLAS can read it
 
     @abstractmethod
     def row_work(self) -> float:
@@ -25,9 +28,26 @@ class Matrix(ABC):
         """Blocks of fewer rows are slow to read."""
         return 1
 
-    def indicators(self) -> Array:
-        """Which columns are known to hold only 0 and 1."""
-        return np.zeros(self.columns, bool)
+    def has_float32_gram(self) -> bool:
+        """Whether a Gram matrix is quicker, and coarser, if float32 is allowed."""
+        return False
+
+    def categories(self) -> Array:
+        """For each column, the categorical column whose level it is, or -1."""
+        return np.full(self.columns, -1)
+
+    def filled_columns(self) -> Array:
+        """The columns that store every cell."""
+        return np.arange(self.columns)
+
+    def by_columns(self, shift: Floats, roots: Floats) -> tuple[Any, Floats] | None:
+        """A CSC copy with each row times its root, and the part of `shift` that it still lacks;
+        or None if a sweep of the columns costs no less than their Gram matrix."""
+        return None
+
+    def occupied(self) -> Array | None:
+        """The columns that have entries, if enough have none to be worth dropping."""
+        return None
 
     def widest_gap(self) -> int:
         """A sample of one row in more than this many would miss some column."""
@@ -40,6 +60,18 @@ class Matrix(ABC):
     @abstractmethod
     def take_columns(self, columns: Array) -> "Matrix":
         """A copy of the columns with these rising numbers."""
+
+    @abstractmethod
+    def cells(self) -> Array:
+        """Every value, zeros too. A copy, unless `is_filled`."""
+
+    def panel(self, columns: slice) -> Array:
+        """The cells of some columns."""
+        return self.take_columns(np.arange(self.columns)[columns]).cells()
+
+    @abstractmethod
+    def stored(self) -> tuple[Array, Array]:
+        """The values that are stored, and the columns that they are in."""
 
     @abstractmethod
     def typical_values(self, weights: Floats | None) -> Floats:
@@ -59,9 +91,9 @@ class Matrix(ABC):
 
     @abstractmethod
     def gram(
-        self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False
+        self, y: Array | None, weights: Floats | None, shift: Floats, float32: bool = False
     ) -> Floats:
-        """The Gram matrix of `shifted`; if `rough`, maybe to only 6 digits."""
+        """The Gram matrix of `shifted`; to only 6 digits, if `float32` is allowed and quicker."""
 
     @abstractmethod
     def loss(
@@ -72,18 +104,32 @@ class Matrix(ABC):
         shift: Floats,
         parameters: Floats,
         gradient: Floats | None,
+        others: Floats | None = None,
     ) -> float:
-        """The weighted sum of losses. Fills `gradient`, which has the shape of `parameters`."""
+        """The weighted sum of losses. Fills `gradient`, which has the shape of `parameters`.
+
+        `others` is added to the scores, and may be overwritten.
+        """
+
+    @abstractmethod
+    def precise_scores(self, shift: Floats, parameters: Floats) -> Floats:
+        """The scores, right to the last digit however much their terms cancel."""
 
     @abstractmethod
     def precise_gradient(
         self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats
     ) -> Floats:
-        """The squared loss's gradient as precisely as can be had, as a high and a low part."""
+        """The squared loss's gradient in twice the working precision, as a high and a low part."""
 
     @abstractmethod
     def predict(
-        self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats, out: Floats
+        self,
+        kind: int,
+        shift: Floats | None,
+        coef: Floats,
+        intercept: Floats,
+        out: Floats,
+        others: Floats | None = None,
     ) -> float:
         """Fill `out`. Returns zero, or NaN if a score is not finite."""
 

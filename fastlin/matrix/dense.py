@@ -11,7 +11,7 @@ from fastlin_ext.threads import fold
 
 # Past these widths BLAS multiplies faster than our kernel, in float64 and in float32.
 MOST_KERNEL_COLUMNS = 600
-MOST_ROUGH_KERNEL_COLUMNS = 200
+MOST_FLOAT32_KERNEL_COLUMNS = 200
 LEAST_BLAS_OUTPUTS = 8  # the kernels read a block once for each output
 TILE_ROWS, TILE_VALUES = 1024, 100_000
 ROW_WORK = 6  # what a row costs besides its values
@@ -19,6 +19,9 @@ ROW_WORK = 6  # what a row costs besides its values
 
 class Dense(Matrix):
     """A two-dimensional, aligned array of native float64, float32 or bytes, of any strides."""
+
+    most_gram_columns = 10_000  # that matrix takes 800 MB, and a factor needs a few of those
+    is_filled = True
 
     def __init__(self, values: Array) -> None:
         self.values = values
@@ -32,6 +35,18 @@ class Dense(Matrix):
 
     def gram_effort(self) -> float:
         return 1 + self.columns / 24
+
+    def has_float32_gram(self) -> bool:
+        return self.columns >= MOST_FLOAT32_KERNEL_COLUMNS
+
+    def cells(self) -> Array:
+        return self.values
+
+    def panel(self, columns: slice) -> Array:
+        return self.values[:, columns]
+
+    def stored(self) -> tuple[Array, Array]:
+        return self.values.ravel(), np.tile(np.arange(self.columns), self.rows)
 
     def take(self, rows: slice | Array, threads: int = 1) -> "Dense":
         if isinstance(rows, slice):
@@ -85,10 +100,10 @@ class Dense(Matrix):
         return out
 
     def gram(
-        self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False
+        self, y: Array | None, weights: Floats | None, shift: Floats, float32: bool = False
     ) -> Floats:
         size = len(shift) + 1
-        if size <= (MOST_ROUGH_KERNEL_COLUMNS if rough else MOST_KERNEL_COLUMNS):
+        if size <= (MOST_FLOAT32_KERNEL_COLUMNS if float32 else MOST_KERNEL_COLUMNS):
             gram = np.empty((size, size))
             work = np.empty(compiled.gram_workspace(self.values, size))
             compiled.gram_pass(self.values, y, weights, shift, gram, work)
@@ -97,18 +112,43 @@ class Dense(Matrix):
         def tile(start: int) -> Array:
             rows = slice(start, start + TILE_ROWS)
             targets, own = (None if part is None else part[rows] for part in (y, weights))
-            return self.take(rows).shifted(targets, own, shift, np.float32 if rough else np.float64)
+            return self.take(rows).shifted(
+                targets, own, shift, np.float32 if float32 else np.float64
+            )
 
         return mirrored(sum_of_grams(map(tile, range(0, self.rows, TILE_ROWS))))
 
-    def precise_gradient(
-        self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats
+    def precise_scores(
+        self, shift: Floats, parameters: Floats, others: Floats | None = None
     ) -> Floats:
+        """`others` has, for each output, the high and low parts of what other columns add."""
+        scores = np.zeros((len(parameters), 2, self.rows)) if others is None else others
+        work = np.empty(compiled.precise_workspace(self.values))
+        for start in range(0, self.rows, step := 4 * TILE_ROWS):  # read once for all the outputs
+            tile, part = (
+                self.values[start : start + step],
+                scores[:, :, start : start + step].copy(),
+            )
+            for point, own in zip(parameters, part, strict=True):
+                compiled.precise_pass(tile, None, None, shift, 0.0, point, own, None, work)
+            scores[:, :, start : start + step] = part
+        return np.ascontiguousarray(scores[:, 0].T)
+
+    def precise_gradient(
+        self,
+        y: Array | None,
+        weights: Floats | None,
+        shift: Floats,
+        parameters: Floats,
+        others: Floats | None = None,
+    ) -> Floats:
+        """`others` is as above, and gets the weighted residuals."""
         out = np.empty((len(parameters), 2, self.columns + 1))
         work = np.empty(compiled.precise_workspace(self.values))
         for k, point in enumerate(parameters):
             target, centre = (None, 0.0) if y is None else (y[:, k], shift[self.columns + k])
-            compiled.precise_pass(self.values, target, weights, shift, centre, point, out[k], work)
+            rest = None if others is None else others[k], out[k], work
+            compiled.precise_pass(self.values, target, weights, shift, centre, point, *rest)
         return out.swapaxes(0, 1)
 
     def loss(
@@ -180,4 +220,4 @@ class Dense(Matrix):
 
 def prediction_width(kind: int, outputs: int) -> int:
     """One score gives the probabilities of two classes."""
-    return outputs if kind == SCORES else max(outputs, 2)
+    return outputs if kind >= SCORES else max(outputs, 2)

@@ -14,9 +14,10 @@ from fastlin.arrays import Array, Floats
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense
 from fastlin_ext import compiled
-from fastlin_ext.codes import HIGHEST, SCORES, SQUARED, SQUARES, SUM
+from fastlin_ext.codes import HIGHEST, SCORES, SQUARES, SUM
 
 ENTRY_WORK = 3  # an entry costs as much as this many dense values
+MOST_SPARSE_ENTRIES = 20  # a column, on average. With more, empty columns add little to a pass
 
 
 class Sparse(Matrix):
@@ -24,6 +25,9 @@ class Sparse(Matrix):
 
     The columns at `places` have no entries there: they are those of `dense`.
     """
+
+    most_gram_columns = 2500  # passes over sparse rows are cheap, so iterating wins sooner
+    is_filled = False
 
     def __init__(
         self,
@@ -33,7 +37,9 @@ class Sparse(Matrix):
         columns: int,
         dense: Dense,
         places: Array,
+        categories: Array | None = None,
     ) -> None:
+        self._categories = categories
         self.starts, self.indices, self.values = starts, indices, values
         self.dense, self.places = dense, places
         self.rows, self.columns = len(starts) - 1, columns
@@ -60,7 +66,6 @@ class Sparse(Matrix):
         return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
 
     def by_columns(self, shift: Floats, roots: Floats) -> tuple[Any, Floats]:
-        """A CSC copy with each row times its root; and the part of `shift` that it still lacks."""
         dense_shift, own = self._split(shift[: self.columns])
         matrix = self.matrix()
         if count := len(self.places):
@@ -88,10 +93,31 @@ class Sparse(Matrix):
         pairs = each * (each + self.dense.columns + 6)
         return (self.dense.gram_effort() * self.dense.row_work() + pairs) / self.row_work()
 
-    def indicators(self) -> Array:
-        known = np.full(self.columns, self.values is None)
-        known[self.places] = False
-        return known
+    def categories(self) -> Array:
+        return super().categories() if self._categories is None else self._categories
+
+    def filled_columns(self) -> Array:
+        return self.places
+
+    def occupied(self) -> Array | None:
+        if self.columns <= max(self.most_gram_columns, self.entries / MOST_SPARSE_ENTRIES):
+            return None
+        used = np.zeros(self.columns, bool)
+        used[self.indices[self.starts[0] : self.starts[-1]]] = used[self.places] = used[0] = True
+        return np.flatnonzero(used) if np.count_nonzero(used) < 0.7 * self.columns else None
+
+    def cells(self) -> Array:
+        values: Array = self.matrix().toarray()
+        values[:, self.places] = self.dense.values
+        return values
+
+    def stored(self) -> tuple[Array, Array]:
+        matrix, (values, places) = self.matrix(), self.dense.stored()
+        return np.append(matrix.data, values), np.append(matrix.indices, self.places[places])
+
+    def with_dense(self, dense: Dense) -> "Sparse":
+        parts = self.starts, self.indices, self.values, self.columns
+        return Sparse(*parts, dense, self.places, self._categories)
 
     def widest_gap(self) -> int:
         if self.columns * 30 > self.entries / 3:
@@ -111,17 +137,21 @@ class Sparse(Matrix):
                 self.columns,
                 dense,
                 self.places,
+                self._categories,
             )
         lengths = self.starts[rows + 1] - self.starts[rows]
         starts = np.concatenate(([0], np.cumsum(lengths)))
         at = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
         values = None if self.values is None else self.values[at]
-        return Sparse(starts, self.indices[at], values, self.columns, dense, self.places)
+        parts = starts, self.indices[at], values, self.columns
+        return Sparse(*parts, dense, self.places, self._categories)
 
     def take_columns(self, columns: Array) -> "Sparse":
         kept = np.flatnonzero(np.isin(self.places, columns))
         places = np.searchsorted(columns, self.places[kept])
-        return Sparse.of(self.matrix()[:, columns], self.dense.take_columns(kept), places)
+        taken = Sparse.of(self.matrix()[:, columns], self.dense.take_columns(kept), places)
+        taken._categories = None if self._categories is None else self._categories[columns]
+        return taken
 
     def typical_values(self, weights: Floats | None) -> Floats:
         typical = np.zeros(self.columns)
@@ -142,9 +172,7 @@ class Sparse(Matrix):
         return table
 
     def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
-        values = self.matrix().toarray()
-        values[:, self.places] = self.dense.values
-        return Dense(values).shifted(y, weights, shift, dtype)
+        return Dense(self.cells()).shifted(y, weights, shift, dtype)
 
     def times(self, shift: Floats, matrix: Floats) -> Floats:
         out = np.empty((self.rows, matrix.shape[1]))
@@ -161,7 +189,7 @@ class Sparse(Matrix):
         return cross[:, :count]
 
     def gram(
-        self, y: Array | None, weights: Floats | None, shift: Floats, rough: bool = False
+        self, y: Array | None, weights: Floats | None, shift: Floats, float32: bool = False
     ) -> Floats:
         size, columns = len(shift) + 1, self.columns
         dense_shift, own = self._split(shift)
@@ -188,11 +216,11 @@ class Sparse(Matrix):
         gram[np.ix_(others, others)] = inner
         return gram
 
-    def _scores(self, coef: Floats) -> Floats:
+    def _scores(self, coef: Floats, others: Floats | None) -> Floats:
         scores = np.empty((self.rows, len(coef)))
         together = len(coef) > 1 and self.entries > self.columns  # then a transposed copy pays
         compiled.sparse_scores(*self._arrays, coef.T.copy() if together else coef.T, scores)
-        return scores
+        return scores if others is None else scores + others
 
     def loss(
         self,
@@ -202,10 +230,11 @@ class Sparse(Matrix):
         shift: Floats,
         parameters: Floats,
         gradient: Floats | None,
+        others: Floats | None = None,
     ) -> float:
         dense_shift, own = self._split(shift)
         coef, outputs = parameters[:, :-1], len(parameters)
-        errors = self._scores(coef)
+        errors = self._scores(coef, others)
         part = parameters.take(np.concatenate((self.places, (-1,))), axis=1)
         part[:, -1] -= coef @ own
         slopes = None if gradient is None else np.empty(part.shape)
@@ -220,22 +249,46 @@ class Sparse(Matrix):
             gradient[:, self.places], gradient[:, -1] = slopes[:, :-1], slopes[:, -1]
         return value
 
+    def _precise_parts(self, shift: Floats, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        """The dense part's shift and parameters, and what the sparse part adds to its scores."""
+        dense_shift, own = self._split(shift)
+        scores, origin = np.zeros((len(parameters), 2, self.rows)), _as_row(-own)
+        for point, (high, low) in zip(parameters, scores, strict=True):
+            base = np.zeros((2, 1))
+            compiled.precise_sparse_product(*origin, False, point, None, *base)
+            high[:], low[:] = base
+            compiled.precise_sparse_product(*self._arrays, False, point, None, high, low)
+        return dense_shift, parameters.take(np.append(self.places, -1), axis=1), scores
+
+    def precise_scores(self, shift: Floats, parameters: Floats) -> Floats:
+        return self.dense.precise_scores(*self._precise_parts(shift, parameters))
+
     def precise_gradient(
         self, y: Array | None, weights: Floats | None, shift: Floats, parameters: Floats
     ) -> Floats:
-        """In float64, which refines a fit to the accuracy of QR."""
-        parts = np.zeros((2, *parameters.shape))
-        self.loss(SQUARED, y, weights, shift, parameters, parts[0])
-        return parts
+        dense_shift, part, errors = self._precise_parts(shift, parameters)
+        slopes = self.dense.precise_gradient(y, weights, dense_shift, part, errors)
+        out, origin = np.zeros((2, *parameters.shape)), _as_row(-self._split(shift)[1])
+        for k, own in enumerate(errors):
+            compiled.precise_sparse_product(*self._arrays, True, *own, *out[:, k])
+            compiled.precise_sparse_product(*origin, True, *slopes[:, k, -1:], *out[:, k])
+        out[:, :, np.append(self.places, -1)] = slopes
+        return out
 
     def predict(
-        self, kind: int, shift: Floats | None, coef: Floats, intercept: Floats, out: Floats
+        self,
+        kind: int,
+        shift: Floats | None,
+        coef: Floats,
+        intercept: Floats,
+        out: Floats,
+        others: Floats | None = None,
     ) -> float:
         if shift is not None:
             shift, own = self._split(shift)
             intercept = intercept - coef @ own
         part = np.ascontiguousarray(coef[:, self.places])
-        return self.dense.predict(kind, shift, part, intercept, out, self._scores(coef))
+        return self.dense.predict(kind, shift, part, intercept, out, self._scores(coef, others))
 
     def first_not_finite(self, nan_allowed: bool = False) -> tuple[int, int, float] | None:
         if found := self.dense.first_not_finite(nan_allowed):
@@ -250,3 +303,9 @@ class Sparse(Matrix):
                     found[2],
                 )
         return None
+
+
+def _as_row(values: Floats) -> tuple[Array, int, Array, Floats]:
+    """One sparse row, as the kernels take it."""
+    columns = np.flatnonzero(values)
+    return np.array([0, len(columns)], np.int64), 1, columns.astype(np.int32), values[columns]

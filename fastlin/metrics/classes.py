@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
-from fastlin.data.intake.labels import as_indices, encode_labels
+from fastlin.arrays import Array, Floats, as_indices
+from fastlin.data.intake.labels import encode_labels
 from fastlin.data.intake.values import read_weights
 from fastlin.metrics.checks import read_rows, warn_undefined
 from fastlin_ext import compiled

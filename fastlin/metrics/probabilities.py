@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn import metrics as reference
 
-from fastlin.arrays import EPS, Array
-from fastlin.data.intake.labels import as_indices, encode_labels, known_classes
+from fastlin.arrays import Array, as_indices
+from fastlin.data.intake.labels import encode_labels, known_classes
 from fastlin.data.intake.values import read_targets, read_weights
+from fastlin.linalg.tolerances import EPS
 from fastlin.metrics.checks import read_rows, require_finite, warn_undefined
 
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from fastlin import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.arrays import Floats
-from fastlin.estimators.parameters import count
+from fastlin.parameters import count
 from fastlin.plot.canvas import COLOURS, axes, legend
 from fastlin.plot.costs import cost_history
 from fastlin.plot.inputs import Data

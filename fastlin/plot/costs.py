@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fastlin import LearningRateSearch
 from fastlin.arrays import Floats
-from fastlin.estimators.parameters import count
+from fastlin.parameters import count
 from fastlin.plot.canvas import axes, legend, legend_beside, spaced
 from fastlin.plot.inputs import require
 

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.intake.frames import require_same_order
-from fastlin.data.intake.labels import as_indices, known_classes
+from fastlin.data.intake.labels import known_classes
 
 MOST_POINTS = 2000
 EXTREMES = 25

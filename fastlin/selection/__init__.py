@@ -1,1 +1,1 @@
-"""Tools that judge models and choose between them."""
+"""Folds, scores and penalty searches. They work on problems, and know no estimator."""

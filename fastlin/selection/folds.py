@@ -1,4 +1,4 @@
-"""Training sets as weights on the rows of one design, so that X is never copied."""
+"""Training sets as weights on the same rows, so that X is never copied."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from fastlin.data.rows import Rows
 from fastlin.data.summaries import Moments
 from fastlin.matrix.dense import TILE_ROWS
 from fastlin.selection.splitters import Split
-from fastlin.solvers.problem import Coefficients, Path
+from fastlin.solvers.solution import Coefficients, Path
 
 MOST_SHARED_FOLDS = 50
 MOST_SHARED_VALUES = 3e7  # in all the folds' moments
@@ -38,7 +38,7 @@ class Fold:
 
     @remembered
     def _counts(self) -> Floats:
-        return np.bincount(self.train_rows, minlength=self.whole.rows).astype(np.float64)
+        return np.bincount(self.train_rows, minlength=self.whole.count).astype(np.float64)
 
     @remembered
     def source(self) -> Rows:
@@ -61,16 +61,19 @@ class Fold:
     def train(self) -> Rows:
         rows = as_slice(self.train_rows)
         source = self.source
-        gathered = isinstance(rows, slice) or len(rows) < FEW * source.rows
-        design = (
-            source.take(rows)
-            if gathered and isinstance(source, MemoryRows)
-            else source.weighted_by(self._counts)
-        )
-        design.know(self.train_moments)
-        if not design.total_weight():
+        gathered = isinstance(rows, slice) or len(rows) < FEW * source.count
+        at_hand = source.at_hand
+        train = at_hand.take(rows) if gathered and at_hand else source.weighted_by(self._counts)
+        train.know(self.train_moments)
+        if not train.total_weight():
             raise ValueError("A training set is empty: all of its rows have zero weight.")
-        return design
+        return train
+
+    def weighted(self, rows: Array) -> Rows:
+        """These rows, wherever they are."""
+        if at_hand := self.source.at_hand:
+            return at_hand.take(as_slice(rows))
+        return self.source.weighted_by(np.bincount(rows, minlength=self.whole.count))
 
     def completed(self, coef: Floats) -> Floats:
         """With the levels that training lacks scored as the average level."""
@@ -85,37 +88,35 @@ class Fold:
     def squared_errors(self, path: Path) -> Floats | None:
         """The mean squared error on the test rows all along a path; None if they are not here."""
         length, targets, columns = path.coef.shape
-        line = Coefficients(path.coef.reshape(-1, columns), path.intercept.ravel())
+        fit = Coefficients(path.coef.reshape(-1, columns), path.intercept.ravel())
         if (moments := self.test_moments) and moments.weight and targets == 1:
-            points = np.insert(line.at(moments.shift), columns, -1.0, axis=1)
+            points = np.insert(fit.at(moments.shift), columns, -1.0, axis=1)
             errors = np.sum(points @ moments.gram * points, axis=1)
             if (errors > 1e-7 * np.square(points) @ moments.gram.diagonal()).all():
                 return np.asarray(errors / moments.weight)  # its terms have not cancelled
-        if not isinstance(self.source, MemoryRows):
+        if not (at_hand := self.source.at_hand):
             return None
 
         def sums(block: MemoryRows) -> Floats:
-            weights = np.ones(block.rows) if block.weights is None else block.weights
-            errors = block.X.times(np.zeros(columns), line.coef.T) + line.intercept
+            weights = block.row_weights
+            errors = block.X.times(np.zeros(columns), fit.coef.T) + fit.intercept
             errors -= np.tile(block.labelled, length)
             return np.append(weights @ np.square(errors, out=errors), weights.sum())
 
-        total = self.source.reduce_rows(
+        total = at_hand.reduce_rows(
             self.test_rows, lambda block: sum(map(sums, block.tiles(TILE_ROWS)), np.zeros(1))
         )
         return np.asarray(total[:-1].reshape(length, targets).mean(axis=1) / total[-1])
 
-    def predictions(self, kind: int, line: Coefficients, rows: Array) -> Floats:
-        assert isinstance(self.source, MemoryRows)
-        part = as_slice(rows)
+    def predictions(self, kind: int, fit: Coefficients, rows: Array) -> Floats:
+        at_hand, part = self.source.at_hand, as_slice(rows)
+        assert at_hand
         if isinstance(part, slice):
-            return self.source.take(part).predict(kind, line.coef, line.intercept)
-        if len(rows) > 3 * FEW * self.whole.rows:
-            return self.source.predict(kind, line.coef, line.intercept).take(rows, axis=0)
+            return at_hand.take(part).predict(kind, fit.coef, fit.intercept)
+        if len(rows) > 3 * FEW * self.whole.count:
+            return at_hand.predict(kind, fit.coef, fit.intercept).take(rows, axis=0)
         return np.vstack(
-            self.source.reduce_rows(
-                rows, lambda block: [block.predict(kind, line.coef, line.intercept)]
-            )
+            at_hand.reduce_rows(rows, lambda block: [block.predict(kind, fit.coef, fit.intercept)])
         )
 
 
@@ -134,15 +135,15 @@ def _is_partition(splits: list[Split], rows: int) -> bool:
     )
 
 
-def _moments(design: MemoryRows, rows: Array) -> Moments:
+def _moments(whole: MemoryRows, rows: Array) -> Moments:
     part = as_slice(rows)
     if isinstance(part, slice):
-        return design.take(part).moments()
-    return design.reduce_rows(rows, MemoryRows.moments, Moments.merged)
+        return whole.take(part).moments()
+    return whole.reduce_rows(rows, MemoryRows.moments, Moments.merged)
 
 
 def make_folds(
-    design: Rows, layout: Layout | None, splits: Iterable[Split], on_moments: bool
+    whole: Rows, layout: Layout | None, splits: Iterable[Split], on_moments: bool
 ) -> Iterator[Fold]:
     """If the fits need only moments, k folds get all of theirs from one pass.
 
@@ -150,25 +151,26 @@ def make_folds(
     total would be quicker, but one huge value there would leave nothing of the rest.
     """
     splits, head = iter(splits), []
-    if isinstance(design, MemoryRows) and on_moments and not (layout and layout.has_gaps):
+    at_hand = whole.at_hand
+    if at_hand and on_moments and not (layout and layout.has_gaps):
         tested = 0
         for split in itertools.islice(
-            splits, int(min(MOST_SHARED_FOLDS, MOST_SHARED_VALUES / design.columns**2))
+            splits, int(min(MOST_SHARED_FOLDS, MOST_SHARED_VALUES / whole.columns**2))
         ):
             head.append(split)
-            if (tested := tested + len(split[1])) > design.rows:
+            if (tested := tested + len(split[1])) > whole.count:
                 break
-    if isinstance(design, MemoryRows) and len(head) > 1 and _is_partition(head, design.rows):
+    if at_hand and len(head) > 1 and _is_partition(head, whole.count):
         try:
-            own = [_moments(design, test) for _, test in head]
+            own = [_moments(at_hand, test) for _, test in head]
         except ValueError:
-            design.require_finite()  # names the row among all
+            whole.require_finite()  # names the row among all
             raise
         before = [None, *itertools.accumulate(own[:-1], Moments.merged)]
         after = [*list(itertools.accumulate(own[:0:-1], Moments.merged))[::-1], None]
         for split, first, second, test in zip(head, before, after, own, strict=True):
             train = first.merged(second) if first and second else first or second
-            yield Fold(design, layout, *split, train, test)
+            yield Fold(whole, layout, *split, train, test)
         head = []
     for split in itertools.chain(head, splits):
-        yield Fold(design, layout, *split)
+        yield Fold(whole, layout, *split)

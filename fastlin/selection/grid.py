@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fastlin import parameters
 from fastlin.arrays import Array, Floats
-from fastlin.data.rows import Rows
-from fastlin.estimators import parameters
-from fastlin.solvers.lasso.proximal import Proximal
-from fastlin.solvers.problem import Limits, Objective
-from fastlin_ext.codes import SQUARED
+from fastlin.solvers.objective import Objective
+from fastlin.solvers.problem import Problem
+from fastlin.solvers.solve import solve
 
 MOST_DECADES = 6
 
@@ -25,18 +24,15 @@ class Trials:
 
     strengths: Floats
     scores: Floats  # the mean over the folds; higher is better
-    details: dict[str, Array]
+    parts: Floats | None = None  # the score of each fold or, for leave-one-out, of each target
+    paths: Floats | None = None  # (folds, outputs, coefficients and intercept)
+    steps: Array | None = None  # of each fold
+    by_row: Floats | None = None  # what leave-one-out keeps of each row and target
 
     def joined(self, weaker: "Trials") -> "Trials":
-        details = {
-            key: np.concatenate((value, weaker.details[key]), axis=-1)
-            for key, value in self.details.items()
-        }
-        return Trials(
-            np.append(self.strengths, weaker.strengths),
-            np.append(self.scores, weaker.scores),
-            details,
-        )
+        pairs = zip(vars(self).values(), vars(weaker).values(), strict=True)
+        joined: list[Any] = [None if a is None else np.concatenate((a, b), -1) for a, b in pairs]
+        return Trials(*joined)
 
     @property
     def best(self) -> int:
@@ -71,29 +67,33 @@ def given_strengths(name: str, grid: Any, inverse: bool = False) -> Floats | Non
     return np.sort(strengths)[::-1].copy()
 
 
-def scaled_strengths(design: Rows, unit: Objective, count: int | None, depth: float) -> Floats:
+def _entry_strengths(unit: Problem) -> Floats:
+    """The L1 strength at which each column would come in, once the free ones have their part."""
+    rows = unit.rows
+    objective = Objective(unit, on_gram=unit.family.quadratic and bool(rows.known[0]))
+    parameters = objective.null_parameters
+    if len(free := np.flatnonzero(unit.free)):
+        fit = solve(unit.take_columns(free).with_strength(0.0)).widened(free, rows.columns)
+        parameters = objective.parameters_of(fit.coefficients)
+    return np.maximum(unit.push(objective.at(parameters).gradient[:, :-1]), 0).max(axis=0) / unit.l1
+
+
+def scaled_strengths(unit: Problem, count: int | None, depth: float) -> Floats:
     """From a strength that flattens every coefficient down to one that hardly binds the smallest.
 
-    `unit` is the objective at strength 1, and `depth` the least ratio of the two ends.
+    `unit` is the problem at strength 1, and `depth` the least ratio of the two ends.
     """
-    spread = design.spread()
-    scale = design.scaling(unit.scaling).scale
-    size = math.sqrt(design.total_weight()) * spread.size(unit.fit_intercept)[: design.columns]
-    used = (unit.l2 > 0) & (size > 0)
-    bends = size[used] ** 2 / (unit.l2 * scale**2)[used] * (1.0 if unit.loss == SQUARED else 0.25)
-    highest, lowest = (10 * bends.max(), 10 * depth * bends.min()) if used.any() else (1.0, depth)
-    if unit.l1 is not None and (used := (unit.l1 > 0) & (size > 0)).any():
-        solver = Proximal(design, unit)
-        if (unit.l1 == 0).any():  # the free columns take their part first
-            solver.solve(1e100 * unit.l1, unit.l2, Limits(1e-10, 100))
-        pushes = np.maximum(unit.push(solver.gradient[:, :-1]), 0)
-        penalties = (unit.l1 * scale)[used]
-        entries = pushes.max(axis=0)[used] / penalties  # the strength at which each comes in
-        summary = design.summary()
-        spans = summary.reach(summary.mean * unit.fit_intercept)[:-1][used] / penalties
+    rows, family = unit.rows, unit.family
+    squares = rows.total_weight() * rows.spread().size(unit.fit_intercept)[: rows.columns] ** 2
+    used = (unit.l2 > 0) & (squares > 0)
+    even = squares[used] / unit.l2[used] * family.typical_curvature(rows)  # where each is halved
+    highest, lowest = (10 * even.max(), 10 * depth * even.min()) if used.any() else (1.0, depth)
+    if unit.has_l1 and (used := (unit.l1 > 0) & (squares > 0)).any():
+        entries, summary = _entry_strengths(unit)[used], rows.summary()
+        spans = summary.reach(summary.mean * unit.fit_intercept)[:-1][used] / unit.l1[used]
         highest = float(entries.max()) or 1.0
         lowest = highest * depth * min(1.0, 30 * spans.min() / spans[entries.argmax()])
-        lowest = min(lowest, 10 * bends.min(initial=np.inf))  # an L2 part must let go too
+        lowest = min(lowest, 10 * even.min(initial=np.inf))  # an L2 part must let go too
     return np.geomspace(highest, lowest, count or round(3 * math.log10(highest / lowest)) + 1)
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastlin import metrics
-from fastlin.arrays import Array, Floats
-from fastlin.data.intake.labels import as_indices, likeliest
+from fastlin.arrays import Array, Floats, as_indices
+from fastlin.data.intake.labels import likeliest
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.selection.scoring import Score
-from fastlin.solvers.problem import Coefficients
+from fastlin.solvers.solution import Coefficients
 
 BY_SQUARES = metrics.r2_score, metrics.root_mean_squared_error
 
@@ -22,6 +22,7 @@ class Pool:
     """One score, split into what each block tells and what the whole then gives."""
 
     score: Score
+    kind: int  # of prediction
     classes: Array | None
     fitted: Array | None  # the numbers of the classes that training had, if it lacked some
 
@@ -33,10 +34,10 @@ class Pool:
     def _score(self, truth: Array, predictions: Floats, weights: Floats) -> float:
         return self.score(truth, predictions, weights, self.classes, self.fitted)
 
-    def part(self, block: MemoryRows, line: Coefficients) -> Any:
+    def part(self, block: MemoryRows, fit: Coefficients) -> Any:
         """What adds up over blocks. Ranks alone need every row."""
         truth, weights = block.labelled, np.asarray(block.weights)
-        predictions = block.predict(self.score.kind(self.classes), line.coef, line.intercept)
+        predictions = block.predict(self.kind, fit.coef, fit.intercept)
         if self.classes is not None:
             truth = as_indices(truth[:, 0])
             if self.score.needs == "ranks":
@@ -46,7 +47,7 @@ class Pool:
                 return np.bincount(pairs, weights, len(self.classes) * self.outputs)
         if self.score.metric in BY_SQUARES:
             return weights @ np.square(truth - predictions)
-        return self._score(truth, predictions, weights) * weights.sum() if block.rows else 0.0
+        return self._score(truth, predictions, weights) * weights.sum() if block.count else 0.0
 
     def whole(self, total: Any, weight: float, variance: Floats | None) -> float:
         if self.score.needs == "ranks":
@@ -61,17 +62,17 @@ class Pool:
         return float(-np.sqrt(mean).mean() if self.score.metric in BY_SQUARES else mean)
 
 
-def pooled_scores(design: Rows, lines: list[Coefficients], pool: Pool) -> Floats:
-    """Each line's score on the rows that have weight, in one pass."""
+def pooled_scores(rows: Rows, fits: list[Coefficients], pool: Pool) -> Floats:
+    """Each fit's score on the rows that have weight, in one pass."""
 
     def task(block: MemoryRows) -> list[Any]:
         assert block.weights is not None
         block = block.take(np.flatnonzero(block.weights))
-        return [block.total_weight(), *(pool.part(block, line) for line in lines)]
+        return [block.total_weight(), *(pool.part(block, fit) for fit in fits)]
 
-    weight, *totals = design.reduce(task, lambda a, b: list(map(operator.add, a, b)))
+    weight, *totals = rows.reduce(task, lambda a, b: list(map(operator.add, a, b)))
     if not weight:
-        return np.full(len(lines), np.nan)
+        return np.full(len(fits), np.nan)
     by_variance = pool.score.metric is metrics.r2_score
-    variance = design.summary().variance[design.columns :] if by_variance else None
+    variance = rows.summary().variance[rows.columns :] if by_variance else None
     return np.array([pool.whole(total, weight, variance) for total in totals])

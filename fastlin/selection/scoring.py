@@ -11,7 +11,9 @@ from sklearn.metrics import get_scorer_names
 from fastlin import metrics
 from fastlin.arrays import Array, Floats
 from fastlin.data.intake.labels import likeliest
-from fastlin_ext.codes import PROBABILITIES, SCORES
+from fastlin.data.rows import Rows
+from fastlin.families.base import Family
+from fastlin_ext.codes import SCORES
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,12 @@ class Score:
 
     metric: Callable[..., Any]
     sign: int = 1
-    needs: str = "values"  # or "classes", "probabilities" or "ranks"
+    needs: str = "values"  # or "classes", "probabilities", "ranks", or the family's own "loss"
 
-    def kind(self, classes: Array | None) -> int:
-        many = classes is not None and len(classes) > 2
-        by_chances = self.needs == "probabilities" or (self.needs == "ranks" and many)
-        return PROBABILITIES if by_chances else SCORES
+    def kind(self, family: Family) -> int:
+        """Of the predictions that it takes."""
+        by_scores = self.needs == "classes" or (self.needs == "ranks" and family.outputs == 1)
+        return SCORES if by_scores else family.mean_kind
 
     def __call__(
         self,
@@ -77,9 +79,24 @@ CLASSIFICATION = {
 }
 
 
-def find_score(scoring: Any, classifier: bool) -> Score | None:
+def _d_squared(family: Family, rows: Rows, loss: float) -> float:
+    return family.r_squared(rows, loss, implied_constant=True)
+
+
+def _mean_deviance(family: Family, rows: Rows, loss: float) -> float:
+    return 2 * loss / rows.total_weight()
+
+
+def find_score(scoring: Any, family: Family) -> Score | None:
     """Our own score of that name. None for a callable, or a name that only scikit-learn knows."""
+    classifier = family.classes is not None
     known = CLASSIFICATION if classifier else REGRESSION
+    if family.deviance_name:
+        deviance = f"neg_mean_{family.deviance_name}_deviance"
+        known = {
+            "d2": Score(_d_squared, 1, "loss"),
+            deviance: Score(_mean_deviance, -1, "loss"),
+        } | known
     if scoring is None:
         return next(iter(known.values()))
     if callable(scoring):

@@ -9,8 +9,8 @@ from sklearn import model_selection
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 
+from fastlin import parameters
 from fastlin.arrays import Array
-from fastlin.estimators import parameters
 
 Split = tuple[Array, Array]
 

@@ -1,1 +1,1 @@
-"""One algorithm a file: a Rows and an Objective in, a Solution out."""
+"""From a Problem to a Solution with its certificate. `solve` runs the routes that `plan` picks."""

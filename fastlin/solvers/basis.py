@@ -1,239 +1,236 @@
-"""Which columns are independent, and which combinations of them change nothing.
+"""A basis in which nearly collinear columns are well conditioned, and their null space.
 
-A Gram matrix cannot tell a combination that is zero from one that is 1e-8. So it only names
-suspects, and the rows decide. If they clear one, the matrix is factored again by QR.
+A Gram matrix cannot tell a combination of columns that is zero from one that is 1e-8, so it only
+names suspects. Each is replaced by what the other columns leave of it, which is worked out from
+the rows in twice the working precision, and that is repeated until it is orthogonal to them or
+vanishes. This is Cholesky QR with reorthogonalisation (Fukaya et al., 2014), on the suspects alone:
+the other columns stay as they are, and sparse ones stay sparse.
+
+A combination is a row of parameters: its coefficients, and then its constant.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse
-from scipy.linalg import lapack
-from scipy.sparse.csgraph import connected_components
 
-from fastlin.arrays import EPS, Array, Floats
+from fastlin.arrays import Array, Floats, remembered
+from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
-from fastlin.data.summaries import Moments, Spread
-from fastlin.solvers.factor import Factor, plus_diagonal
-from fastlin.solvers.problem import with_intercepts
+from fastlin.linalg.cholesky import Cholesky, independent_columns
+from fastlin.linalg.null_space import NullSpace
+from fastlin.linalg.tolerances import (
+    EPS,
+    EPS_FLOAT32,
+    LEAST_PIVOT,
+    LEAST_RCOND,
+    NEGLIGIBLE_PENALTY,
+    ROUNDING,
+)
 from fastlin_ext.codes import SQUARED
 
-LEAST_RCOND = 1e-11  # refinement still gains four digits a pass at this
-ROUNDING = 8 * EPS  # a combination that is this small beside its terms is zero
+MOST_ROUNDS = 12  # each gains at least the 2.5 digits of LEAST_PIVOT, and most gain far more
+TILE_ROWS = 4096
+
+
+class Rounding:
+    """The length of the rounding errors that each column came with."""
+
+    def __init__(self, rows: Rows, magnitude: Floats) -> None:
+        inherited = rows.inherited_rounding
+        self.rows, self.magnitude, self.looked = rows, magnitude, False
+        self.least = ROUNDING * magnitude if inherited is None else inherited
+        self.most = EPS_FLOAT32 * magnitude if inherited is None else inherited
+
+    @remembered
+    def actual(self) -> Floats:
+        """This takes a look at the rows."""
+        if self.most is self.least:
+            return self.least
+        return np.where(self.rows.rounded_to_float32(), self.most, self.least)
+
+    def of(self, combinations: Floats, lengths: Floats) -> Floats:
+        """For combinations that are about this long, the length below which each is zero."""
+        terms = np.abs(combinations[:, :-1])
+        least = terms @ self.least
+        self.looked |= bool(((least < lengths) & (lengths <= 10 * terms @ self.most)).any())
+        return terms @ self.actual if self.looked else least
 
 
 @dataclass(slots=True)
-class Centred:
-    """The second moments of [X, y] once the intercept has taken what it can."""
+class Combinations:
+    """Each has a column of its `own`, in which those before it are zero."""
 
-    scatter: Floats
-    shift: Floats  # for passes
-    offset: Floats  # the centre minus the shift
-    weight: float
-    varies: Array  # for each column of X
-    fit_intercept: bool
-    spread: Spread
+    mixed: Floats  # orthonormal, with the penalty counted
+    null: Floats
+    own: Array
 
-    @staticmethod
-    def of(moments: Moments, columns: int, fit_intercept: bool) -> "Centred":
-        if fit_intercept:
-            scatter = moments.sums[:, None] * -moments.offset
-            scatter += moments.gram[:-1, :-1]
-            shift, offset, varies = moments.shift, moments.offset, moments.varies
+
+def _products(
+    rows: Rows, shift: Floats, l2: Floats, combinations: Floats, precise: bool
+) -> tuple[Floats, Floats]:
+    """Their products with the columns, and with each other. The penalty counts as more rows."""
+    count, columns = len(combinations), rows.columns
+    origin, zeros = np.append(shift, np.zeros(count)), np.zeros(combinations.shape)
+
+    def part(tile: MemoryRows) -> Floats:
+        if precise:
+            values = tile.X.precise_scores(shift, combinations)
         else:
-            shift = offset = np.zeros(len(moments.shift))
-            scatter = moments.about(shift)[:-1, :-1].copy()
-            varies = scatter.diagonal() > 0
-        varies = varies[:columns]
-        return Centred(scatter, shift, offset, moments.weight, varies, fit_intercept, moments)
+            values = tile.X.times(shift, combinations[:, :-1].T) + combinations[:, -1]
+        cross = np.empty(combinations.shape)
+        tile.X.loss(SQUARED, -values, tile.weights, origin, zeros, cross)
+        return np.hstack((cross, values.T @ (values * tile.row_weights[:, None])))
 
-    @property
-    def centre(self) -> Floats:
-        return self.shift + self.offset
-
-    def completed(self, coef: Floats, mean_score: Floats | float = 0.0) -> Floats:
-        """The parameters of a pass whose scores are `mean_score` at the centre."""
-        score = mean_score - coef @ self.offset[: coef.shape[1]]
-        return with_intercepts(coef, score)
-
-    def projected(self, gradient: Floats) -> Floats:
-        """A pass's gradient in the coefficients, with the intercept kept at its best."""
-        return gradient[:, :-1] - gradient[:, -1:] * self.offset[: gradient.shape[1] - 1]
+    both = rows.reduce(
+        lambda block: np.asarray(sum(map(part, block.tiles(max(TILE_ROWS, columns))))),
+        effort=4 * count,
+        size=count * (columns + count),
+    )
+    pulls = combinations[:, :-1] * l2
+    both[:, :columns] += pulls
+    return both[:, : columns + 1], both[:, columns + 1 :] + pulls @ combinations[:, :-1].T
 
 
-@dataclass(slots=True)
-class Basis:
-    kept: Array | slice
-    factor: Factor  # of the kept columns' scatter plus penalty
-    ties: Floats | None = None  # a row for each combination that changes no score
-    by_qr: bool = False
+def orthogonalise(
+    rows: Rows,
+    shift: Floats,
+    l2: Floats,
+    suspects: Floats,
+    own: Array,
+    regress: Callable[[Floats], Floats],
+    rounding: Rounding,
+    cancelling: bool = True,
+) -> Combinations:
+    """`regress` turns products with the columns into a fit on the ones that are not suspects.
 
-    def solve(self, rows: Floats) -> Floats:
-        """The solution that uses the kept columns alone."""
-        if type(self.kept) is slice:
-            return self.factor.solve(rows)
-        solved = np.zeros(rows.shape)
-        solved[:, self.kept] = self.factor.solve(rows[:, self.kept])
-        return solved
-
-    def root(self, scale: Floats) -> Floats:
-        """R with R.T @ R = the factored matrix, over all the columns, divided by `scale`."""
-        root = np.zeros((len(self.factor.size), len(scale)))
-        root[:, self.kept] = self.factor.root()
-        if self.ties is not None:
-            own = self.ties.copy()
-            own[:, self.kept] = 0.0
-            root -= root @ self.ties.T @ own
-        return root / scale
-
-    def diagonaliser(self, l2: Floats) -> tuple[Floats, Floats]:
-        """Columns in which the factored matrix is I and diag(l2) is diagonal; and that diagonal."""
-        turn = np.zeros((len(l2), len(self.factor.size)))
-        if not turn.size:
-            return turn, np.zeros(0)
-        turn[self.kept] = self.factor.inverse_root()
-        bends, penalised = np.zeros(turn.shape[1]), l2 > 0
-        if penalised.any():
-            _, values, rotation = np.linalg.svd(np.sqrt(l2[penalised, None]) * turn[penalised])
-            turn, bends[: len(values)] = turn @ rotation.T, values**2
-        return turn, bends
-
-    def shortest(self, coef: Floats, metric: Floats) -> Floats:
-        """Of the coefficients that tie with `coef`, those with the least |coef * metric|."""
-        if self.ties is None:
-            return coef
-        coef = coef.copy()
-        kept = np.zeros(len(metric), bool)
-        kept[self.kept] = True
-        linked = scipy.sparse.csr_array(self.ties != 0, dtype=np.float64)
-        groups = connected_components(linked @ linked.T, directed=False)[1]
-        for group in range(groups.max() + 1):
-            ties = self.ties[groups == group]
-            columns = np.flatnonzero(ties.any(axis=0))
-            ties, inside = ties[:, columns], kept[columns]
-            # Scores depend on these columns' coefficients through `makes @ coef` alone.
-            makes = np.eye(len(columns))[inside] - ties[:, inside].T @ (ties * ~inside)
-            solved = least_length(makes / metric[columns], coef[:, columns] @ makes.T)
-            coef[:, columns] = solved / metric[columns]
-        return coef
-
-
-def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Array]:
-    """Pivoted QR. It keeps rows of very different sizes accurate if the largest come first."""
-    order = np.argsort(-np.abs(matrix).max(axis=1, initial=0.0), kind="stable")
-    q, r, pivots = scipy.linalg.qr(matrix[order], mode="economic", pivoting=True)
-    return np.asarray(q[np.argsort(order)]), np.asarray(r), pivots
-
-
-def least_length(matrix: Floats, goals: Floats) -> Floats:
-    """The shortest rows x with x @ matrix.T = goals."""
-    if not len(matrix):
-        return np.zeros((len(goals), matrix.shape[1]))
-    q, r, pivots = graded_qr(matrix.T)
-    return np.asarray((q @ scipy.linalg.solve_triangular(r, goals.T[pivots], trans="T")).T)
-
-
-def _magnitudes(centred: Centred, columns: int) -> Floats:
-    """Each column's length before centring, which is what its rounding errors scale with."""
-    means = centred.centre[:columns]
-    own = centred.spread.blur**2 * centred.scatter.diagonal()[:columns]
-    return np.asarray(np.sqrt(own + centred.spread.evenness * centred.weight * means * means))
-
-
-def _rounding(centred: Centred, ties: Floats) -> Floats:
-    """For each combination of columns, the length below which it is zero."""
-    return np.asarray(ROUNDING * np.abs(ties) @ _magnitudes(centred, ties.shape[1]))
-
-
-def _suspects(kept: Array, rest: Array, made_of: Floats, columns: int) -> Floats:
-    """Each of the `rest` columns minus what it is `made_of`."""
-    ties = np.zeros((len(rest), columns))
-    ties[:, kept] = -made_of
-    ties[np.arange(len(rest)), rest] = 1.0
-    return ties
-
-
-def _with_ties(design: Rows, centred: Centred, l2: Floats, basis: Basis, ties: Floats) -> Basis:
-    """Clear the ties of noise, which would link them to columns in far smaller units."""
-    kept, factor = basis.kept, basis.factor
-    noise = _rounding(centred, ties)[:, None] / factor.size
-    for _ in range(3):
-        size = np.abs(ties[:, kept])
-        doubtful = ((size > noise) & (size < 100 * noise / np.sqrt(factor.rcond))).any(axis=1)
-        doubtful |= factor.rcond < 1e-6
-        if not doubtful.any():
+    `cancelling` is false if the suspects are still single columns.
+    """
+    mixed = null = suspects[:0]
+    mixed_own = null_own = own[:0]
+    for attempt in range(MOST_ROUNDS):
+        if not len(suspects):
             break
-        point = centred.completed(ties[doubtful])
-        gradient = design.without_targets().precise_gradient(centred.shift[: design.columns], point)
-        ties[doubtful] -= basis.solve(centred.projected(gradient) + l2 * ties[doubtful])
-    ties[:, kept] *= np.abs(ties[:, kept]) > noise
-    return replace(basis, ties=ties)
+        both, done = np.vstack((mixed, suspects)), len(mixed)
+        cross, products = _products(rows, shift, l2, both, cancelling or attempt > 0)
+        measured, fits = products.diagonal()[done:].copy(), regress(cross)
+        both -= fits
+        schur = products - cross @ fits.T
+        mixed, suspects = both[:done], both[done:]
+        amounts = Cholesky.of(schur[:done, :done].copy()).solve(schur[done:, :done])
+        schur = schur[done:, done:] - amounts @ schur[:done, done:]
+
+        penalties = np.square(suspects[:, :-1]) @ l2
+        # What a subtraction leaves is known only to a share of what it started from.
+        left = np.maximum(schur.diagonal() - penalties, 0.0) + measured * (EPS / LEAST_RCOND)
+        noise = rounding.of(suspects, np.sqrt(left))
+        suspects -= amounts * (np.abs(amounts) > noise[:, None]) @ mixed
+        noise = rounding.of(suspects, np.sqrt(left))
+        terms = np.abs(suspects[:, :-1]) @ rounding.magnitude
+        vanish = (left <= noise**2) & (penalties <= NEGLIGIBLE_PENALTY * terms**2)
+        null, null_own = np.vstack((null, suspects[vanish])), np.append(null_own, own[vanish])
+
+        others = np.flatnonzero(~vanish)
+        floor = np.where(penalties > NEGLIGIBLE_PENALTY * terms**2, 0.0, noise**2 / LEAST_PIVOT)
+        size = np.sqrt(np.maximum(measured, floor))[others]
+        split = independent_columns(schur[np.ix_(others, others)], size, LEAST_PIVOT)
+        good, rest = (others[part] for part in split)
+        factor = Cholesky.of(schur[np.ix_(good, good)])
+        new = factor.whitened(suspects[good].T).T
+        amounts = factor.whitened(schur[np.ix_(rest, good)])
+        suspects = suspects[rest] - amounts * (np.abs(amounts) > noise[rest, None]) @ new
+        mixed, mixed_own = np.vstack((mixed, new)), np.append(mixed_own, own[good])
+        own = own[rest]
+    # Any that are left hover at the size of their own rounding.
+    return Combinations(mixed, np.vstack((null, suspects)), np.r_[mixed_own, null_own, own])
 
 
-def _by_pivoting(design: Rows, centred: Centred, l2: Floats, used: Array) -> Basis | None:
-    matrix = plus_diagonal(centred.scatter[np.ix_(used, used)], l2[used])
-    size = np.sqrt(matrix.diagonal())
-    _, pivots, rank, _ = lapack.dpstrf(matrix / size / size[:, None], tol=100 * LEAST_RCOND)
-    inside, outside = np.sort(pivots[:rank] - 1), np.sort(pivots[rank:] - 1)
-    basis = Basis(used[inside], Factor.of(matrix[np.ix_(inside, inside)]))
-    if basis.factor.rcond < LEAST_RCOND or not len(outside):
-        return None
-    made_of = basis.factor.solve(matrix[np.ix_(outside, inside)])
-    ties = _suspects(used[inside], used[outside], made_of, design.columns)
-    # Levels are exactly 0 or 1, so a whole-number combination of them cannot be merely tiny.
-    whole = np.round(ties) * design.X.indicators()
-    levels = size[np.abs(whole[:, used]).sum(axis=0) > 0]
-    exact = len(levels) and np.abs((ties - whole)[:, used] * size).max() < 1e-9 * levels.min()
-    if exact and centred.spread.evenness > 1e-3 and not (whole * l2).any():
-        return replace(basis, ties=whole)
-    gradient = design.without_targets().loss_gradient(
-        SQUARED, centred.shift, centred.completed(ties)
-    )[1]
-    pull = centred.projected(gradient) + l2 * ties
-    ties -= basis.solve(pull)
-    if ((ties * pull).sum(axis=1) > _rounding(centred, ties) ** 2).any():
-        return None
-    return _with_ties(design, centred, l2, basis, ties)
+class Basis:
+    """Its coordinates are the `kept` columns, the mixed ones and the intercept, about `shift`.
 
+    Steps in them never move a solution off the minimum-norm one.
+    """
 
-def _by_qr(design: Rows, centred: Centred, l2: Floats, used: Array) -> Basis:
-    columns = design.columns
-    triangle = design.without_targets().triangle(centred.shift[:columns])
-    body = triangle[:, used]
-    if centred.fit_intercept:
-        body = np.asarray(np.linalg.qr(triangle[:, np.r_[columns, used]], mode="r"))[1:, 1:]
-    magnitudes = np.sqrt(_magnitudes(centred, columns) ** 2 + l2)[used]
-    stacked = np.vstack((body, np.diag(np.sqrt(l2[used])))) / magnitudes
-    upper, pivots = scipy.linalg.qr(stacked, mode="r", pivoting=True)
-    rank = int(np.count_nonzero(np.abs(upper.diagonal()) > ROUNDING * np.sqrt(len(used))))
-    upper = upper[:rank] * magnitudes[pivots]
-    size = np.linalg.norm(upper[:, :rank], axis=0)
-    scaled = np.asfortranarray(upper[:, :rank] / size)
-    factor = Factor(scaled, size, float(np.linalg.cond(scaled)) ** -2 if rank else 1.0)
-    kept, rest = used[pivots[:rank]], used[pivots[rank:]]
-    basis = Basis(kept, factor, by_qr=True)
-    if not len(rest):
-        return basis
-    made_of = scipy.linalg.solve_triangular(scaled, upper[:, rank:]).T / size
-    return _with_ties(design, centred, l2, basis, _suspects(kept, rest, made_of, columns))
+    def __init__(
+        self,
+        kept: Array,
+        found: Combinations,
+        shift: Floats,
+        offset: Floats,
+        lengths: Floats,
+        metric: Floats,
+    ) -> None:
+        """`offset` is the centre minus the shift, and `lengths` are about the centre."""
+        self.kept, self.mixed, self.null, self.own = kept, found.mixed, found.null, found.own
+        self.shift, self.offset, self.metric = shift, offset, metric
+        self.size = len(kept) + len(self.mixed) + 1
+        terms = (np.abs(self.mixed[:, :-1]) @ lengths).max(initial=1.0)
+        self.rcond = float(terms**-2)  # about that of the columns as they came
 
+    @remembered
+    def null_space(self) -> NullSpace:
+        return NullSpace.of_vectors(self.null[:, :-1], self.own[len(self.mixed) :])
 
-def find_basis(design: Rows, centred: Centred, l2: Floats, allowed: Array | None = None) -> Basis:
-    """Factor scatter + diag(l2) over the `allowed` columns that vary, as cheaply as works."""
-    wanted = centred.varies if allowed is None else centred.varies & allowed
-    if np.count_nonzero(wanted) == len(wanted):
-        kept: Array | slice = slice(0, design.columns)
-        factor = Factor.of(plus_diagonal(centred.scatter[kept, kept], l2))
-    else:
-        kept = np.flatnonzero(wanted)
-        factor = Factor.of(plus_diagonal(centred.scatter[np.ix_(kept, kept)], l2[kept]))
-    if factor.rcond >= LEAST_RCOND:
-        return Basis(kept, factor)
-    used = np.flatnonzero(wanted)
-    return _by_pivoting(design, centred, l2, used) or _by_qr(design, centred, l2, used)
+    @remembered
+    def _spreader(self) -> Floats:
+        return self.null_space.spreader(self.metric)
 
+    def minimum_norm(self, parameters: Floats, shift: Floats) -> Floats:
+        """The shortest parameters, of a pass about `shift`, that give the same scores."""
+        if not len(self.null):
+            return parameters
+        columns, moved = self.null_space.columns, parameters.copy()
+        moved[:, columns] = parameters[:, columns] @ self.null_space.effects.T @ self._spreader
+        centre = (self.shift[columns] - shift[columns]) + self.offset[columns]
+        moved[:, -1] += (parameters[:, columns] - moved[:, columns]) @ centre
+        return moved
 
-def tie_metric(l2: Floats, scale: Floats) -> Floats:
-    """What "shortest" is measured in. Penalised columns tie only if the penalty is negligible."""
-    return np.sqrt(l2 / l2.max()) if l2.all() else scale
+    def expanded(self, coordinates: Floats, shift: Floats) -> Floats:
+        """As the parameters of a pass about `shift`."""
+        parameters: Floats = coordinates[:, len(self.kept) : -1] @ self.mixed
+        parameters[:, self.kept] += coordinates[:, : len(self.kept)]
+        gap = shift[: len(self.shift)] - self.shift
+        parameters[:, -1] += coordinates[:, -1] + parameters[:, :-1] @ gap
+        return parameters
+
+    def reduced(self, gradient: Floats, shift: Floats) -> Floats:
+        """A pass's gradient, in these coordinates."""
+        gradient = gradient + gradient[:, -1:] * np.append(shift[: len(self.shift)] - self.shift, 0)
+        return np.hstack((gradient[:, self.kept], gradient @ self.mixed.T, gradient[:, -1:]))
+
+    def coordinates(self, shift: Floats) -> Floats:
+        """C, such that C @ parameters are the coordinates that give the same scores."""
+        kept, made = self.kept, np.vstack((self.mixed, self.null))
+        whole = np.zeros((self.size, len(self.shift) + 1))
+        whole[np.arange(len(kept)), kept] = whole[-1, -1] = 1.0
+        wanted = (
+            np.eye(len(made), self.size, len(kept))
+            * (np.arange(len(made)) < len(self.mixed))[:, None]
+        )
+        if len(made):
+            rest = wanted - made @ whole.T
+            whole[:, self.own] = scipy.linalg.solve_triangular(
+                made[:, self.own], rest, lower=True
+            ).T
+        whole[-1, :-1] -= shift[: len(self.shift)] - self.shift
+        return whole
+
+    def penalty(self, l2: Floats) -> Floats:
+        """The Hessian of an L2 penalty on the coefficients, in these coordinates."""
+        count, mixed = len(self.kept), self.mixed[:, :-1]
+        matrix = np.diag(np.append(l2[self.kept], np.zeros(len(mixed) + 1)))
+        matrix[count:-1, :count] = (mixed * l2)[:, self.kept]
+        matrix[:count, count:-1] = matrix[count:-1, :count].T
+        matrix[count:-1, count:-1] = mixed * l2 @ mixed.T
+        return matrix
+
+    def values(self, block: MemoryRows) -> Floats | None:
+        """The mixed columns."""
+        return block.X.precise_scores(self.shift, self.mixed) if len(self.mixed) else None
+
+    def gram(self, block: MemoryRows, values: Floats | None, weights: Floats | None) -> Floats:
+        columns, count = block.columns, len(self.mixed)
+        whole = block.X.gram(values, weights, np.append(self.shift, np.zeros(count)))
+        chosen = np.append(self.kept, np.arange(columns, columns + count + 1))
+        return whole.take(chosen, 0).take(chosen, 1)

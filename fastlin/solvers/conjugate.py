@@ -1,163 +1,172 @@
-"""Preconditioned conjugate gradients (Hestenes and Stiefel, 1952): one pass a step, no matrix."""
+"""Newton-CG (Lin, Weng and Keerthi, 2008): the Hessian only ever multiplies a vector."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from fastlin.arrays import Floats
 from fastlin.data.rows import Rows
-from fastlin.matrix.dense import Dense
-from fastlin.solvers.problem import Coefficients
-from fastlin_ext import compiled
-from fastlin_ext.codes import SQUARED
+from fastlin.linalg.cg import Product, conjugate_gradients
+from fastlin.linalg.tolerances import (
+    CG_ACCURACY,
+    EPS,
+    GRAM_NOISE,
+    HIDDEN_COST,
+    LEAST_RCOND,
+    NULL_SPACE_ACCURACY,
+)
+from fastlin.solvers.inner import InnerSolver
+from fastlin.solvers.objective import Objective, Point
+from fastlin.solvers.preconditioner import Preconditioner
+from fastlin_ext import codes, compiled
 
-Product = Callable[[Floats], Floats]
-
-MOST_STEPS = 10_000
+MOST_PASSES = 10_000  # of one solve that must be exact
+MOST_INEXACT_PASSES = 500
 MOST_TIES = 100
 
 
-def conjugate_gradients(
-    times: Product,
-    precondition: Product,
-    right: Floats,
-    tolerance: float,
-    most_steps: int,
-    least_steps: int = 0,
-) -> tuple[Floats, int, bool]:
-    """Solve times(x) = right. Returns x, the steps, and whether the residual met `tolerance`."""
-    solution = np.zeros(right.shape)
-    residual = right.copy()
-    direction = precondition(residual)
-    length = float(np.vdot(residual, direction))
-    goal, steps = tolerance * tolerance * length, 0
-    while length > goal * (1e-12 if steps < least_steps else 1.0) and steps < most_steps:
-        image = times(direction)
-        bend = float(np.vdot(direction, image))
-        if not bend > 0:
-            break
-        compiled.combine(solution, 1.0, length / bend, direction, right.size)
-        compiled.combine(residual, 1.0, -length / bend, image, right.size)
-        turned = precondition(residual)
-        before = length
-        length = float(np.vdot(residual, turned))
-        compiled.combine(direction, length / before, 1.0, turned, right.size)
-        steps += 1
-    return solution, steps, length <= goal
+def _product(rows: Rows, loss: int, objective: Objective) -> Product:
+    origin, l2 = np.append(objective.shift[:-1], np.zeros(objective.family.outputs)), objective.l2
 
-
-def diagonal_bends(squares: Floats, l2: Floats, rows: int) -> Floats:
-    """The Hessian's diagonal, with that of the weakest columns raised if they outnumber the rows.
-
-    Most directions among those bend by their penalty alone. Scaled alike, they are all solved
-    in one step, which halves the steps on word counts.
-    """
-    penalised = l2 > 0
-    if np.count_nonzero(penalised) <= rows:
-        return squares + l2
-    ranks = [rows // 2, rows]
-    middle, last = -np.partition(-squares[penalised] / l2[penalised], ranks)[ranks]
-    return np.asarray(squares + l2 * (1 + min(middle, 4 * last)))
-
-
-def likely_steps(design: Rows, l2: Floats, fit_intercept: bool) -> float:
-    """For least squares, going by the spectrum of a random matrix (Marchenko and Pastur, 1967).
-
-    Infinite if some penalty is so faint that a small residual would not mean a small error.
-    """
-    squares = design.total_weight() * design.summary().size(fit_intercept)[: len(l2)] ** 2
-    shares = (l2 / (squares + l2))[squares > 0]
-    if not shares.min(initial=1.0) > 1e-5 or not len(shares):
-        return math.inf
-    aspect = math.sqrt(len(shares) / design.rows)
-    # Dense columns are too often correlated to count on more than their penalty.
-    own = 0.0 if isinstance(design.X, Dense) else max(1 - aspect, 0.0) ** 2
-    return 20 * (1 + aspect) / math.sqrt(shares.mean() + own)
-
-
-def diagonal_preconditioner(bend: Floats, offset: Floats, weight: float) -> Product:
-    """Centre the columns and even out their curvatures. A zero holds a parameter still."""
-    inverse = np.divide(1.0, bend, out=np.zeros(len(bend)), where=bend > 0)
-    per_weight = 1.0 / weight if weight else 0.0
-
-    def precondition(gradient: Floats) -> Floats:
-        step = np.empty(gradient.shape)
-        compiled.even_out(gradient, len(bend), len(gradient), inverse, offset, per_weight, step)
-        return step
-
-    return precondition
-
-
-class Iterative:
-    """Least squares by passes alone."""
-
-    def __init__(
-        self,
-        design: Rows,
-        l2: Floats,
-        scale: Floats,
-        fit_intercept: bool,
-        most_steps: int = MOST_STEPS,
-    ) -> None:
-        self.most_steps = most_steps
-        spread = design.summary()
-        weight = design.total_weight()
-        self.design, self.steps = design, 0
-        self.rows: Rows = design.without_targets()
-        self.shift = spread.mean * fit_intercept
-        self.penalty: Floats = np.append(l2, 0.0)
-        self.metric = np.append(scale * scale, 0.0)
-        squares = weight * spread.size(fit_intercept)[:-1] ** 2
-        bend = diagonal_bends(squares, l2, design.rows)
-        free = l2 == 0
-        # Ties abound if free columns outnumber rows. One step size for all then ends shortest.
-        self.ends_shortest = not free.any() or np.count_nonzero(free & (squares > 0)) >= design.rows
-        if self.ends_shortest:
-            bend[free] = (squares / scale**2)[free].max(initial=0.0) * scale[free] ** 2
-        self.precondition = diagonal_preconditioner(
-            bend * (squares > 0), np.zeros(len(l2)), weight * fit_intercept
-        )
-        self.bend = np.append(bend, weight)
-        self.converged = True
-
-    def _times(self, point: Floats) -> Floats:
-        image = self.rows.loss_gradient(SQUARED, self.shift, point)[1]
-        compiled.add_penalty(image, point, self.penalty, len(self.penalty), 1)
+    def times(vector: Floats) -> Floats:
+        image = rows.loss_gradient(loss, origin, vector)[1]
+        compiled.add_penalty(image, vector, l2, len(l2), len(vector))
         return image
 
-    def _solve(self, right: Floats) -> Floats:
-        point, steps, converged = conjugate_gradients(
-            self._times, self.precondition, right, 1e-13, self.most_steps
-        )
-        self.steps = self.steps + steps
-        self.converged = self.converged and converged
-        return point
+    return times
 
-    def _tie_near(self, gradient: Floats) -> Floats:
+
+class ConjugateGradients(InnerSolver):
+    def __init__(self, objective: Objective, most_passes: int = MOST_PASSES) -> None:
+        self.objective, self.most_passes = objective, most_passes
+        self.precondition: Preconditioner | None = None
+        self.passes = self.least_steps = 0
+        self.in_doubt = False  # whether a loose solve may have missed a weak direction
+        self.enough, self.residual = math.inf, math.inf  # squared lengths
+
+    @property
+    def route(self) -> str:
+        quadratic = self.objective.family.quadratic
+        return "conjugate gradients" if quadratic else "Newton with conjugate gradients"
+
+    def adopt(self, objective: Objective) -> None:
+        self.objective, self.precondition, self.least_steps = objective, None, 0
+
+    def _renew(self, point: Point, working: Rows) -> None:
+        objective = self.objective
+        self.precondition = Preconditioner(working, objective)
+        self.then, self.cost_then = point.parameters, point.cost
+        if self.precondition.rcond < LEAST_RCOND and not objective.precise:
+            objective.precise = True
+            objective.refresh(point)
+
+    @property
+    def _hidden(self) -> float:
+        """A squared residual below which the weakest direction cannot hide anything that counts."""
+        assert self.precondition
+        return HIDDEN_COST * self.objective.baseline * self.precondition.least_eigenvalue
+
+    def step(self, point: Point, state: Floats) -> Floats:
+        objective, family = self.objective, self.objective.family
+        where = objective.shift, point.parameters
+        rows = objective.rows.derived(lambda block: family.product_rows(block, *where))
+        if not self.precondition or (not family.quadratic and point.cost < 0.6 * self.cost_then):
+            working = rows
+            if family.outputs > 1:
+                working = objective.rows.derived(lambda block: family.working_rows(block, *where))
+            self._renew(point, working)
+        assert self.precondition
+        forcing = min(max(math.sqrt(state[codes.LENGTH]), 0.01), 0.3)
+        exact = family.quadratic or self.in_doubt
+
+        def goal(first: float) -> float:
+            if family.quadratic:  # later steps only check the first
+                self.enough = (
+                    min(self.enough, CG_ACCURACY**2 * first) if not self.passes else self.enough
+                )
+                return min(self.enough, self._hidden)
+            return min(forcing**2 * first, self._hidden if exact else math.inf)
+
+        times, most = _product(rows, family.product_loss, objective), self.most_passes
+        limits = (most, 0) if exact else (MOST_INEXACT_PASSES, self.least_steps)
+        found = conjugate_gradients(times, self.precondition, point.gradient, goal, *limits)
+        # A few steps remove only the steepest directions, and would pass for a short Newton step.
+        self.least_steps = max(self.least_steps, found.steps // 2)
+        self.passes += found.steps + 2
+        self.residual, self.exhausted = found.last, found.steps >= most
+        state[codes.NOISE] = EPS * math.sqrt(objective.baseline / self.precondition.rcond)
+        step = found.solution
+        return step - step.mean(axis=0) if family.outputs > 1 else step
+
+    def confirm(self, point: Point, decrement: float) -> bool:
+        if self.objective.has_moved(self.then, point.parameters):
+            self.precondition = None
+            return False
+        self.in_doubt |= self.residual > self._hidden
+        return self.residual <= self._hidden
+
+    def escalate(self, point: Point) -> bool:
+        if self.objective.precise and self.in_doubt:
+            return False
+        self.objective.precise = self.in_doubt = True
+        self.precondition = None
+        self.objective.refresh(point)
+        return True
+
+    def minimum_norm(self, parameters: Floats) -> Floats | None:
+        assert self.precondition
+        if not self.precondition.may_tie.any():
+            return None
+        known = self.precondition if self.objective.family.quadratic else None
+        return shortest(self.objective, parameters, known)
+
+
+def _level_by_level(objective: Objective, parameters: Floats, may_tie: Floats) -> Floats:
+    """A categorical column's levels sum to the intercept, which takes what they share."""
+    categories, parameters = objective.rows.X.categories(), parameters.copy()
+    for category in np.unique(categories[categories >= 0]) if objective.fit_intercept else ():
+        levels = np.flatnonzero((categories == category) & (may_tie > 0))
+        if abs(objective.rows.spread().mean[levels].sum() - 1) < GRAM_NOISE * 1e-3:
+            weights = objective.problem.metric[levels] ** 2
+            shared = parameters[:, levels] @ weights / weights.sum()
+            parameters[:, levels] -= shared[:, None]
+            parameters[:, -1] += shared * (1 - objective.shift[levels].sum())
+    return parameters
+
+
+def shortest(
+    objective: Objective, parameters: Floats, known: Preconditioner | None = None
+) -> Floats:
+    """The minimum-norm parameters with the same scores. It takes about one solve for each tie."""
+    rows = objective.rows.features()
+    precondition = known or Preconditioner(rows, objective)
+    times = _product(rows, codes.SQUARED, objective)
+    metric = np.append(objective.problem.metric**2 * precondition.may_tie, 0.0)
+    size = np.append(precondition.squares, precondition.weight)
+
+    def tie_near(gradient: Floats) -> Floats:
         """The part of a step along `gradient` that changes no score."""
-        step = self.precondition(gradient)
-        tie = step - self._solve(self._times(step))
+        step = precondition.probe(gradient)
+        tie = (
+            step
+            - conjugate_gradients(
+                times, precondition, times(step), lambda first: CG_ACCURACY**2 * first, MOST_PASSES
+            ).solution
+        )
+        real = np.vdot(tie, size * tie) > NULL_SPACE_ACCURACY**2 * np.vdot(step, size * step)
+        return tie if real else 0 * tie
+
+    def shortened(row: Floats) -> Floats:
         return (
-            tie
-            if np.vdot(tie, self.bend * tie) > 1e-16 * np.vdot(step, self.bend * step)
-            else 0 * tie
+            row
+            - conjugate_gradients(
+                lambda vector: metric * vector,
+                tie_near,
+                metric * row,
+                lambda first: NULL_SPACE_ACCURACY**2 * first,
+                MOST_TIES,
+            ).solution
         )
 
-    def shortest(self, point: Floats) -> Floats:
-        """Of the points that tie with this one, the shortest. Takes about a solve for each tie."""
-        if self.ends_shortest:
-            return point
-        tie, _, converged = conjugate_gradients(
-            lambda v: self.metric * v, self._tie_near, self.metric * point, 1e-7, MOST_TIES
-        )
-        self.converged &= converged
-        return point - tie
-
-    def fit(self) -> Coefficients:
-        """For one target."""
-        zeros = np.zeros((1, len(self.penalty)))
-        loss, gradient = self.design.loss_gradient(SQUARED, self.shift, zeros)
-        if not np.isfinite(loss):
-            self.design.require_finite()
-        return Coefficients.of(self.shortest(self._solve(-gradient)), self.shift)
+    parameters = _level_by_level(objective, parameters, precondition.may_tie)
+    return np.vstack([shortened(row[None]) for row in parameters])

@@ -11,15 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.memory import MemoryRows
-from fastlin.data.rows import Rows
-from fastlin.solvers.logistic.routes import solve_logistic
-from fastlin.solvers.logistic.separation import (
-    report_separation,
-    separating_direction,
-)
-from fastlin.solvers.problem import Coefficients, Limits, Objective, Report, Solution
-from fastlin.solvers.squares.routes import solve_least_squares
+from fastlin.solvers.certificate import Certificate, failed
+from fastlin.solvers.problem import Limits, Problem, Report
+from fastlin.solvers.running import running
+from fastlin.solvers.separation import no_optimum, separating_direction
+from fastlin.solvers.solution import Coefficients, Solution
+from fastlin.solvers.solve import require_room, solve
 from fastlin_ext import codes, compiled
 
 Burst = Callable[[Floats], int]
@@ -28,7 +25,7 @@ Burst = Callable[[Floats], int]
 BURST_SECONDS = 0.02  # how long Ctrl-C and the progress bar may wait
 PATIENCE = 500  # automatic steps, after which an exact solver takes the last one
 MOST_GRAM_COLUMNS = 1500
-LOSS_CURVATURE = {codes.SQUARED: 1.0, codes.LOGISTIC: 0.25, codes.SOFTMAX: 0.5}
+EXACT_LIMITS = Limits(1e-8, 200)
 
 
 @dataclass(frozen=True)
@@ -47,21 +44,22 @@ def ladder_rung(index: int) -> float:
 class Descent:
     """One problem, in the coordinates that steps are taken in."""
 
-    def __init__(self, design: Rows, objective: Objective, schedule: Schedule) -> None:
-        self.design, self.objective, self.schedule = design, objective, schedule
-        columns = design.columns
-        squared = objective.loss == codes.SQUARED
+    def __init__(self, problem: Problem, schedule: Schedule) -> None:
+        rows = problem.rows
+        self.rows, self.problem, self.schedule = rows, problem, schedule
+        columns = rows.columns
+        squared = problem.family.quadratic
         # A Gram matrix costs as much as one pass for every 24 columns, and then replaces them all.
-        affordable = min(design.rows, MOST_GRAM_COLUMNS, 24 * schedule.max_steps)
+        affordable = min(rows.count, MOST_GRAM_COLUMNS, 24 * schedule.max_steps)
         on_gram = squared and columns <= affordable
-        self.moments = design.moments() if on_gram else None
-        scaling = design.scaling(objective.scaling, objective.fit_intercept)
-        spread = design.spread()
-        self.total_weight = design.total_weight()
+        self.moments = rows.moments() if on_gram else None
+        scaling = problem.given.scaling(problem.penalty.scaling, problem.fit_intercept)
+        spread = rows.spread()
+        self.total_weight = rows.total_weight()
 
         # Passes subtract the means of X and y. Without an intercept, nothing can absorb them.
-        self.shift = spread.mean if objective.fit_intercept else np.zeros(columns + 1)
-        size = spread.size(objective.fit_intercept)
+        self.shift = spread.mean if problem.fit_intercept else np.zeros(columns + 1)
+        size = spread.size(problem.fit_intercept)
         if not squared:
             self.shift[-1], size[-1] = 0.0, 1.0
         self.target_size = float(size[-1] or abs(self.shift[-1]) or 1.0)
@@ -69,15 +67,19 @@ class Descent:
         centre = scaling.centre if schedule.rate else self.shift[:columns]
         self.centre = np.append(centre, self.shift[-1])
         self.scale = np.append(scaling.scale, 1.0)
-        self.penalty = np.append(objective.l2 / self.total_weight, 0.0)
-        self.size = np.append(size[:columns], float(objective.fit_intercept))
+        self.penalty = np.append(problem.strengths() / self.total_weight, 0.0)
+        self.size = np.append(size[:columns], float(problem.fit_intercept))
 
     def _metric(self, rate: float | None) -> Floats:
         """Automatic steps even out the columns' curvatures. The textbook's treat all alike."""
         if rate:
-            return np.append(np.ones(self.design.columns), self.objective.fit_intercept)
-        bend = LOSS_CURVATURE[self.objective.loss] * (self.size / self.scale) ** 2 + self.penalty
-        return np.asarray(np.divide(1.0, bend, out=np.zeros_like(bend), where=bend > 0))
+            return np.append(np.ones(self.rows.columns), self.problem.fit_intercept)
+        curvature = (
+            self.problem.family.most_curvature * (self.size / self.scale) ** 2 + self.penalty
+        )
+        return np.asarray(
+            np.divide(1.0, curvature, out=np.zeros_like(curvature), where=curvature > 0)
+        )
 
     def _prepare(self, start: Coefficients, rate: float | None) -> None:
         outputs, columns = start.coef.shape
@@ -102,17 +104,17 @@ class Descent:
 
     def _evaluate(self) -> float:
         vectors = self.vectors
-        loss, vectors[codes.RAW_GRADIENT] = self.design.loss_gradient(
-            self.objective.loss, self.shift, vectors[codes.RAW_TRIAL]
+        loss, vectors[codes.RAW_GRADIENT] = self.rows.loss_gradient(
+            self.problem.family.loss, self.shift, vectors[codes.RAW_TRIAL]
         )
         return loss
 
     def _python_burst(self, costs: Floats) -> int:
-        shape = self.design.columns, self.objective.outputs
+        shape = self.rows.columns, self.problem.family.outputs
         return int(compiled.advance(self.state, self.vectors, *shape, self._evaluate(), costs))
 
     def _gram_burst(self, whole: Floats) -> Burst:
-        columns = self.design.columns
+        columns = self.rows.columns
         kept = np.r_[:columns, columns + 1]
         gram = whole[np.ix_(kept, kept)]
         work = np.empty(columns + 1)
@@ -131,14 +133,12 @@ class Descent:
     def _burst(self) -> Burst:
         if self.moments:
             return self._gram_burst(self.moments.about(self.shift))
-        outputs, loss = self.objective.outputs, self.objective.loss
-        rows = isinstance(self.design, MemoryRows) and self.design.compiled_rows(
-            self.shift, outputs
-        )
-        if not rows:
+        outputs, loss = self.problem.family.outputs, self.problem.family.loss
+        at_hand = self.rows.at_hand
+        if not (arguments := at_hand and at_hand.compiled_rows(self.shift, outputs)):
             return self._python_burst
         return lambda costs: compiled.descend_on_rows(
-            self.state, self.vectors, outputs, costs, len(costs), loss, *rows
+            self.state, self.vectors, outputs, costs, len(costs), loss, *arguments
         )
 
     def run(self, start: Coefficients, rate: float | None, report: Report | None = None) -> Floats:
@@ -149,7 +149,7 @@ class Descent:
             costs, began = np.empty(budget), time.perf_counter()
             history.append(costs[: burst(costs)])
             if not math.isfinite(self.state[codes.COST]):
-                self.design.require_finite()
+                self.rows.require_finite()
                 raise ValueError("The cost at the starting point is not finite. Start nearer zero.")
             if budget < 2**16 and time.perf_counter() - began < BURST_SECONDS / 4:
                 budget *= 4
@@ -165,13 +165,13 @@ class Descent:
     def status(self) -> int:
         return int(self.state[codes.STATUS])
 
-    def line(self) -> Coefficients:
+    def coefficients(self) -> Coefficients:
         return Coefficients.of(self.vectors[codes.POINT] / self.scale, self.centre)
 
-    def cost(self, line: Coefficients) -> float:
-        loss = self.design.loss(self.objective.loss, self.shift, line.at(self.shift))
+    def cost(self, fit: Coefficients) -> float:
+        loss = self.rows.loss(self.problem.family.loss, self.shift, fit.at(self.shift))
         return loss / self.total_weight + 0.5 * float(
-            np.sum((line.coef * self.scale[:-1]) ** 2 * self.penalty[:-1])
+            np.sum((fit.coef * self.scale[:-1]) ** 2 * self.penalty[:-1])
         )
 
     def stable_rung(self) -> int:
@@ -179,15 +179,15 @@ class Descent:
 
         Rates up to 2 / L cannot raise the cost, which leaves room for the power method's error.
         """
-        rows = self.design.without_targets()
+        rows = self.rows.features()
         offset = self.shift - self.centre
         moving = np.append(np.ones(rows.columns), self.size[-1])
-        bend = LOSS_CURVATURE[self.objective.loss] / self.total_weight
+        curvature = self.problem.family.most_curvature / self.total_weight
         vector = np.random.default_rng(0).normal(size=len(moving)) * moving
         for _ in range(25):
             raw = vector / self.scale
             raw[-1] += raw @ offset
-            gradient = bend * rows.loss_gradient(codes.SQUARED, self.shift, raw[None])[1][0]
+            gradient = curvature * rows.loss_gradient(codes.SQUARED, self.shift, raw[None])[1][0]
             vector = (gradient + offset * gradient[-1]) / self.scale + self.penalty * vector
             largest = math.hypot(*(vector * moving)) or 1.0
             vector *= moving / largest
@@ -197,70 +197,78 @@ class Descent:
         return index
 
 
-def _exact(design: Rows, objective: Objective, near: Coefficients) -> Solution:
-    if objective.loss == codes.SQUARED:
-        return solve_least_squares(design, objective)
-    return solve_logistic(design, objective, Limits(1e-8, 200), near)
-
-
-def _checked(descent: Descent, history: Floats) -> tuple[Solution, Floats]:
+def _checked(descent: Descent, costs: Floats) -> Solution:
     """Compare automatic descent with the optimum, and take one last step there if it fell short.
 
     Along a narrow valley momentum is slow, and a gradient can be tiny far from the bottom.
     """
-    line = descent.line()
-    solution = _exact(descent.design, descent.objective, line)
-    gap = np.abs(solution.line.coef - line.coef) * descent.size[:-1] / descent.target_size
-    both_converged = descent.status == codes.CONVERGED and solution.converged
-    if both_converged and gap.max() <= 1000 * descent.schedule.tolerance:
-        solution.line = line
+    found = descent.coefficients()
+    solution = solve(descent.problem, EXACT_LIMITS, found)
+    errors = (
+        np.abs(solution.coefficients.coef - found.coef) * descent.size[:-1] / descent.target_size
+    )
+    both_converged = descent.status == codes.CONVERGED and solution.certificate.holds
+    if both_converged and errors.max() <= 1000 * descent.schedule.tolerance:
+        solution.coefficients = found
     else:
-        history = np.append(history, min(descent.cost(solution.line), history[-1]))
-    return replace(solution, steps=len(history) - 1), history
+        costs = np.append(costs, min(descent.cost(solution.coefficients), costs[-1]))
+    return replace(solution, steps=len(costs) - 1, costs=costs)
 
 
-def _advice(descent: Descent, steps: int) -> str:
+def _own_certificate(descent: Descent, steps: int) -> Certificate:
+    """By the stopping rule that the user gave, unless there is no optimum to converge to."""
+    problem, schedule, found = descent.problem, descent.schedule, descent.coefficients()
+    converged = descent.status == codes.CONVERGED
+    unfinished = not converged and (schedule.tolerance or schedule.epsilon)
+    if direction := separating_direction(problem, found):
+        return no_optimum(problem, direction)
+    if not unfinished:
+        return Certificate(converged)
+    if not problem.family.quadratic and problem.free.any():
+        # Descent goes too slowly to show a separation, and more steps would be no cure for one.
+        further = solve(problem, EXACT_LIMITS, found)
+        if not further.certificate.holds and (
+            direction := separating_direction(problem, further.coefficients)
+        ):
+            return no_optimum(problem, direction)
     cures = ["Raise max_iter"]
-    if descent.schedule.rate:
+    if schedule.rate:
         cures.append("set learning_rate='auto'")
-        if descent.objective.scaling != "zscore":
+        if problem.penalty.scaling != "zscore":
             cures.append("set scaling='zscore'")
-    return f"Descent had not converged after {steps} steps. {', or '.join(cures)}."
+    return failed(f"Descent had not converged after {steps} steps. {', or '.join(cures)}.")
 
 
-def descend(
-    design: Rows,
-    objective: Objective,
-    schedule: Schedule,
-    start: Coefficients,
-    report: Report | None,
-) -> tuple[Solution, Floats]:
-    """The solution, and the cost at the start and after each step."""
+def _descend(
+    problem: Problem, schedule: Schedule, start: Coefficients, report: Report | None
+) -> Solution:
     to_optimum = schedule.rate is None and schedule.tolerance > 0
     patience = min(schedule.max_steps, PATIENCE) if to_optimum else schedule.max_steps
-    descent = Descent(design, objective, replace(schedule, max_steps=patience))
-    history = descent.run(start, schedule.rate, report)
-    steps = len(history) - 1
-    converged = descent.status == codes.CONVERGED
+    descent = Descent(problem, replace(schedule, max_steps=patience))
+    costs = descent.run(start, schedule.rate, report)
+    steps = len(costs) - 1
     if descent.status == codes.ROSE:
         raise ValueError(
-            f"learning_rate={schedule.rate:g} is too large: the cost rose from {history[-2]:.9g} "
-            f"to {history[-1]:.9g} at step {steps}. "
+            f"learning_rate={schedule.rate:g} is too large: the cost rose from {costs[-2]:.9g} "
+            f"to {costs[-1]:.9g} at step {steps}. "
             f"learning_rate={ladder_rung(descent.stable_rung()):g} is stable for this data, "
             "and 'auto' needs no tuning."
         )
-    if to_optimum and steps < schedule.max_steps and not (schedule.epsilon and converged):
-        return _checked(descent, history)
-    solution = Solution(descent.line(), descent.scale[:-1], "descent", steps, converged)
-    if not converged and (schedule.tolerance or schedule.epsilon):
-        solution.warning = _advice(descent, steps)
-    if objective.loss != codes.SQUARED:
-        direction = separating_direction(design, objective, solution.line)
-        if solution.warning and not direction and objective.free.any():
-            # Descent goes too slowly to show a separation, and more steps would be no cure for one.
-            further = _exact(design, objective, solution.line)
-            direction = (
-                None if further.converged else separating_direction(design, objective, further.line)
-            )
-        solution = report_separation(design, objective, solution, direction)
-    return solution, history
+    stopped_by_epsilon = schedule.epsilon and descent.status == codes.CONVERGED
+    if to_optimum and steps < schedule.max_steps and not stopped_by_epsilon:
+        return _checked(descent, costs)
+    certificate = _own_certificate(descent, steps)
+    return Solution(descent.coefficients(), certificate, "descent", steps, costs=costs)
+
+
+def descend(
+    problem: Problem, schedule: Schedule, start: Coefficients | None, report: Report | None
+) -> Solution:
+    rows, outputs = problem.rows, problem.family.outputs
+    if rows.at_hand and (occupied := rows.X.occupied()) is not None and start is None:
+        solution = descend(problem.take_columns(occupied), schedule, None, report)
+        return solution.widened(occupied, rows.columns)
+    require_room(problem)
+    begin = start or Coefficients.zeros(outputs, rows.columns)
+    begin = begin.centred() if outputs > 1 else begin
+    return running(lambda: _descend(problem, schedule, begin, report), rows, outputs)

@@ -1,159 +1,148 @@
-"""What a solver is asked, and what it answers."""
+"""What a solver is asked."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin_ext.threads import serial_blas
+from fastlin.data.rows import Rows
+from fastlin.families.base import Family
+from fastlin.families.gaussian import Gaussian
 
 Report: TypeAlias = Callable[[int, float], None]
 """Told the steps taken and the cost, now and then."""
 
-Root: TypeAlias = Callable[[], Floats]
-"""Makes a matrix with the nonzero singular values of the centred, scaled X, one for each row."""
-
-
-@dataclass(slots=True)
-class Objective:
-    """The rows' sum of weight * loss, plus sum(l1 * |w| + l2 * w**2 / 2) for w = coef * scale."""
-
-    loss: int
-    outputs: int
-    l2: Floats  # one for each column
-    scaling: str | None  # names the scale
-    fit_intercept: bool
-    l1: Floats | None = None
-    positive: bool = False
-    levels: Sequence[slice] = ()  # the columns that come from each categorical one
-
-    @property
-    def free(self) -> Array:
-        """Which columns have no penalty."""
-        return np.asarray((self.l2 if self.l1 is None else self.l2 + self.l1) == 0)
-
-    def push(self, slopes: Floats) -> Floats:
-        """How hard each slope drives a zero coefficient, in the directions that it may take."""
-        return np.asarray(-slopes if self.positive else np.abs(slopes))
+FREE_METRIC = 1e-20  # of a penalised column's, so that a free one takes all that it can
 
 
 @dataclass(slots=True)
 class Limits:
     """When an iterative solver stops, and whom it tells meanwhile."""
 
-    tolerance: float
-    most_steps: int
+    tolerance: float = 1e-10
+    most_steps: int = 1000
     report: Report | None = None
 
 
-def with_intercepts(coef: Floats, intercept: Floats) -> Floats:
-    """The layout of a pass's parameters."""
-    parameters = np.empty((len(coef), coef.shape[1] + 1))
-    parameters[:, :-1], parameters[:, -1] = coef, intercept
-    return parameters
-
-
 @dataclass(slots=True)
-class Coefficients:
-    """Coefficients in the user's units, with a row for each output."""
+class Penalty:
+    """strength * sum(factors * (l1_ratio * |w| + (1 - l1_ratio) * w**2 / 2)), w = coef * scale"""
 
-    coef: Floats
-    intercept: Floats
-
-    def at(self, shift: Floats) -> Floats:
-        """The parameters of a pass that subtracts `shift` from X, and what follows it from y."""
-        columns = self.coef.shape[1]
-        score = self.intercept + self.coef @ shift[:columns] - shift[columns:]
-        return with_intercepts(self.coef, score)
-
-    @staticmethod
-    def of(parameters: Floats, shift: Floats) -> "Coefficients":
-        """The inverse of `at`."""
-        coef = parameters[:, :-1].copy()
-        columns = coef.shape[1]
-        return Coefficients(coef, parameters[:, -1] + (shift[columns:] - coef @ shift[:columns]))
-
-    @staticmethod
-    def zeros(outputs: int, columns: int) -> "Coefficients":
-        return Coefficients(np.zeros((outputs, columns)), np.zeros(outputs))
-
-    def centred(self) -> "Coefficients":
-        """The same class probabilities, from rows that sum to zero."""
-        return Coefficients(
-            self.coef - self.coef.mean(axis=0), self.intercept - self.intercept.mean()
-        )
+    strength: float = 0.0
+    l1_ratio: float = 0.0
+    factors: Floats | None = None
+    scaling: str | None = None  # names the scale
+    on_mean: bool = False  # whether it is added to the mean of the losses, not to their sum
+    by_target: Floats | None = None  # multiplies the strength for each target
 
 
-@dataclass(slots=True)
-class Solution:
-    line: Coefficients
-    scale: Floats
-    route: str  # how it was found, and why that way
-    steps: int = 0
-    converged: bool = True
-    warning: str | None = None  # why it did not converge, and what to do
-    root: Root | None = None
-    by_moments: bool = False  # whether the Gram matrix told all about which columns depend
-    gap: float = 0.0  # the duality gap of an L1 fit, as a mean over the rows
+class Problem:
+    """Minimise the rows' sum of weight * loss, plus sum(l1 * |coef| + l2 * coef**2 / 2)."""
 
+    def __init__(
+        self,
+        given: Rows,
+        family: Family,
+        penalty: Penalty,
+        fit_intercept: bool = True,
+        positive: bool = False,
+    ) -> None:
+        self.given, self.given_family = given, family  # before class weights
+        self.rows, self.family = family.weigh(given)
+        self.penalty, self.fit_intercept, self.positive = penalty, fit_intercept, positive
+        self.known_scale: Floats | None = None
+        self._l2: Floats | None = None
 
-@dataclass(slots=True)
-class Path:
-    """The solutions for a sequence of penalty strengths, which is the first axis of each array."""
+    @property
+    def scale(self) -> Floats:
+        """Found when it is first needed, by when a solver's first pass may have told it."""
+        if self.known_scale is None:
+            self.known_scale = self.given.scaling(self.penalty.scaling).scale
+        return self.known_scale
 
-    coef: Floats
-    intercept: Floats
-    steps: Array
-    warnings: set[str] = field(default_factory=set)
+    def strengths(self, share: float = 1.0) -> Floats:
+        """Each scaled weight's penalty, beside the sum of the losses."""
+        penalty = self.penalty
+        share *= penalty.strength * (self.rows.total_weight() if penalty.on_mean else 1.0)
+        factors = penalty.factors
+        return np.full(self.rows.columns, share) if factors is None else share * factors
 
-    @staticmethod
-    def through(coef: Floats, centre: Floats) -> "Path":
-        """The lines with these coefficients that pass through `centre`, a point of X and y."""
-        columns = coef.shape[-1]
-        return Path(coef, centre[columns:] - coef @ centre[:columns], np.ones(len(coef), int))
+    @property
+    def l2(self) -> Floats:
+        if self._l2 is None:
+            l2 = self.strengths(1 - self.penalty.l1_ratio)
+            self._l2 = l2 if self.penalty.scaling is None else l2 * self.scale**2
+        return self._l2
 
-    @staticmethod
-    def of(solutions: Sequence[Solution]) -> "Path":
-        return Path(
-            np.array([solution.line.coef for solution in solutions]),
-            np.array([solution.line.intercept for solution in solutions]),
-            np.array([solution.steps for solution in solutions]),
-            {solution.warning for solution in solutions if solution.warning},
-        )
+    @property
+    def has_l1(self) -> bool:
+        penalty = self.penalty
+        any_factor = penalty.factors is None or penalty.factors.any()
+        return bool(penalty.strength and penalty.l1_ratio and any_factor)
 
-    @staticmethod
-    def joined(parts: Sequence["Path"]) -> "Path":
-        return Path(
-            np.concatenate([part.coef for part in parts]),
-            np.concatenate([part.intercept for part in parts]),
-            np.concatenate([part.steps for part in parts]),
-            {warning for part in parts for warning in part.warnings},
-        )
+    @property
+    def l1(self) -> Floats:
+        return self.strengths(self.penalty.l1_ratio) * self.scale
 
-    def lines(self) -> list[Coefficients]:
-        return [Coefficients(*pair) for pair in zip(self.coef, self.intercept, strict=True)]
+    @property
+    def is_smooth(self) -> bool:
+        return not (self.positive or self.has_l1)
 
+    @property
+    def free(self) -> Array:
+        """Which columns have no penalty."""
+        return np.asarray(self.strengths() == 0)
 
-class solving:
-    """What a solver runs in. It looks for overflow and NaN itself, so NumPy need not warn."""
+    @property
+    def metric(self) -> Floats:
+        """Of tied solutions, the one with the least |coef * metric| is returned.
 
-    def __init__(self, work: float = math.inf) -> None:
-        self.blas = serial_blas(work)
-        self.errors = np.errstate(all="ignore")
+        Columns with an L2 penalty tie only where it is negligible, and then it still decides.
+        """
+        relative = self.strengths(1 - self.penalty.l1_ratio)
+        if not relative.any():
+            return self.scale
+        least = FREE_METRIC * np.sqrt(relative[relative > 0].min() / relative.max())
+        return np.asarray(self.scale * np.maximum(np.sqrt(relative / relative.max()), least))
 
-    def __enter__(self) -> None:
-        self.blas.__enter__()
-        self.errors.__enter__()
+    def push(self, slopes: Floats) -> Floats:
+        """How hard each slope drives a zero coefficient, in the directions that it may take."""
+        return np.asarray(-slopes if self.positive else np.abs(slopes))
 
-    def __exit__(self, *error: Any) -> None:
-        self.errors.__exit__(*error)
-        self.blas.__exit__(*error)
+    # Related problems
 
+    def on(self, given: Rows) -> "Problem":
+        """The same question of other rows, which have their own scales and class weights."""
+        return Problem(given, self.given_family, self.penalty, self.fit_intercept, self.positive)
 
-def best_constant(totals: Floats, fit_intercept: bool) -> tuple[Floats, float]:
-    """The intercepts of a classifier with no coefficients, and its loss."""
-    logs = np.log(totals / totals.sum() if fit_intercept else np.full(len(totals), 1 / len(totals)))
-    return (logs[1:] - logs[0] if len(totals) == 2 else logs - logs.mean()), -float(totals @ logs)
+    def with_penalty(self, penalty: Penalty) -> "Problem":
+        """`penalty` must name the same scaling."""
+        other = copy.copy(self)
+        other.penalty, other._l2 = penalty, None
+        return other
+
+    def with_strength(self, strength: float) -> "Problem":
+        return self.with_penalty(replace(self.penalty, strength=strength))
+
+    def posed_as(self, rows: Rows, l2: Floats) -> "Problem":
+        """The same loss on other columns, whose only penalty is `l2`."""
+        return Problem(rows, self.family, Penalty(1.0, factors=l2), self.fit_intercept)
+
+    def take_targets(self, targets: Array) -> "Problem":
+        """These must have one strength."""
+        penalty = self.penalty
+        if penalty.by_target is not None:
+            strength = penalty.strength * float(penalty.by_target[targets[0]])
+            penalty = replace(penalty, strength=strength, by_target=None)
+        rows = self.rows.take_targets(targets)
+        other = Problem(rows, Gaussian(len(targets)), penalty, self.fit_intercept, self.positive)
+        other.known_scale = self.scale
+        return other
+
+    def take_columns(self, columns: Array) -> "Problem":
+        factors = self.penalty.factors
+        penalty = replace(self.penalty, factors=None if factors is None else factors[columns])
+        return self.with_penalty(penalty).on(self.given.take_columns(columns))

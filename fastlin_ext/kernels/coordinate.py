@@ -5,13 +5,18 @@ but their values slowly, above all on correlated columns. Once their signs are k
 is linear, so Newton's step finishes it (Lee, Battle, Raina and Ng, 2007).
 """
 
-from fastlin_ext.kernels.support import admit, expel, least_eigenvalue, newton_on_support
+from fastlin_ext.kernels.support import (
+    cholesky_delete,
+    cholesky_insert,
+    least_eigenvalue,
+    newton_on_support,
+)
 from fastlin_ext.kernels.vectors import add_multiple
 from fastlin_ext.primitives import Doubles, Ints, Longs, entry, fabs, inline, kernel, sqrt
 
 MOST_ROUNDS = 300
 LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
-LEAST_PATH_PIVOT = 1e-7
+EDGE = 1e-9  # a zero whose slope is within this share of its penalty may tie with the others
 
 
 @inline
@@ -20,7 +25,7 @@ def sign_of(value: float) -> int:
 
 
 @inline
-def best_value(
+def soft_threshold(
     coef: float, slope: float, square: float, l1: float, l2: float, positive: bool
 ) -> float:
     """The minimum along one coordinate, whose curvature is `square`."""
@@ -55,7 +60,9 @@ def sweep_columns(
         for at in range(starts[j], starts[j + 1]):
             slope += values[at] * errors[rows[at]]
         value = (
-            best_value(coef[j], slope, squares[j], l1[j], l2[j], positive) if squares[j] else 0.0
+            soft_threshold(coef[j], slope, squares[j], l1[j], l2[j], positive)
+            if squares[j]
+            else 0.0
         )
         change = value - coef[j]
         if change != 0.0:
@@ -87,10 +94,10 @@ def sweep_coordinates(
     for j in range(size):
         if coef[j] == 0.0 and fabs(slope[j]) <= l1[j]:
             continue
-        bend = matrix[j * size + j] + l2[j]
-        value = best_value(coef[j], slope[j], matrix[j * size + j], l1[j], l2[j], positive)
+        curvature = matrix[j * size + j] + l2[j]
+        value = soft_threshold(coef[j], slope[j], matrix[j * size + j], l1[j], l2[j], positive)
         change = value - coef[j]
-        gain = bend * change * change
+        gain = curvature * change * change
         if gain > (enough if coef[j] else entry_fee) or (coef[j] != 0.0 and value == 0.0):
             coef[j] = value
             add_multiple(slope, change, matrix + j * size, size)
@@ -113,7 +120,7 @@ def factor_support(
     """Make the members the nonzero coefficients. Returns how many, or -1 if there is no factor."""
     for place in range(count - 1, -1, -1):
         if coef[members[place]] == 0.0:
-            expel(upper, size, members, count, place, work)
+            cholesky_delete(upper, size, members, count, place, work)
             count -= 1
     outside = work + size
     for j in range(size):
@@ -122,8 +129,8 @@ def factor_support(
         outside[members[i]] = 0.0
     for j in range(size):
         if outside[j] != 0.0:
-            bend = (matrix[j * size + j] + l2[j]) * (1.0 + damping)
-            if not admit(upper, size, members, count, matrix + j * size, bend, work):
+            curvature = (matrix[j * size + j] + l2[j]) * (1.0 + damping)
+            if not cholesky_insert(upper, size, members, count, matrix + j * size, curvature, work):
                 return -1
             members[count] = j
             count += 1
@@ -206,6 +213,7 @@ def follow_path(
     positive: bool,
     enough: float,
     exact: bool,
+    noise: float,
     strengths: Doubles,
     length: int,
     out: Doubles,
@@ -215,10 +223,11 @@ def follow_path(
 ) -> int:
     """Minimise with each of `length` multiples of the penalties in turn, and return how many.
 
-    `out` gets the coefficients, and `conditions` about the least eigenvalue of their Hessian.
+    `out` gets the coefficients, and `conditions` about the least eigenvalue of their Hessian; or
+    zero if the slope of a zero is within `noise` (times its column's length) of its penalty.
     Unless `exact`, `enough` is a share of the penalty: that stays small with the cost, however
     much of y the fit explains.
-    It stops before one that is ill conditioned. `work` has room for size + 6 vectors.
+    It stops before one that does not settle. `work` has room for size + 6 vectors.
     """
     own_l1, own_l2, upper = work + 4 * size, work + 5 * size, work + 6 * size
     count = 0
@@ -247,12 +256,13 @@ def follow_path(
         for i in range(count):
             work[i] = sqrt(matrix[members[i] * (size + 1)] + own_l2[members[i]])
         rounds = 2 if exact else 0
-        least = (
-            0.0 if count < 0 else least_eigenvalue(upper, size, count, work, rounds, work + size)
-        )
-        conditions[k] = least
-        if not least > LEAST_PATH_PIVOT:
+        if count < 0:
             return k
+        conditions[k] = least_eigenvalue(upper, size, count, work, rounds, work + size)
         for j in range(size):
             out[k * size + j] = coef[j]
+            room = own_l1[j] * (1.0 - EDGE) - (-slope[j] if positive else fabs(slope[j]))
+            near: bool = room <= 0.0 or room * room <= noise * noise * matrix[j * (size + 1)]
+            if near and coef[j] == 0.0 and not (exact or own_l2[j]):
+                conditions[k] = 0.0
     return length

@@ -263,7 +263,7 @@ def prediction_pass(
     tile = zeros + padded(columns)
     fill(zeros, columns, 0.0)
     centre = shift if address(shift) else zeros
-    per_row = outputs if kind == SCORES else max(outputs, 2)
+    per_row = outputs if kind >= SCORES else max(outputs, 2)
     check, start = 0.0, 0
     while start < X.rows:
         count = next_count(X, start, block)

@@ -85,7 +85,7 @@ def scale_gradient(vectors: Doubles, columns: int, outputs: int, total_weight: f
 
 
 @kernel
-def turn(state: Doubles, vectors: Doubles, size: int) -> None:
+def take_step(state: Doubles, vectors: Doubles, size: int) -> None:
     """Move POINT to TRIAL, and choose the direction of the next step."""
     gradient, last = vectors + GRADIENT * size, vectors + LAST_GRADIENT * size
     direction, metric = vectors + DIRECTION * size, vectors + METRIC * size
@@ -124,7 +124,7 @@ def refine_rate(state: Doubles, slope: float, rose: bool) -> None:
     share = state[SHORT_SLOPE] / (state[SHORT_SLOPE] - state[LONG_SLOPE])
     if not 0.0 < share < 1.0:
         share = 0.1
-    elif state[TRIES] > 3.0:  # the secant rule creeps along a sharp bend
+    elif state[TRIES] > 3.0:  # the secant rule creeps along a sharp corner
         share = min(max(share, 0.1), 0.5)
     state[RATE] = state[SHORT_RATE] + share * (state[LONG_RATE] - state[SHORT_RATE])
 
@@ -165,7 +165,7 @@ def advance(
         state[STATUS] = ROSE
         return 1
     state[COST] = min(cost, before) if started else cost
-    turn(state, vectors, size)
+    take_step(state, vectors, size)
     place_trial(vectors, columns, outputs, state[RATE])
     if steepest < state[TOLERANCE] or (started and before - cost < state[EPSILON]):
         state[STATUS] = CONVERGED

@@ -4,7 +4,7 @@ A block has one padded line of `stride` scores for each output, still without th
 A loss returns its weighted sum, and leaves its weighted derivatives in place of the scores.
 """
 
-from fastlin_ext.codes import LOGISTIC, PROBABILITIES, SCORES, SOFTMAX, SQUARED
+from fastlin_ext.codes import LOGISTIC, LOGISTIC_CURVATURE, PROBABILITIES, SCORES, SOFTMAX, SQUARED
 from fastlin_ext.kernels.elementary import decay, log1p
 from fastlin_ext.primitives import (
     WIDTH,
@@ -212,6 +212,10 @@ def block_predictions(
             line, intercept = scores + k * stride, bias[k]
             for i in range(rows):
                 out[i * outputs + k] = line[i] + intercept
+    elif kind == LOGISTIC_CURVATURE:
+        logistic_link(scores, stride, bias[0], rows, False)
+        for i in range(rows):
+            out[i] = scores[i] * scores[stride + i]
     elif outputs == 1:
         logistic_link(scores, stride, bias[0], rows, kind != PROBABILITIES)
         for i in range(rows):

@@ -1,4 +1,4 @@
-"""The squared loss's gradient in twice the working precision (Ogita, Rump and Oishi, 2005).
+"""Products with X in twice the working precision (Ogita, Rump and Oishi, 2005).
 
 Every sum is kept as a high part and the low part that rounding took from it.
 """
@@ -15,8 +15,11 @@ from fastlin_ext.kernels.tiles import (
 from fastlin_ext.primitives import (
     WIDTH,
     Doubles,
+    Ints,
     Lanes,
+    Longs,
     Matrix,
+    address,
     entry,
     fma,
     inline,
@@ -25,6 +28,7 @@ from fastlin_ext.primitives import (
     prefetch,
     splat,
     store,
+    total,
 )
 
 
@@ -76,7 +80,7 @@ def add_dot(line: Doubles, high: Doubles, low: Doubles, count: int, sums: Double
 
 @inline
 def precise_rows(X: Matrix) -> int:
-    return min(max(16384 // X.columns, 16), 128) & -8
+    return min(max(16384 // max(X.columns, 1), 16), 128) & -8
 
 
 @entry
@@ -92,12 +96,14 @@ def precise_pass(
     shift: Doubles,
     y_shift: float,
     parameters: Doubles,
+    errors: Doubles,
     out: Doubles,
     work: Doubles,
 ) -> None:
-    """As `loss_pass` for one output. `out` gets a row of high parts and a row of low parts.
+    """The squared loss's gradient for one output: `out` gets a row of high parts and one of low.
 
-    Subtracting the shift would round, so it is applied to the sums instead.
+    `errors`, if given, has two such rows with what other columns add to the scores, and gets the
+    weighted residuals. `out` may be None. Subtracting the shift would round, so it is applied to the sums instead.
     """
     columns, block = X.columns, precise_rows(X)
     stride, each = block + 8, 2 * WIDTH
@@ -125,10 +131,15 @@ def precise_pass(
             store(high, i, load(base, 0))
             store(low, i, load(base, WIDTH))
             add_product(high, low, i, load(line, i), splat(-1.0))
+        for half in range(2 if address(errors) else 0):
+            for i in range(count):
+                line[i] = errors[half * X.rows + start + i]
+            for i in range(0, count, WIDTH):
+                add_product(high, low, i, load(line, i), splat(1.0))
         ahead, gap = row_address(X, start + count), run_gap(X, count)
         for j in range(columns):
             coef = splat(parameters[j])
-            for i in range(0, count, WIDTH):
+            for i in range(0, count if parameters[j] else 0, WIDTH):
                 prefetch(ahead + j * gap, i * X.itemsize)
                 add_product(high, low, i, load(tile, j * stride + i), coef)
         pack_weights(weights, start, count, line)
@@ -138,15 +149,17 @@ def precise_pass(
             store(
                 low, i, fma(sum_error(upper, lower), weight, product_error(upper + lower, weight))
             )
-        for j in range(columns + 1):
+        for i in range(count if address(errors) else 0):
+            errors[start + i], errors[X.rows + start + i] = high[i], low[i]
+        for j in range(columns + 1 if address(out) else 0):
             add_dot(tile + j * stride, high, low, count, sums + j * each)
         start += count
 
-    errors = sums + columns * each
-    for j in range(columns + 1):
+    error_sum = sums + columns * each
+    for j in range(columns + 1 if address(out) else 0):
         part = sums + j * each
         fill(line, WIDTH, -shift[j] if j < columns else 0.0)
-        add_dot(line, errors, errors + WIDTH, WIDTH, part)
+        add_dot(line, error_sum, error_sum + WIDTH, WIDTH, part)
         upper = lower = splat(0.0)
         for lane in range(WIDTH):
             lower += sum_error(upper, splat(part[lane])) + part[WIDTH + lane]
@@ -154,3 +167,29 @@ def precise_pass(
         store(high, 0, upper)
         store(low, 0, lower)
         out[j], out[columns + 1 + j] = high[0], low[0]
+
+
+@entry
+def precise_sparse_product(
+    starts: Longs,
+    rows: int,
+    columns: Ints,
+    values: Doubles,
+    transposed: bool,
+    high: Doubles,
+    low: Doubles,
+    out_high: Doubles,
+    out_low: Doubles,
+) -> None:
+    """out += X @ (high + low), or X.T @ that, for sparse rows. `low` may be None."""
+    for i in range(rows):
+        for at in range(starts[i], starts[i + 1]):
+            source = i if transposed else columns[at] + 0
+            target = columns[at] + 0 if transposed else i
+            if high[source] != 0.0:
+                value = values[at] if address(values) else 1.0
+                x, factor, before = splat(value), splat(high[source]), splat(out_high[target])
+                lost = sum_error(before, x * factor) + product_error(x, factor)
+                out_high[target] += value * high[source]
+                out_low[target] += total(lost) / WIDTH
+                out_low[target] += value * low[source] if address(low) else 0.0

@@ -47,49 +47,40 @@ def small_cholesky(matrix: Doubles, size: int, scale: Doubles, inverse: Doubles)
 
 @entry
 def least_squares_scales(
-    scatter: Doubles,
-    size: int,
+    gram: Matrix,
+    cross: Matrix,
+    squares: Matrix,
     shift: Doubles,
     weight: float,
-    columns: int,
-    target: int,
     parameters: Doubles,
     out: Doubles,
-) -> None:
-    """What a fit's errors grow with, and the least standardised coefficient whose digits matter.
-
-    Those of a coefficient below the noise in y do not. The intercept counts too: it takes up every
-    coefficient's error, times how far that column lies from zero.
-    """
-    largest, smallest, distance = 0.0, 1e999, 0.0
-    for j in range(columns):
-        squares = scatter[j * size + j]
-        if squares > 0.0:
-            effect = fabs(parameters[j]) * sqrt(squares)
-            largest, smallest = max(largest, effect), min(smallest, effect)
-            distance += shift[j] * shift[j] / squares
-    row = scatter + target * size
-    noise = sqrt(max(row[target] - dot(parameters, row, columns), 0.0))
-    intercept = parameters[columns] + shift[target] - dot(parameters, shift, columns)
-    out[0], out[1] = max(largest, noise), max(smallest, noise)
-    if distance > 0.0:
-        out[1] = min(out[1], max(fabs(intercept), noise / sqrt(weight)) / sqrt(distance))
-
-
-@entry
-def relative_length(
-    step: Doubles, parameters: Doubles, reach: Doubles, size: int, outputs: int
 ) -> float:
-    """The most that a column's `step` moves a margin, beside what that column adds already."""
-    longest = 0.0
-    for k in range(outputs):
-        for other in range(k if outputs > 1 else 1):
-            rival = 1.0 if outputs > 1 else 0.0
-            for j in range(size):
-                present = parameters[k * size + j] - rival * parameters[other * size + j]
-                change = step[k * size + j] - rival * step[other * size + j]
-                longest = max(longest, fabs(change) * reach[j] / max(fabs(present) * reach[j], 1.0))
-    return longest
+    """For each target, what errors grow with, and the least standardised coefficient whose digits
+    matter. Returns the largest ratio of the two.
+
+    The digits of a coefficient below the noise in y do not matter. The intercept counts too: it
+    takes up every coefficient's error, times how far that column lies from zero.
+    """
+    columns, ratio = gram.rows, 1.0
+    for k in range(cross.rows):
+        point = parameters + k * (columns + 1)
+        largest, smallest, distance, unexplained = 0.0, 1e999, 0.0, value_at(squares, k, 0)
+        for j in range(columns):
+            own = value_at(gram, j, j)
+            unexplained -= point[j] * value_at(cross, k, j)
+            if own > 0.0:
+                effect = fabs(point[j]) * sqrt(own)
+                largest, smallest = max(largest, effect), min(smallest, effect)
+                distance += shift[j] * shift[j] / own
+        noise = sqrt(max(unexplained, 0.0))
+        intercept = point[columns] + shift[columns + k] - dot(point, shift, columns)
+        most, least = max(largest, noise), max(smallest, noise)
+        if distance > 0.0:
+            least = min(least, max(fabs(intercept), noise / sqrt(weight)) / sqrt(distance))
+        out[2 * k], out[2 * k + 1] = most, least
+        if most > ratio * least:
+            ratio = most / least if least > 0.0 else 1e999
+    return ratio
 
 
 @entry

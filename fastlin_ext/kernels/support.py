@@ -5,7 +5,7 @@ The factor is the upper triangle of the first `count` rows of `upper`, which lie
 """
 
 from fastlin_ext.kernels.vectors import dot
-from fastlin_ext.primitives import Doubles, Longs, entry, kernel, sqrt
+from fastlin_ext.primitives import Doubles, Longs, kernel, sqrt
 
 
 @kernel
@@ -36,14 +36,20 @@ def solve_factored(upper: Doubles, size: int, count: int, values: Doubles) -> No
 
 
 @kernel
-def admit(
-    upper: Doubles, size: int, members: Longs, count: int, row: Doubles, bend: float, work: Doubles
+def cholesky_insert(
+    upper: Doubles,
+    size: int,
+    members: Longs,
+    count: int,
+    row: Doubles,
+    curvature: float,
+    work: Doubles,
 ) -> bool:
-    """Add a column for the Hessian's `row`, whose diagonal entry is `bend`. False if singular."""
+    """Add a column for the Hessian's `row`, whose diagonal entry is `curvature`. False if singular."""
     for i in range(count):
         work[i] = row[members[i]]
     solve_transposed(upper, size, count, work)
-    pivot = bend - dot(work, work, count)
+    pivot = curvature - dot(work, work, count)
     for i in range(count):
         upper[i * size + count] = work[i]
     upper[count * size + count] = sqrt(max(pivot, 0.0))
@@ -51,7 +57,9 @@ def admit(
 
 
 @kernel
-def expel(upper: Doubles, size: int, members: Longs, count: int, place: int, work: Doubles) -> None:
+def cholesky_delete(
+    upper: Doubles, size: int, members: Longs, count: int, place: int, work: Doubles
+) -> None:
     """Remove a column, and rotate what was its row into those below."""
     for j in range(place, count - 1):
         work[j] = upper[place * size + j + 1]
@@ -89,7 +97,7 @@ def least_eigenvalue(
     return least
 
 
-@entry
+@kernel
 def newton_on_support(
     upper: Doubles,
     size: int,
@@ -127,7 +135,7 @@ def newton_on_support(
         if first < 0:
             break
         coef[members[first]] = 0.0
-        expel(upper, size, members, count, first, step)
+        cholesky_delete(upper, size, members, count, first, step)
         count -= 1
         for i in range(count):
             pull[i] = (1.0 - share) * pull[i if i < first else i + 1]

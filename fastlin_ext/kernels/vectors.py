@@ -64,7 +64,7 @@ def add_penalty(
 
 
 @entry
-def even_out(
+def centred_jacobi(
     gradient: Doubles,
     columns: int,
     outputs: int,

@@ -78,7 +78,7 @@ def test_round_trip_keeps_what_selection_found(model, path):
 def test_awkward_parameters_stay_strict_json(path):
     model = LogisticRegression(C=np.inf, class_weight={0: 2.0, 1: 1}).fit(*problem(classes=2))
     save(model, path)
-    assert json.loads(path.read_text(), parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(path.read_text(), parse_constant=pytest.fail)["version"] == 2
     assert load(path).get_params() == model.get_params()
 
 
@@ -108,7 +108,7 @@ def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):
         (lambda text: "", "cut off"),
         (lambda text: text[:-1], "cut off"),
         (lambda text: "[1]", "not a fastlin model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer.*Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer.*Upgrade"),
         (lambda text: text.replace('"alpha": 1.0', '"alpha": 2.0'), "changed"),
     ],
 )

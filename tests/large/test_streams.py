@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import fastlin
 from fastlin import LinearRegression, Ridge
-from tests.helpers import SCALERS, assert_close, exact_least_squares, parameters, problem
+from tests.helpers import SCALERS, assert_close, exact_least_squares, parameters, problem, svd_least_squares
 
 
 def fed(model, X, y, cuts, weights=None):
@@ -128,30 +128,43 @@ def test_goes_on_and_fit_starts_afresh(estimator, start, saved, tmp_path):
     assert_close(parameters(model.fit(X[:9], y[:9])), parameters(estimator().fit(X[:9], y[:9])))
 
 
-def test_goes_on_after_a_fit_with_128_columns():
-    X, y = problem(900, 128)
-    model = Ridge().fit(X[:800], y[:800]).partial_fit(X[800:], y[800:])
-    assert_close(parameters(model), parameters(Ridge().fit(X, y)))
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("columns", "digits"), [(128, 1e-9), (129, 1e-9), (300, 1e-6)])
+@pytest.mark.parametrize("estimator", [LinearRegression, Ridge])
+def test_goes_on_after_a_fit_of_any_width(estimator, columns, digits, fit_intercept):
+    X, y = problem(900, columns)
+    model = estimator(fit_intercept=fit_intercept).fit(X[:800], y[:800])
+    model = pickle.loads(pickle.dumps(model)).partial_fit(X[800:], y[800:])
+    assert_close(parameters(model), parameters(clone(model).fit(X, y)), digits)
 
 
 @pytest.mark.parametrize("gap", [1e-4, 1e-6, 1e-8, 1e-10])
-@pytest.mark.parametrize("estimator", [LinearRegression, Ridge])
-def test_after_nearly_dependent_columns_it_is_right_or_refuses(estimator, gap):
+@pytest.mark.parametrize("alpha", [0, 1e-9, 1])
+def test_goes_on_after_nearly_collinear_columns(alpha, gap):
     X, y = problem()
     X[:, 1] = X[:, 0] + gap * X[:, 1]
-    model = estimator().fit(X[:150], y[:150])
-    try:
-        model.partial_fit(X[150:], y[150:])
-    except ValueError as error:
-        refusal = str(error)
-    else:
-        return assert_close(parameters(model), parameters(estimator().fit(X, y)), 1e-4)
-    assert "cannot go on" in refusal
+    model = Ridge(alpha).fit(X[:150], y[:150]).partial_fit(X[150:], y[150:])
+    assert_close(parameters(model)[0], exact_least_squares(X, y, alpha), 1e-4 if gap < 1e-9 else 1e-6)
 
 
-@pytest.mark.parametrize("shape", [(400, 129), (3, 8)])
-def test_refuses_after_a_fit_that_kept_too_little(shape):
-    X, y = problem(*shape)
+@pytest.mark.parametrize("model", [Ridge([1, 30]), Ridge(positive=True)], ids=repr)
+def test_goes_on_after_targets_that_were_solved_apart(model):
+    X, y = problem()
+    y = np.column_stack([y, -y])
+    streamed = clone(model).fit(X[:150], y[:150]).partial_fit(X[150:], y[150:])
+    assert_close(parameters(streamed), parameters(clone(model).fit(X, y)))
+
+
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_many_targets_keep_no_products_with_each_other(start):
+    X, Y = problem(60, 5)[0], problem(60, 2000, seed=1)[0]
+    model = getattr(Ridge(), start)(X[:10], Y[:10]).partial_fit(X[10:], Y[10:])
+    assert_close(parameters(model), svd_least_squares(X, Y, 1.0))
+    assert len(pickle.dumps(model)) < 5 * 8 * parameters(model).size
+
+
+def test_refuses_after_a_fit_that_made_no_factor_of_the_columns():
+    X, y = problem(3, 8)
     with pytest.raises(ValueError, match="cannot go on"):
         Ridge().fit(X, y).partial_fit(X, y)
 

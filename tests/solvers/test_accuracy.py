@@ -24,7 +24,6 @@ def test_quintic_under_noise_that_hides_it(noise):
     residual = np.convolve(pattern, [1, -6, 15, -20, 15, -6, 1])
     model = LinearRegression().fit(X, 1 + X.sum(axis=1) + noise * residual)
     assert_allclose(parameters(model), 1, rtol=DIGITS)
-    assert noise or "double-double" in model.solver_
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -33,13 +32,8 @@ def test_tenth_degree_far_from_zero(seed):
     x = rng.uniform(-9, -3, 80)
     X, y = powers(x, 10), np.tanh(x + 6) + 0.01 * rng.normal(size=80)
     model = LinearRegression().fit(X, y)
-    assert model.solver_.startswith("QR")
     assert model.rank_ == 10
     assert_allclose(parameters(model)[0], exact_least_squares(X, y), rtol=1e-7)
-
-
-def test_easy_problem_pays_for_no_refinement():
-    assert LinearRegression().fit(*problem(1000)).solver_ == "Cholesky"
 
 
 def test_longley():

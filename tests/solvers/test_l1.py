@@ -166,8 +166,8 @@ def test_a_huge_offset_with_no_intercept_still_reaches_the_minimum():
 
 @pytest.mark.parametrize("largest", [200, 2500], ids=["in turns", "at once"])
 def test_many_nonzero_coefficients(largest, monkeypatch):
-    monkeypatch.setattr("fastlin.solvers.lasso.proximal.LARGEST_WORKING_SET", largest)
-    monkeypatch.setattr("fastlin.solvers.lasso.proximal.MOST_CHEAP_FACTOR", 150)
+    monkeypatch.setattr("fastlin.solvers.coordinate.LARGEST_WORKING_SET", largest)
+    monkeypatch.setattr("fastlin.solvers.coordinate.MOST_CHEAP_FACTOR", 150)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(500, 700)), rng.normal(size=500)
     model = Lasso(0.02, tol=1e-12).fit(X, y)
@@ -178,8 +178,8 @@ def test_many_nonzero_coefficients(largest, monkeypatch):
 @pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"positive": True}])
 @pytest.mark.parametrize("kind", [Lasso, ElasticNet])
 def test_sweeps_of_sparse_columns_leave_little_for_the_working_sets(kind, options, monkeypatch):
-    monkeypatch.setattr("fastlin.solvers.lasso.proximal.LARGEST_WORKING_SET", 120)
-    monkeypatch.setattr("fastlin.solvers.lasso.proximal.MOST_UNSWEPT", 50)
+    monkeypatch.setattr("fastlin.solvers.coordinate.LARGEST_WORKING_SET", 120)
+    monkeypatch.setattr("fastlin.solvers.coordinate.MOST_UNSWEPT", 50)
     rng = np.random.default_rng(0)
     X, y = 1.0 * (rng.random((1000, 700)) < 0.03), rng.normal(size=1000)
     X[:, 5], weights = y + rng.normal(size=1000) * 3 + 1, np.arange(1000) % 4 * 0.7

@@ -1,20 +1,18 @@
 """Every least-squares route ends at the optimum."""
 
-import re
-
 import numpy as np
 import pytest
+from fastlin.matrix.dense import Dense
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import nnls
 
 from fastlin import LinearRegression, Ridge
-from fastlin.solvers.squares import routes
 from tests.helpers import assert_close, parameters, problem, svd_least_squares
 
 tall_and_wide = pytest.mark.parametrize("shape", [(80, 12), (12, 30)], ids=["tall", "wide"])
 ROUTES = {
-    "^Cholesky($|, refined)": (300, 8),
+    "Cholesky": (300, 8),
     "float32 products": (900, 290),
     "rows' products": (30, 700),
     "conjugate gradients": (120, 40),
@@ -27,12 +25,11 @@ ROUTES = {
 @pytest.mark.parametrize("route", ROUTES)
 def test_routes(route, alpha, fit_intercept, weighted, monkeypatch):
     if route == "conjugate gradients":
-        monkeypatch.setattr(routes, "LARGEST_MATRIX", 10)
+        monkeypatch.setattr(Dense, "most_gram_columns", 10)
     X, y = problem(*ROUTES[route])
     weights = np.arange(len(y)) % 5 / 2 if weighted else None
     model = Ridge(alpha, fit_intercept=fit_intercept).fit(X, y, weights)
     assert_close(parameters(model), svd_least_squares(X, y, alpha, weights, fit_intercept))
-    assert re.search(route, model.solver_)
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -43,11 +40,11 @@ def test_many_columns_and_several_targets(order):
     assert_close(parameters(model), planted)
 
 
-def test_wide_and_ill_conditioned():
-    X, y = problem(12, 30)
+@pytest.mark.parametrize("columns", [30, 1200])
+def test_wide_and_ill_conditioned(columns):
+    X, y = problem(12, columns)
     X[1] = X[0] + 1e-7 * X[1]
     model = LinearRegression().fit(X, y)
-    assert "QR of the rows" in model.solver_
     assert_close(parameters(model), svd_least_squares(X, y), 1e-6)
 
 
@@ -88,7 +85,6 @@ def test_positive_ridge_matches_nnls(shape, fit_intercept, seed):
     x_mean, y_mean = X.mean(axis=0) * fit_intercept, y.mean() * fit_intercept
     A = np.vstack([X - x_mean, np.sqrt(2) * np.eye(shape[1])])
     coef = nnls(A, np.r_[y - y_mean, np.zeros(shape[1])])[0]
-    assert "active sets" in model.solver_
     assert model.coef_.min() == 0
     assert_close(parameters(model)[0], np.r_[coef, y_mean - x_mean @ coef])
 
@@ -125,7 +121,6 @@ def test_ties_go_to_the_shortest_scaled_weights():
     X, y = problem(columns=1)
     slope = svd_least_squares(X, y)[0, 0]
     model = LinearRegression(scaling="zscore").fit(X * [1, 1024], y)
-    assert "tie" in model.solver_
     assert_allclose(model.coef_, [slope / 2, slope / 2048], rtol=1e-10)
 
 
@@ -151,5 +146,5 @@ def test_word_counts_are_solved_by_passes_to_every_digit(shape):
     centred = X.toarray() - X.mean(axis=0)
     expected = np.linalg.solve(centred.T @ centred + 2 * np.eye(shape[1]), centred.T @ y)
     model = Ridge(2).fit(X, y)
-    assert "few passes" in model.solver_
+    assert model.n_iter_[0] > 1
     assert_close(model.coef_, expected, 1e-10)

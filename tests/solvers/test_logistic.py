@@ -24,26 +24,22 @@ def assert_optimal(model, X, y):
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize(
-    ("route", "shape"), [("exact Hessian", (300, 6)), ("a sample's Hessian", (100_000, 6))]
-)
-def test_routes(route, shape, classes, fit_intercept):
+@pytest.mark.parametrize("shape", [(300, 6), (100_000, 6)], ids=["all rows", "a sample"])
+def test_hessians(shape, classes, fit_intercept):
     X, y = problem(*shape, classes)
     weights = np.arange(len(y)) % 5 / 2
     model = LogisticRegression(C=0.5, fit_intercept=fit_intercept).fit(X, y, weights)
     expected = newton_logistic(X, y, 0.5, weights, fit_intercept=fit_intercept)
     assert_close(parameters(model), expected, 1e-5)
-    assert route in model.solver_
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("route", ["conjugate gradients", "space of the rows"])
 def test_hessian_too_large_to_form(classes, route, monkeypatch):
     if route == "conjugate gradients":
-        monkeypatch.setattr("fastlin.solvers.logistic.routes.MOST_REDUCED", 0)
+        monkeypatch.setattr("fastlin.solvers.plan.MOST_REDUCED_ROWS", 0)
     X, y = problem(40, 6500, classes)
     model = LogisticRegression(C=0.01, tol=1e-8).fit(X, y)
-    assert route in model.solver_
     basis = np.linalg.qr(X.T)[0]  # a ridge solution lies in the span of the rows
     expected = newton_logistic(X @ basis, y, 0.01)
     assert_close(model.coef_, expected[:, :-1] @ basis.T, 1e-5)
@@ -55,14 +51,13 @@ def test_nearly_dependent_columns(duplicates):
     X, y = problem(500, 4, 2)
     close = np.column_stack([X[:, 0], X[:, 0] + 1e-8 * X[:, 1], X[:, 2:], X[:, 4 - duplicates :]])
     model = LogisticRegression(C=np.inf).fit(close, y)
-    assert "orthogonalised" in model.solver_
     expected = newton_logistic(X, y, np.inf)[0]
     assert_close(model.decision_function(close), X @ expected[:-1] + expected[-1], 1e-5)
     assert_allclose(model.coef_[0, 3:], expected[3] / (1 + duplicates), rtol=1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_ties_go_to_the_shortest_coef(classes):
+def test_collinear_columns_get_the_minimum_norm_solution(classes):
     X, y = problem(300, 1, classes)
     slope, intercept = newton_logistic(X, y, np.inf).T
     model = LogisticRegression(C=np.inf).fit(np.column_stack([X, 2 * X, np.ones(300)]), y)

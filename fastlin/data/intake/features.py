@@ -1,6 +1,8 @@
 """X in any form, as a storage and the layout that describes its columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +27,19 @@ class Encoding:
     ordinal: Mapping[str, list[Any]] = field(default_factory=dict)
     fill: bool = False
     numbers_only: bool = False
-    whole: bool = True  # false for a fold or a chunk, which cannot show an identifier
+
+
+_whole_table = ContextVar("whole_table", default=True)
+
+
+@contextmanager
+def part_of_a_table() -> Iterator[None]:
+    """For fits on a fold or a chunk, which cannot show that a column is an identifier."""
+    token = _whole_table.set(False)
+    try:
+        yield
+    finally:
+        _whole_table.reset(token)
 
 
 def _require_shape(shape: tuple[int, ...]) -> None:
@@ -114,7 +128,7 @@ def learn_features(
         return source, None, weights
     layout, numbers, indices = learnt
     rows = source.rows if weights is None else np.count_nonzero(weights)
-    learning.require_sensible(layout, int(rows) * encoding.whole)
+    learning.require_sensible(layout, int(rows) * _whole_table.get())
     return layout.assemble(numbers, indices, False), layout, weights
 
 
@@ -160,25 +174,28 @@ def known_features(
     raise ValueError(f"X has {given} features, but {owner} is expecting {count} features as input.")
 
 
-def split_target(X: Any, y: Any) -> tuple[Any, Any]:
-    """If y is the name of a column of X: the other columns, and that one."""
-    if is_dask(X) and isinstance(y, str) and hasattr(X, "columns"):
-        split_target(X._meta, y)  # for its errors
-        return X.drop(columns=[y]), X[y]
+def split_column(X: Any, given: Any, name: str, purpose: str) -> tuple[Any, Any]:
+    """If the argument `name` names a column of X: the other columns, and that one."""
+    if is_dask(X) and isinstance(given, str) and hasattr(X, "columns"):
+        split_column(X._meta, given, name, purpose)  # for its errors
+        return X.drop(columns=[given]), X[given]
     if type(X) is np.ndarray or not is_table(X):
-        return X, y
-    if not isinstance(y, str):
-        require_same_order(X, y, "y")
-        return X, y
+        return X, given
+    if not isinstance(given, str):
+        require_same_order(X, given, name)
+        return X, given
     frame = Frame(X)
-    frame.require_unique([y])
-    if f"{y}.1" in frame.place:
+    frame.require_unique([given])
+    if f"{given}.1" in frame.place:
         raise ValueError(
-            f"The table has {y + '.1'!r} beside {y!r}, as pandas names a column that a file has "
-            "twice. Drop or rename it."
+            f"The table has {given + '.1'!r} beside {given!r}, as pandas names a column that a "
+            "file has twice. Drop or rename it."
         )
-    if y not in frame.place:
-        raise ValueError(
-            f"The table has no column {y!r} to predict. {mistakes.why_no_column(frame, y)}"
-        )
-    return frame.without(frame.place[y]), frame.series(frame.place[y])
+    if given not in frame.place:
+        why = mistakes.why_no_column(frame, given)
+        raise ValueError(f"The table has no column {given!r} {purpose}. {why}")
+    return frame.without(frame.place[given]), frame.series(frame.place[given])
+
+
+def split_target(X: Any, y: Any) -> tuple[Any, Any]:
+    return (X, y) if type(X) is np.ndarray else split_column(X, y, "y", "to predict")

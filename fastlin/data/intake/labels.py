@@ -1,6 +1,5 @@
 """Class labels of any kind, as class numbers."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from fastlin.data.intake.mistakes import two_spellings
 from fastlin.data.intake.values import is_missing
 
 FEW_CLASSES = 8
+MOST_LONE_CLASSES = 1000  # with more classes, of which nearly all have one row, y is an identifier
 
 
 def _is_missing(label: Any) -> bool:
@@ -67,6 +67,14 @@ def _require_discrete(classes: Array, rows: int) -> None:
             )
 
 
+def require_classes(classes: int, rows: int) -> None:
+    if classes > max(MOST_LONE_CLASSES, 0.9 * rows):
+        raise ValueError(
+            f"y has {classes:,} different labels in {rows:,} rows, so it is an identifier or a "
+            "number, and no class label. Choose another y, or use a regressor."
+        )
+
+
 def encode_labels(y: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's class number."""
     # Sorting every label would cost more than a pass over X, and a sample nearly always has all.
@@ -106,37 +114,3 @@ def known_classes(y: Array, classes: Array, weights: Floats | None) -> Array:
         if label not in places and (weights is None or weights[row]):
             raise ValueError(f"y has {label!r} at row {row}, but the classes are {list(places)}.")
     return np.array([places.get(label, 0) for label in y.tolist()], np.float64)
-
-
-def as_indices(numbers: Array) -> Array:
-    return numbers if numbers.dtype == np.uint8 else numbers.astype(np.intp)
-
-
-def class_totals(numbers: Array, weights: Floats | None, count: int) -> Floats:
-    """The weight of each class."""
-    if count == 2 and weights is None:
-        second = np.count_nonzero(numbers)
-        return np.array([len(numbers) - second, second], np.float64)
-    return np.bincount(as_indices(numbers), weights, count).astype(np.float64)
-
-
-def class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
-    """The multiplier of each class, for "balanced" or a dict by label."""
-    if not isinstance(class_weight, Mapping):
-        return np.asarray(
-            totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
-        )
-    labels = classes.tolist()
-    unknown = [label for label in class_weight if label not in labels]
-    if unknown and any(label not in class_weight for label in labels):
-        raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
-    multipliers = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
-    if (
-        not (((multipliers >= 1e-20) | (multipliers == 0)) & (multipliers <= 1e20)).all()
-        or not multipliers.any()
-    ):
-        raise ValueError(
-            "Each class_weight must be 0 or lie between 1e-20 and 1e20, and not all 0: "
-            f"{class_weight}."
-        )
-    return multipliers

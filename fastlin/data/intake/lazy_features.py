@@ -14,6 +14,7 @@ from fastlin.data.intake.features import (
     part_layout,
 )
 from fastlin.data.intake.frames import Frame
+from fastlin.data.intake.offsets import read_offset
 from fastlin.data.intake.values import NO_WEIGHT, read_weights
 from fastlin.data.layout import Layout
 from fastlin.data.memory import MemoryRows
@@ -78,4 +79,5 @@ class Reader:
             self.unseen_allowed and layout and layout.categorical
         ):  # the same width in each partition
             storage.columns = len(layout.owners) + len(layout.categorical)
-        return MemoryRows(storage, None, weights, layout.labels if layout else None, n_jobs=1)
+        offset = read_offset(*part[3:5], storage.rows)
+        return MemoryRows(storage, None, weights, layout.labels if layout else None, 1, offset)

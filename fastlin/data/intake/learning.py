@@ -175,8 +175,8 @@ def require_sensible(layout: Layout, rows: int) -> None:
             )
 
 
-def change_of_columns(old: Layout, new: Layout, targets: int) -> Floats:
-    """M, such that rows encoded under `old`, with their y, times M are those under `new`."""
+def change_of_columns(old: Layout, new: Layout) -> Floats:
+    """M, such that rows encoded under `old`, times M are those under `new`."""
 
     def keys(layout: Layout) -> list[tuple[Any, ...]]:
         own = [
@@ -187,7 +187,6 @@ def change_of_columns(old: Layout, new: Layout, targets: int) -> Floats:
         return [
             *own,
             *((k,) for k, c in enumerate(layout.columns) if c.flagged),
-            *(("y", t) for t in range(targets)),
         ]
 
     place = {key: j for j, key in enumerate(keys(new))}

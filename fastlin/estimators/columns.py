@@ -1,0 +1,91 @@
+"""What a model or a scaler knows of its columns, and how it reads rows that have them."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from fastlin.arrays import Array
+from fastlin.data.intake.features import Encoding, known_features, learn_features, numbered_layout
+from fastlin.data.intake.lazy_features import Reader, lazy_layout
+from fastlin.data.layout import Layout
+from fastlin.data.memory import MemoryRows
+from fastlin.data.source import Source
+from fastlin.parameters import jobs
+
+Estimator = TypeVar("Estimator")
+
+
+@dataclass(slots=True)
+class Columns:
+    owner: str  # the estimator's name, for messages
+    count: int
+    layout: Layout | None  # None for a plain matrix
+
+    @staticmethod
+    def learn(
+        estimator: Any, X: Any, sample_weight: Any, encoding: Encoding
+    ) -> "tuple[Columns, MemoryRows]":
+        n_jobs = jobs(estimator.n_jobs)
+        matrix, layout, weights = learn_features(X, sample_weight, encoding, n_jobs)
+        columns = Columns(
+            type(estimator).__name__, len(layout.columns) if layout else matrix.columns, layout
+        )
+        return columns, MemoryRows(matrix, None, weights, layout.labels if layout else None, n_jobs)
+
+    @staticmethod
+    def learn_lazily(estimator: Any, X: Any, source: Source, encoding: Encoding) -> "Columns":
+        return Columns(type(estimator).__name__, X.shape[1], lazy_layout(X, source, encoding))
+
+    @staticmethod
+    def of(estimator: Any) -> "Columns":
+        """Those that it was fitted on."""
+        columns: Columns | None = estimator.__dict__.get("_columns")
+        if columns is None:
+            raise NotFittedError(
+                f"This {type(estimator).__name__} is not fitted yet. Call fit first."
+            )
+        return columns
+
+    def give_to(self, estimator: Any) -> None:
+        estimator._columns, estimator.n_features_in_ = self, self.count
+        if self.layout and self.layout.named:
+            estimator.feature_names_in_ = np.array(self.layout.names, dtype=object)
+        else:
+            estimator.__dict__.pop("feature_names_in_", None)
+
+    @property
+    def width(self) -> int:
+        """The number of coefficients."""
+        return len(self.layout.owners) if self.layout else self.count
+
+    @property
+    def described(self) -> Layout:
+        return self.layout or numbered_layout(self.count)
+
+    def read(
+        self, X: Any, n_jobs: Any, unseen_allowed: bool | Array = False, for_fit: bool = False
+    ) -> MemoryRows:
+        n_jobs, layout = jobs(n_jobs), self.layout
+        matrix = known_features(X, layout, self.count, self.owner, unseen_allowed, n_jobs, for_fit)
+        return MemoryRows(matrix, None, None, layout.labels if layout else None, n_jobs)
+
+    def reader(self, unseen_allowed: bool = False) -> Reader:
+        """The same for the partitions of Dask input."""
+        return Reader(self.layout, self.count, self.owner, unseen_allowed)
+
+
+def keep_arguments(arguments: dict[str, Any]) -> None:
+    """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
+    attributes = arguments["self"].__dict__
+    attributes.update(arguments)
+    del attributes["self"]
+
+
+def for_workers(estimator: Estimator) -> Estimator:
+    """A copy that later fits do not change, and that keeps to one thread."""
+    local: Any = copy.copy(estimator)
+    local.n_jobs = 1
+    return local  # type: ignore[no-any-return]

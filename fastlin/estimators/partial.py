@@ -1,0 +1,83 @@
+"""`partial_fit` of least squares: a chunk of rows joins the stream of those before it."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastlin.data.intake import learning
+from fastlin.data.intake.features import part_layout, part_of_a_table, split_target
+from fastlin.data.intake.frames import require_same_order
+from fastlin.data.intake.values import read_targets, read_weights
+from fastlin.data.source import is_dask
+from fastlin.data.stream import Stream
+from fastlin.data.target import Target
+from fastlin.estimators.base import Data, Fit
+from fastlin.estimators.regressor import Regressor
+from fastlin.solvers.running import running
+from fastlin.solvers.streaming import MOST_COLUMNS, Remains, solve_stream, stream_of
+
+Model = TypeVar("Model", bound=Regressor)
+
+
+def stream_in(model: Regressor) -> Stream | None:
+    """The rows that a model has seen."""
+    kept: Remains | Stream | None = model.__dict__.get("_stream")
+    return kept.stream() if isinstance(kept, Remains) else kept
+
+
+def _next_chunk(model: Regressor, earlier: Stream, X: Any, y: Any, sample_weight: Any) -> Data:
+    """More rows, under a layout that takes in their new levels and their means."""
+    X, y = split_target(X, y)
+    require_same_order(X, sample_weight, "sample_weight")
+    weights = read_weights(sample_weight, len(np.atleast_1d(y)), all_zero_allowed=True)
+    columns, encoding = model._columns, model._encoding()
+    weight = float(len(np.atleast_1d(y)) if weights is None else weights.sum())
+    if (layout := columns.layout) and weight:
+        read_targets(y, np.shape(X)[0], several=True)
+        encoding.fill = any(column.mean is not None for column in layout.columns)
+        own = part_layout(X, weights, encoding, layout, model.n_jobs)
+        layout = learning.merged(layout, own, weight / (weight + earlier.weight))
+        learning.require_sensible(layout, rows=0)
+        columns = replace(columns, layout=layout)
+    chunk = columns.read(X, model.n_jobs, weights is not None and weights == 0, for_fit=True)
+    chunk.weights = weights
+    flat = np.ndim(model.coef_) == 1 and not np.ndim(model.intercept_)
+    return Data(model._match_target(chunk, y), columns, Target(flat))
+
+
+def partial_fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+    """Add a chunk of rows. The model then equals one `fit` on all the rows so far.
+
+    Memory does not grow with the rows. A chunk that is refused changes nothing.
+    """
+    if is_dask(X):
+        raise TypeError("partial_fit takes chunks that are in memory. Pass Dask input to fit.")
+    earlier = stream_in(self)
+    if earlier:
+        data = _next_chunk(self, earlier, X, y, sample_weight)
+    elif "coef_" in self.__dict__:
+        raise ValueError(
+            "partial_fit cannot go on from this fit, which made no factor of its columns: it had "
+            "more columns than rows, or so many that it went by conjugate gradients. Give the "
+            "first rows to partial_fit too, of a new model."
+        )
+    else:
+        with part_of_a_table():
+            data = self._read(X, y, sample_weight)
+    chunk, problem = data.rows.at_hand, self._problem(data)
+    assert chunk
+    if chunk.columns > MOST_COLUMNS:
+        raise ValueError(
+            f"partial_fit takes at most {MOST_COLUMNS} coefficients, not {chunk.columns}. Use fit."
+        )
+    if not chunk.total_weight():
+        return self
+    old, new = self._columns.layout if earlier else None, data.columns.layout
+    if earlier and old and new and old != new:
+        earlier = earlier.mixed(learning.change_of_columns(old, new))
+    stream = running(
+        lambda: earlier.merged(stream_of(chunk)) if earlier else stream_of(chunk), chunk
+    )
+    problem.known_scale = stream.scale(problem.penalty.scaling)
+    return self._land(Fit(data, problem, solve_stream(stream, problem), stream))

@@ -1,0 +1,1 @@
+"""One file a family: its loss, and all else that solvers and tables need to know about it."""

@@ -1,0 +1,47 @@
+"""Preconditioned conjugate gradients (Hestenes and Stiefel, 1952): one product a step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin_ext import compiled
+
+Product = Callable[[Floats], Floats]
+
+
+@dataclass(slots=True)
+class Iterate:
+    solution: Floats
+    steps: int
+    first: float  # the first residual's squared length, under the preconditioner
+    last: float
+    finished: bool
+
+
+def conjugate_gradients(
+    times: Product,
+    precondition: Product,
+    right: Floats,
+    goal: Callable[[float], float],
+    most_steps: int,
+    least_steps: int = 0,
+) -> Iterate:
+    """Solve times(x) = right, until the residual's squared length is goal(that of the first)."""
+    solution, residual = np.zeros(right.shape), right.copy()
+    direction = precondition(residual)
+    first = length = float(np.vdot(residual, direction))
+    enough, steps = goal(first), 0
+    while length > enough * (1e-12 if steps < least_steps else 1.0) and steps < most_steps:
+        image = times(direction)
+        curvature = float(np.vdot(direction, image))
+        if not curvature > 0:
+            break
+        compiled.combine(solution, 1.0, length / curvature, direction, right.size)
+        compiled.combine(residual, 1.0, -length / curvature, image, right.size)
+        preconditioned = precondition(residual)
+        before, length = length, float(np.vdot(residual, preconditioned))
+        compiled.combine(direction, length / before, 1.0, preconditioned, right.size)
+        steps += 1
+    return Iterate(solution, steps, first, length, length <= enough)

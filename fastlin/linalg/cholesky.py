@@ -1,0 +1,104 @@
+"""Cholesky factors, taken after scaling to a unit diagonal so that units cannot matter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from fastlin.arrays import Array, Floats
+from fastlin.linalg.tolerances import DAMPINGS, SINGULAR_RCOND
+from fastlin_ext import compiled
+from fastlin_ext.blas import fortran
+
+MOST_SMALL = 48  # up to here, calling LAPACK costs more than the arithmetic
+LEAST_INVERSE_RCOND = 1e-5  # an explicit inverse loses more digits than two solves
+
+
+@dataclass(slots=True)
+class Cholesky:
+    """matrix = (upper * size).T @ (upper * size)"""
+
+    upper: Floats
+    size: Floats
+    rcond: float  # zero if the matrix is not positive definite
+    inverse: Floats | None = None  # of a small matrix, where one product beats two solves
+
+    @staticmethod
+    def of(matrix: Array, float32: bool = False) -> "Cholesky":
+        """Overwrites `matrix`, which must be C-contiguous. Only its lower triangle counts.
+
+        If it has only float32's digits, it is factored in float32, twice as fast.
+        """
+        count = len(matrix)
+        if count <= MOST_SMALL:
+            size, inverse = np.empty(count), np.empty(matrix.shape)
+            rcond = compiled.small_cholesky(matrix, count, size, inverse) if count else 1.0
+            return Cholesky(matrix.T, size, rcond, inverse)
+        squares = matrix.diagonal()
+        if not squares.min() > 0:
+            return Cholesky(matrix, squares, 0.0)
+        size = np.sqrt(squares, dtype=np.float64)
+        scaled = np.empty_like(matrix, np.float32) if float32 and matrix.itemsize == 8 else matrix
+        compiled.copy_scaled(matrix, np.zeros(count), 1 / size, 1 / size, scaled)
+        kind, failed = "ds"[float32], np.zeros(1, np.intc)
+        fortran(f"{kind}potrf", b"U", count, scaled, count, failed)
+        rcond = 0.0 if failed[0] else float(getattr(lapack, f"{kind}pocon")(scaled.T, 1.0)[0])
+        return Cholesky(scaled.T.astype(np.float64, copy=False), size, max(0.0, rcond))
+
+    @staticmethod
+    def damped(matrix: Floats) -> "Cholesky":
+        """Of a singular matrix, with as little added to its diagonal as gives it a factor."""
+        diagonal = matrix.diagonal()
+        empty = diagonal < 1e-240  # as where every row's curvature has underflowed
+        for damping in DAMPINGS:
+            factor = Cholesky.of(plus_diagonal(matrix, damping * diagonal + empty))
+            if factor.rcond >= 0.01 * SINGULAR_RCOND:
+                break
+        return factor
+
+    def root(self) -> Floats:
+        """R with R.T @ R = the matrix."""
+        return np.asarray(np.triu(self.upper) * self.size)
+
+    def whitened(self, rows: Floats) -> Floats:
+        """rows @ inverse(R)"""
+        return _solve_triangular(self.upper, rows / self.size, b"T")
+
+    def inverse_root(self) -> Floats:
+        return self.whitened(np.eye(len(self.size)))
+
+    def solve(self, rows: Floats) -> Floats:
+        """rows @ inverse(matrix)"""
+        if self.inverse is not None and self.rcond > LEAST_INVERSE_RCOND:
+            return np.dot(rows, self.inverse)  # type: ignore[no-any-return]
+        if rows.size == len(self.size):  # far quicker for one row
+            half = blas.dtrsv(self.upper, rows.ravel() / self.size, trans=1, overwrite_x=True)
+            return (blas.dtrsv(self.upper, half, overwrite_x=True) / self.size).reshape(rows.shape)
+        return _solve_triangular(self.upper, self.whitened(rows), b"N") / self.size
+
+
+def _solve_triangular(upper: Floats, rows: Floats, form: bytes) -> Floats:
+    """Overwrites `rows` if it can. `upper` is in Fortran's order."""
+    rows, size = np.ascontiguousarray(rows), len(upper)
+    if rows.size:
+        count = rows.size // size
+        fortran("dtrsm", b"L", b"U", form, b"N", size, count, np.ones(1), upper, size, rows, size)
+    return rows
+
+
+def plus_diagonal(matrix: Floats, diagonal: Floats) -> Floats:
+    total = matrix.copy()
+    total.ravel()[:: len(total) + 1] += diagonal
+    return total
+
+
+def independent_columns(matrix: Floats, size: Floats, least_pivot: float) -> tuple[Array, Array]:
+    """Pivoted Cholesky of matrix / outer(size, size): the columns that it takes, and the rest."""
+    count = len(size)
+    scaled = np.ascontiguousarray(matrix / size / size[:, None])
+    pivots, (rank, failed) = np.arange(1, count + 1, dtype=np.intc), np.zeros((2, 1), np.intc)
+    if scaled.diagonal().max(initial=0.0) > least_pivot:
+        limit, work = np.full(1, least_pivot), np.empty(2 * count)
+        fortran("dpstrf", b"L", count, scaled, count, pivots, rank, limit, work, failed)
+    order = pivots.astype(np.intp) - 1
+    return order[: rank[0]], order[rank[0] :]

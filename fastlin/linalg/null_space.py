@@ -1,0 +1,115 @@
+"""Combinations of columns that are zero, and the minimum-norm solution among those that tie."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
+
+from fastlin.arrays import Array, Floats
+from fastlin.linalg.cholesky import Cholesky, independent_columns, plus_diagonal
+from fastlin.linalg.qr import graded_qr, right_inverse
+from fastlin.linalg.tolerances import GRAM_NOISE, GRAM_ZERO
+
+MOST_DUAL_STEPS = 200
+
+
+@dataclass(slots=True)
+class NullSpace:
+    """Scores depend on the coefficients of `columns` through coef[columns] @ effects.T alone.
+
+    `effects` has a row for each independent one among them.
+    """
+
+    columns: Array
+    effects: Floats
+
+    @staticmethod
+    def of_vectors(vectors: Floats, own: Array) -> "NullSpace":
+        """Each null vector has a one in its `own` column, where the others have zeros."""
+        involved = vectors.any(axis=0)
+        involved[own] = False
+        independent = np.flatnonzero(involved)
+        effects = np.hstack((np.eye(len(independent)), -vectors[:, independent].T))
+        return NullSpace(np.concatenate((independent, own)), effects)
+
+    @staticmethod
+    def of_gram(gram: Floats) -> "NullSpace | None":
+        """What a Gram matrix takes for zero, which may be merely small. None if nothing is."""
+        size = np.sqrt(gram.diagonal())
+        independent, rest = independent_columns(gram, size, GRAM_ZERO)
+        if not len(rest):
+            return None
+        factor = Cholesky.of(gram[np.ix_(independent, independent)])
+        made_of = factor.solve(gram[np.ix_(rest, independent)])
+        made_of *= np.abs(made_of) * size[independent] > GRAM_NOISE * size[rest, None]
+        vectors = np.zeros((len(rest), len(gram)))
+        vectors[:, independent] = -made_of
+        return NullSpace.of_vectors(vectors, rest)
+
+    def _groups(self, rows: Array) -> Iterator[tuple[Array, Array]]:
+        """These rows of `effects`, in groups that share no column, with the groups' columns."""
+        linked = scipy.sparse.csr_array(self.effects[rows] != 0, dtype=np.float64)
+        count, groups = connected_components(linked @ linked.T, directed=False)
+        for group in range(count):
+            members = rows[groups == group]
+            yield members, np.flatnonzero(self.effects[members].any(axis=0))
+
+    def spreader(self, metric: Floats) -> Floats:
+        """M, such that effects @ M are the coefficients with the least |coef * metric|.
+
+        Groups are solved apart, or rounding would link columns in very different units.
+        """
+        metric = metric[self.columns]
+        scaled, present = self.effects / metric, self.effects != 0
+        largest = np.abs(scaled).max(axis=1, keepdims=True, initial=0.0)
+        spread = scaled / largest
+        spread /= np.sum(spread * scaled, axis=1, keepdims=True)
+        sharing = np.flatnonzero(present[:, present.sum(axis=0) > 1].any(axis=1))
+        for rows, columns in self._groups(sharing) if len(sharing) else ():
+            spread[np.ix_(rows, columns)] = right_inverse(scaled[np.ix_(rows, columns)]).T
+        return np.asarray(spread / metric)
+
+    def minimum_norm(self, coef: Floats, metric: Floats, signs: Floats) -> Floats:
+        """Of the coefficients that tie with `coef` and have coef * signs >= 0, the least."""
+        signs, start = signs[self.columns], coef[self.columns]
+        found = self.effects @ start @ self.spreader(metric)
+        if (wrong := found * signs < 0).any():
+            for rows, columns in self._groups(np.arange(len(self.effects))):
+                if wrong[columns].any():
+                    unit = metric[self.columns[columns]]
+                    effects = self.effects[np.ix_(rows, columns)] / unit
+                    nearest = _least_distance(effects, found[columns] * unit, signs[columns])
+                    found[columns] = start[columns] if nearest is None else nearest / unit
+        coef = coef.copy()
+        coef[self.columns] = found
+        return coef
+
+
+def _least_distance(effects: Floats, unbounded: Floats, signs: Floats) -> Floats | None:
+    """The shortest x with the `effects` of the shortest `unbounded` one, and x * signs >= 0.
+
+    It is a combination of their rows, cut off at zero. Newton's method on the dual problem finds
+    which (Mangasarian, 2004).
+    """
+
+    def allowed(values: Floats) -> Floats:
+        return np.where(values * signs < 0, 0.0, values)
+
+    basis, uncut, length = graded_qr(effects.T)[0], unbounded, np.linalg.norm(unbounded)
+    for _ in range(MOST_DUAL_STEPS):
+        missing = (unbounded - allowed(uncut)) @ basis
+        if np.linalg.norm(missing) <= 0.1 * GRAM_ZERO * length:
+            return np.where(np.abs(uncut) > GRAM_ZERO * length, allowed(uncut), 0.0)
+        free = basis[uncut * signs >= 0]
+        curvature = plus_diagonal(free.T @ free, np.full(len(missing), GRAM_NOISE))
+        step = basis @ Cholesky.of(curvature).solve(missing)
+        short, long = 0.0, 1.0
+        if (unbounded - allowed(uncut + step)) @ step < -GRAM_NOISE * (step @ basis) @ missing:
+            for _ in range(50):  # bisect for the top of the dual along the step
+                middle = (short + long) / 2
+                rising = (unbounded - allowed(uncut + middle * step)) @ step > 0
+                short, long = (middle, long) if rising else (short, middle)
+        uncut = uncut + long * step
+    return None

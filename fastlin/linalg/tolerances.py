@@ -1,0 +1,62 @@
+"""Every tolerance of the numerical core, with its reason.
+
+An rcond is about the least eigenvalue of a Gram matrix or Hessian that has a unit diagonal.
+"""
+
+EPS = 2.0**-52
+EPS_FLOAT32 = 2.0**-23
+
+# What is zero
+
+ROUNDING = 8 * EPS
+"""A combination of columns is zero if it is this small beside its terms."""
+NEGLIGIBLE_PENALTY = 1e-20
+"""Of a column's sum of squares. Such a penalty only chooses among solutions that tie."""
+GRAM_ZERO = 1e-11
+"""A pivot that a Gram matrix cannot tell from zero, allowing for a few thousand columns."""
+GRAM_NOISE = 1e-9
+"""A standardised entry that rounding can put in a null vector of a Gram matrix."""
+
+# When a factor is trusted
+
+LEAST_RCOND = 1e-9
+"""A Cholesky factor still has seven digits at this. Below it, columns are orthogonalised."""
+LEAST_PIVOT = 1e-5
+"""A column with a smaller pivot is replaced by what the others leave of it."""
+LEAST_FLOAT32_RCOND = 1e-4
+"""A float32 factor still has three digits at this."""
+LEAST_FLOAT32_STEERING_RCOND = 1e-6
+"""And one digit at this, which is enough to steer by."""
+LEAST_UNREFINED_RCOND = 1e-6
+"""Above this, what a Gram matrix gives has ten digits without another look at the rows."""
+LEAST_SPECTRUM_RCOND = 1e-8
+"""The same for fits that are only scored, which need eight."""
+SINGULAR_RCOND = 1e-15
+"""Below this a Hessian has no digits left, and is damped."""
+DAMPINGS = 1e-15, 1e-12, 1e-6
+"""Shares of the diagonal that are added in turn, until a singular Hessian has a factor."""
+
+# When an answer is close enough
+
+ACCURACY = 2e-11
+"""Of each least-squares coefficient, unless noise in y blurs it far more."""
+CG_ACCURACY = 1e-13
+"""The residual to which conjugate gradients solve least squares, beside the first one."""
+HIDDEN_COST = 1e-8
+"""The share of the cost that directions unseen by conjugate gradients may hold."""
+FAINT_PENALTY = 1e-6
+"""Of a column's sum of squares. Below this, the penalty no longer keeps the Hessian well
+conditioned, so a small residual does not mean a small error."""
+LEAST_EIGENVALUE = 1e-17
+"""The weakest direction that conjugate gradients can resolve from rounded gradients."""
+NULL_SPACE_ACCURACY = 1e-7
+"""Of a minimum-norm solution by iteration, each step of which is a whole solve."""
+SETTLED = 1e-24
+"""Of the cost. A coordinate that would gain less has 12 digits."""
+PATH_SETTLED = 1e-20
+"""The same along a path, where it is a share of the penalty."""
+EDGE = 1e-9
+"""A zero whose slope is within this share of its L1 penalty may tie with the others."""
+STALE_SCORES = 4.0
+"""Once a column has moved some score by this much, a row's curvature may have changed fifty-fold
+(Bach, 2010), so an older Hessian can no longer certify an answer."""

@@ -1,0 +1,296 @@
+"""Newton's steps under an L1 penalty or bounds at zero, on a working set (Massias et al., 2018).
+
+A pass gives the gradient in every column. The nonzero coefficients, and the zeros that violate the
+KKT conditions the most, form a small quadratic model that is minimised exactly.
+
+The edge is the coefficients that are nonzero or about to be. Only they can tie, and only if their
+columns are nearly collinear can a step that looks negligible hide a better point.
+"""
+
+import math
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.linalg.cholesky import Cholesky, plus_diagonal
+from fastlin.linalg.null_space import NullSpace
+from fastlin.linalg.tolerances import (
+    EDGE,
+    EPS,
+    LEAST_PIVOT,
+    LEAST_RCOND,
+    NEGLIGIBLE_PENALTY,
+    ROUNDING,
+    SETTLED,
+)
+from fastlin.solvers.certificate import Certificate, by_gap
+from fastlin.solvers.inner import InnerSolver
+from fastlin.solvers.large_support import shortest_on, sweep_columns
+from fastlin.solvers.objective import Objective, Point
+from fastlin.solvers.plan import LARGEST_MATRIX
+from fastlin.solvers.quadratic_model import QuadraticModel, RootModel
+from fastlin_ext import codes, compiled
+
+LEAST_WORKING_SET, LARGEST_WORKING_SET = 100, 2500  # coefficients. More are taken in turns
+MOST_CHEAP_FACTOR = 1500
+MOST_UNSWEPT = 300  # nonzero coefficients; past this, sparse columns are swept before the next step
+MOST_TURNS = 60  # after which the working set takes the whole support, whatever that costs
+MOST_SINGULAR_STEPS = 6  # that a loss which is not quadratic may need anyway
+WIDEST_EDGE = 1e-4  # of the penalty
+
+
+class CoordinateDescent(InnerSolver):
+    def __init__(self, objective: Objective) -> None:
+        self.usable = objective.reach[:-1] > 0
+        self.model: QuadraticModel | None = None
+        self.root: RootModel | None = None
+        self.working = np.zeros(0, np.intp)
+        self.lengths = objective.lengths.copy()  # under the latest working weights that are known
+        self.stale = True  # whether the model is too unlike the loss here
+        self.largest = LARGEST_WORKING_SET
+        self.careful = objective.precise
+        self.adopt(objective)
+
+    def adopt(self, objective: Objective) -> None:
+        assert objective.l1 is not None
+        self.objective, self.l1, objective.precise = objective, objective.l1[:-1], self.careful
+        self.may_sweep = objective.family.quadratic and not objective.equations
+        self.exact = False  # whether the last step was the model's minimum
+        self.rcond = 0.0  # of the model's support
+        self.promised, self.singular_steps, self.turns = math.inf, 0, 0
+
+    @property
+    def route(self) -> str:
+        if self.objective.precise:
+            return "Newton and active sets by QR, as columns are nearly collinear"
+        way = "one Gram matrix" if self.objective.equations else "working sets"
+        return f"coordinate descent and Newton on {way}"
+
+    # The optimality conditions
+
+    def _noise(self, point: Point) -> float:
+        """The rounding in a slope, over its column's length."""
+        terms = (np.abs(point.parameters[:, :-1]) @ self.lengths).max()
+        return ROUNDING * (math.sqrt(2 * self.objective.baseline) + float(terms))
+
+    def gap(self, point: Point) -> float:
+        objective, parameters = self.objective, point.parameters
+        vectors = parameters, point.gradient, len(self.l1), len(parameters), self.l1, objective.l2
+        kind = objective.problem.positive, objective.family.quadratic
+        rounding = objective.lengths, self._noise(point)
+        return float(compiled.duality_gap(*vectors, *rounding, point.cost, *kind))
+
+    def _violations(self, point: Point) -> Floats:
+        coef, slope = point.parameters[:, :-1], point.gradient[:, :-1]
+        unbalanced = np.abs(slope + self.l1 * np.sign(coef))
+        return np.where(coef != 0, unbalanced, self.objective.problem.push(slope) - self.l1)
+
+    def _edge(self, point: Point, blur: float = 0.0) -> Array:
+        """`blur` is how far the scores may yet move."""
+        violations, support = self._violations(point), point.parameters[:, :-1] != 0
+        unsettled = (violations / self.l1)[support & (self.l1 > 0)].max(initial=0.0)
+        share = min(EDGE + 10 * unsettled, WIDEST_EDGE)
+        margin = share * self.l1 + (blur + self._noise(point)) * self.objective.lengths
+        return np.asarray(self.usable & (support | (violations >= -margin)))
+
+    def _is_regular(self, model: QuadraticModel, point: Point, edge: Array) -> bool:
+        """Whether the Hessian is well conditioned on the edge."""
+        if self.rcond >= LEAST_RCOND and np.array_equal(edge, point.parameters[:, :-1] != 0):
+            return True
+        if len(edge) > 1:  # all the classes may shift together, and that is settled at the end
+            edge = edge.copy()
+            edge[0] &= ~edge.all(axis=0) | (self.objective.l2[:-1] > 0)
+        return Cholesky.of(self._hessian_on(model, edge)[1]).rcond >= LEAST_RCOND
+
+    def _hessian_on(self, model: QuadraticModel, edge: Array) -> tuple[Array, Floats]:
+        chosen = np.flatnonzero(model.own(edge))
+        matrix = model.matrix.take(chosen, 0).take(chosen, 1)
+        return chosen, plus_diagonal(matrix, model.for_each(self.objective.l2)[chosen])
+
+    # Working sets
+
+    def most_violated(self, point: Point, violations: Floats, count: int) -> Array:
+        """The nonzero coefficients' columns, and those whose zeros would gain the most."""
+        rows, outputs = self.objective.rows, len(point.parameters)
+        most = min(max(self.largest // outputs, 10), np.count_nonzero(self.usable))
+        support = point.parameters[:, :-1].any(axis=0)
+        nonzero = np.count_nonzero(support)
+        count = max(count, min(int(1.6 * nonzero), nonzero + LARGEST_WORKING_SET // 2))
+        if (
+            self.objective.family.quadratic
+            and 0.55 * rows.columns < count
+            and rows.columns < rows.count
+        ):
+            count = most  # one last Gram matrix, rather than several nearly as large
+        count = min(count, most)
+        urgency = np.where(self.usable, violations / self.objective.lengths, -np.inf)
+        if 1.1 * nonzero < most or most == np.count_nonzero(self.usable):
+            urgency[support] = np.inf  # otherwise the support is taken in turns
+        return np.sort(np.argpartition(-urgency, count - 1)[:count])
+
+    def _covers(self, edge: Array) -> bool:
+        return np.count_nonzero(edge[:, self.working]) == np.count_nonzero(edge)
+
+    def _choose(self, point: Point) -> bool:
+        """Set the working set. Returns whether the last one lacked a column that wants to move."""
+        usable, outputs = np.count_nonzero(self.usable), len(point.parameters)
+        if len(self.working) == usable:
+            return False
+        if self.objective.equations or len(self.usable) <= LEAST_WORKING_SET // outputs:
+            self.working = np.flatnonzero(self.usable)
+            return True
+        edge = self._edge(point)
+        if len(self.working) and self._covers(edge):
+            return False
+        violations = self._violations(point).max(axis=0)
+        # Zeros that are only on the edge join too, if there is room.
+        quiet = edge.any(axis=0) & (
+            violations <= WIDEST_EDGE * self.l1 + self._noise(point) * self.objective.lengths
+        )
+        held = np.count_nonzero(quiet | point.parameters[:, :-1].any(axis=0))
+        count = max(LEAST_WORKING_SET, int(1.2 * held))
+        urgency = np.where(edge.any(axis=0), np.maximum(violations, 0.0), violations)
+        self.working = self.most_violated(point, urgency, count)
+        return True
+
+    def renew(self, point: Point, working: Array) -> QuadraticModel:
+        self.model, self.working = QuadraticModel(self.objective, point, working), working
+        self.stale = False
+        if not self.objective.family.quadratic:
+            squares = self.model.matrix.diagonal().reshape(len(point.parameters), -1)
+            self.lengths[working] = np.sqrt(squares.max(axis=0, initial=0.0))
+        return self.model
+
+    # Steps
+
+    def step(self, point: Point, state: Floats) -> Floats:
+        objective, support = self.objective, point.parameters[:, :-1] != 0
+        if self.may_sweep and not objective.precise and np.count_nonzero(support) > MOST_UNSWEPT:
+            self.may_sweep = self.exact = False
+            if (swept := sweep_columns(objective, point.parameters)) is not None:
+                state[codes.NOISE] = self._noise(point)
+                return point.parameters - swept
+        changed = self._choose(point)
+        self.turns += not self._covers(support)
+        self.patience = 10 if self.turns else 1
+        patience = 1 if objective.family.quadratic else MOST_SINGULAR_STEPS
+        if self.turns > MOST_TURNS and self.largest < LARGEST_MATRIX:
+            self.escalate(point)
+            self._choose(point)
+        elif self.singular_steps >= patience and self.model and not (changed or objective.precise):
+            self.singular_steps = 0
+            if not self._is_regular(self.model, point, support):
+                self.escalate(point)
+        step = self._careful_step(point) if objective.precise else self._quick_step(point, changed)
+        # A cost from the Gram matrix has only half the digits.
+        on_gram = objective.equations and not objective.precise
+        state[codes.NOISE] = self._noise(point) / (8 * math.sqrt(EPS) if on_gram else 1.0)
+        return step
+
+    def _quick_step(self, point: Point, changed: bool) -> Floats:
+        objective, model = self.objective, self.model
+        if not model or self.stale or self.working is not model.working:
+            model = self.renew(point, self.working)
+        quadratic = model.quadratic(objective, point)
+        penalties = model.for_each(self.l1), model.for_each(objective.l2)
+        # A large factor is wasted on a working set that the next step will change.
+        large = changed and len(model.matrix) > MOST_CHEAP_FACTOR and not objective.equations
+        self.exact = not (large and quadratic.approach(*penalties))
+        if self.exact:
+            self.rcond = quadratic.minimise(*penalties, SETTLED * objective.baseline)
+            self.singular_steps += self.rcond < LEAST_RCOND
+            if self.rcond < LEAST_PIVOT:  # the Gram matrix's gradient has too few digits
+                objective.equations = None
+        return model.step(point, quadratic.coef)
+
+    def _careful_step(self, point: Point) -> Floats:
+        root = self.root
+        if not root or self.working is not root.working or not self.objective.family.quadratic:
+            self.root = root = RootModel(self.objective, point, self.working)
+            lengths = root.lengths.reshape(len(point.parameters), -1).max(axis=0)
+            self.lengths[self.working] = lengths[: len(self.working)]
+        step, self.exact = root.step(self.objective, point)
+        return step
+
+    def learn(self, start: Point, end: Point, passes: int) -> None:
+        gain = start.cost - end.cost
+        slow = gain > 1e-4 * end.cost or gain > 0.01 * self.promised
+        self.stale |= slow and not self.objective.family.quadratic
+        self.promised = gain
+
+    # The end
+
+    def escalate(self, point: Point) -> bool:
+        objective = self.objective
+        if (
+            self.largest < LARGEST_MATRIX
+            and np.count_nonzero(self._edge(point)) > 0.8 * self.largest
+        ):
+            self.largest, self.working = LARGEST_MATRIX, self.working[:0]
+            return True
+        if objective.precise:
+            return False
+        objective.precise, self.root = True, None
+        objective.refresh(point)
+        return True
+
+    def confirm(self, point: Point, decrement: float) -> bool:
+        objective, edge = self.objective, self._edge(point, math.sqrt(max(decrement, 0.0)))
+        if not self._covers(edge):
+            if np.count_nonzero(edge.any(axis=0)) * len(edge) > 0.8 * self.largest:
+                self.escalate(point)
+            return False
+        if objective.precise or not self.exact:
+            return self.exact
+        assert self.model
+        if objective.has_moved(self.model.then, point.parameters):
+            self.stale = True
+            return False
+        return self._is_regular(self.model, point, edge) or not self.escalate(point)
+
+    def _shortest(self, point: Point, edge: Array) -> Floats | None:
+        """The minimum-norm point of those that a Gram matrix takes to tie; None if there is one."""
+        objective, problem = self.objective, self.objective.problem
+        edge = edge & (objective.l2[:-1] <= NEGLIGIBLE_PENALTY * objective.lengths**2)
+        if not point.parameters[:, :-1][edge].any():
+            return None
+        coef, slope = point.parameters[:, :-1], point.gradient[:, :-1]
+        signs = np.where(problem.positive, 1.0, -np.sign(slope) * (self.l1 > 0))
+        signs = np.where((coef != 0) & (signs != 0), np.sign(coef), signs)
+        model = self.model
+        if not (model and self.working is model.working and self._covers(edge)):
+            if np.count_nonzero(edge) > LARGEST_WORKING_SET and len(edge) == 1:
+                return shortest_on(objective, point.parameters, edge[0], signs[0])
+            model = QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0)))
+        if self._is_regular(model, point, edge):
+            return None
+        chosen, matrix = self._hessian_on(model, edge)
+        if not (ties := NullSpace.of_gram(matrix)):
+            return None
+        found, metric = model.own(coef), model.for_each(problem.metric)
+        found[chosen] = ties.minimum_norm(found[chosen], metric[chosen], model.own(signs)[chosen])
+        return point.parameters - model.step(point, found)
+
+    def certify(self, point: Point, tolerance: float) -> tuple[Floats, Certificate] | None:
+        objective = self.objective
+        if objective.precise and self._covers(point.parameters[:, :-1] != 0):
+            return None  # the careful steps break ties themselves, and see what a gap cannot
+        share = tolerance if objective.family.quadratic else 1e-3 * tolerance
+        allowed = share * point.cost if objective.problem.has_l1 else share**2 * objective.baseline
+        if not (certificate := by_gap(self.gap(point), allowed)):
+            return None
+        edge = self._edge(point)
+        if not (self.turns or self._covers(edge)):  # a zero that wants to move, however little
+            outside = (
+                self._violations(point)
+                > WIDEST_EDGE * self.l1 + self._noise(point) * objective.lengths
+            )
+            if not self._covers(outside & edge & (point.parameters[:, :-1] == 0)):
+                return None
+        if (shortest := self._shortest(point, edge)) is None:
+            return point.parameters, certificate
+        if certificate := by_gap(self.gap(objective.at(shortest)), allowed):
+            return shortest, certificate
+        if objective.family.quadratic:
+            self.escalate(point)
+        return None

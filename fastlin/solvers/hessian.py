@@ -1,0 +1,179 @@
+"""The Hessian of a loss, as a matrix and as its factor."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.families.base import Family, Pairs
+from fastlin.linalg.cholesky import Cholesky
+from fastlin.linalg.tolerances import LEAST_RCOND, SINGULAR_RCOND
+from fastlin.solvers.basis import Basis, Combinations
+from fastlin.solvers.normal_equations import NormalEquations, factorise
+
+
+def hessian_effort(rows: Rows, outputs: int) -> float:
+    """What a Hessian costs, in loss passes over the same rows."""
+    return 1 + rows.X.gram_effort() * max(outputs - 1, 2) / 2
+
+
+def sum_over_pairs(
+    rows: Rows,
+    outputs: int,
+    shift: Floats,
+    pairs: Callable[[MemoryRows], Pairs],
+    basis: Basis | None = None,
+    columns: Array | None = None,
+    float32: bool = False,
+) -> Floats:
+    """Each pair of outputs adds its weighted Gram matrix, along the difference of their scores.
+
+    The result is in the flattened parameters of some `columns`, or in the coordinates of a basis.
+    """
+    if columns is not None and len(columns) == rows.columns:
+        columns = None
+    centre = shift[: rows.columns] if columns is None else shift[columns]
+    size = basis.size if basis else len(centre) + 1
+
+    def task(block: MemoryRows) -> Floats:
+        part = block if columns is None else block.with_features(block.X.take_columns(columns))
+        mixed = basis.values(part) if basis else None
+        whole = np.zeros((outputs, size, outputs, size) if outputs > 1 else 0)
+        for a, b, factors in pairs(block):
+            weights = block.weights if factors is None else block.weighted_by(factors).weights
+            if basis:
+                gram = basis.gram(part, mixed, weights)
+            else:
+                gram = part.X.gram(None, weights, centre, float32)
+            if outputs == 1:
+                return gram
+            whole[a, :, b] = whole[b, :, a] = -gram
+            whole[a, :, a] += gram
+            whole[b, :, b] += gram
+        return whole.reshape(outputs * size, -1)
+
+    effort = outputs * (1 + hessian_effort(rows, outputs) * (size / rows.columns) ** 2)
+    # Each pair of classes costs some Python too, which counts as a larger result.
+    return rows.reduce(task, effort=effort, size=(4 * size * size + 5000) * outputs * outputs)
+
+
+def hessian(
+    rows: Rows,
+    family: Family,
+    shift: Floats,
+    parameters: Floats,
+    basis: Basis | None = None,
+    columns: Array | None = None,
+    float32: bool = False,
+) -> Floats:
+    def pairs(block: MemoryRows) -> Pairs:
+        return family.curvature(block, shift, parameters)
+
+    return sum_over_pairs(rows, len(parameters), shift, pairs, basis, columns, float32)
+
+
+def find_basis(
+    rows: Rows,
+    fit_intercept: bool,
+    l2: Floats,
+    metric: Floats,
+    allowed: Array | None = None,
+    structure: bool = True,
+) -> Basis:
+    """For these rows' weights. It is the columns that vary, if those are well conditioned."""
+    equations = NormalEquations.of_moments(rows.moments(), rows.columns, fit_intercept)
+    factor = factorise(rows, equations, l2, metric, allowed, 1e3 * LEAST_RCOND, structure)
+    if factor.basis:
+        return factor.basis
+    columns, none = rows.columns, np.zeros((0, rows.columns + 1))
+    found = Combinations(none, none, np.zeros(0, np.intp))
+    centring = equations.shift[:columns], equations.offset[:columns]
+    return Basis(np.arange(columns)[factor.kept], found, *centring, np.zeros(columns), metric)
+
+
+class HessianFactor:
+    """Of a loss's Hessian plus an L2 penalty.
+
+    Adding one vector to every class changes no probability, so the `held` class stays at zero and
+    steps are centred afterwards.
+    """
+
+    def __init__(
+        self,
+        matrix: Floats,
+        l2: Floats,
+        moving: Array,
+        shift: Floats,
+        basis: Basis | None = None,
+        held: int = 0,
+        float32: bool = False,
+    ) -> None:
+        """`l2` and `moving` have an entry for each parameter of one output."""
+        size = basis.size if basis else len(l2)
+        self.outputs = outputs = len(matrix) // size
+        self.shift, self.basis, self.held = shift, basis, held
+        matrix, centring = matrix.copy(), np.eye(outputs) - (1 / outputs if outputs > 1 else 0)
+        if basis:
+            moving = np.append(np.ones(size - 1, bool), moving[-1])
+            matrix += np.kron(centring, basis.penalty(l2[:-1])) if l2.any() else 0.0
+        elif outputs == 1:
+            matrix.ravel()[:: size + 1] += l2
+        else:
+            same = np.einsum("ajbj->abj", matrix.reshape(outputs, size, outputs, size))
+            same += centring[:, :, None] * l2
+        self.free = None if outputs == 1 and moving.all() else moving
+        if outputs > 1:
+            self.free = np.outer(np.arange(outputs) != held, moving).ravel()
+        self._matrix = (
+            matrix if self.free is None else matrix[self.free].compress(self.free, axis=1)
+        )
+        self.cholesky = Cholesky.of(self._matrix.copy(), float32)
+        self.rcond = self.cholesky.rcond if self.cholesky.size.min(initial=1.0) > 1e-120 else 0.0
+
+    def damp(self) -> bool:
+        """Make a singular factor usable, and say whether it was singular."""
+        if self.rcond < SINGULAR_RCOND:
+            self.cholesky = Cholesky.damped(self._matrix)
+        return self.rcond < SINGULAR_RCOND
+
+    def _packed(self, gradient: Floats) -> Floats:
+        gradient = self.basis.reduced(gradient, self.shift) if self.basis else gradient
+        return gradient.ravel() if self.free is None else gradient.ravel()[self.free]
+
+    def _unpacked(self, values: Floats) -> Floats:
+        """An array (..., outputs, coordinates)."""
+        if self.free is not None:
+            whole = np.zeros((*values.shape[:-1], len(self.free)))
+            whole[..., self.free] = values
+            values = whole
+        return values.reshape(*values.shape[:-1], self.outputs, -1)
+
+    def solve(self, gradient: Floats) -> Floats:
+        step = self._unpacked(self.cholesky.solve(self._packed(gradient)))
+        if self.basis:
+            step = self.basis.minimum_norm(self.basis.expanded(step, self.shift), self.shift)
+        return step - step.sum(axis=0) / self.outputs if self.outputs > 1 else step
+
+    def whitened(self, gradient: Floats) -> Floats:
+        """u with root().T @ u = gradient. Its squared length is the Newton decrement."""
+        return self.cholesky.whitened(self._packed(gradient))
+
+    def inverse_root(self) -> Floats:
+        """An array (outputs, coordinates, rank)."""
+        return self._unpacked(self.cholesky.inverse_root().T).transpose(1, 2, 0)
+
+    def margins_of(self, coordinates: Floats) -> Floats:
+        """From a map of one output's parameters to coordinates, the same for the free ones of all."""
+        differences = np.eye(self.outputs)
+        differences[:, self.held] -= self.outputs > 1
+        whole = np.kron(differences, coordinates) if self.outputs > 1 else coordinates
+        return np.asarray(whole if self.free is None else whole[self.free])
+
+    def root(self) -> Floats:
+        """R with R.T @ R = the Hessian, in the flattened parameters of a pass."""
+        assert self.basis
+        return np.asarray(
+            self.cholesky.root() @ self.margins_of(self.basis.coordinates(self.shift))
+        )

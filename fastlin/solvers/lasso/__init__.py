@@ -1,1 +1,0 @@
-"""L1 penalties, for any loss. `proximal` drives the others."""

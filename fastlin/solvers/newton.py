@@ -1,0 +1,157 @@
+"""The one Newton loop, for every family and penalty. With an L1 penalty its steps are proximal
+(Lee, Sun and Saunders, 2014).
+
+An inner solver finds each step. `kernels/newton.py` has the line search and the stopping rule.
+"""
+
+import math
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin.solvers import certificate as certificates
+from fastlin.solvers.certificate import Certificate
+from fastlin.solvers.inner import InnerSolver
+from fastlin.solvers.objective import Objective, Point
+from fastlin.solvers.problem import Limits, Problem
+from fastlin.solvers.separation import no_optimum, separating_direction
+from fastlin.solvers.solution import Coefficients, Solution
+from fastlin_ext import codes, compiled
+
+FEW_STEPS = 8  # a fit along a separating direction always takes more
+
+
+def new_state(objective: Objective, tolerance: float) -> Floats:
+    state = np.zeros(codes.SCALARS)
+    state[codes.TOLERANCE], state[codes.COST_UNIT] = tolerance, objective.baseline or 1.0
+    state[codes.LENGTH] = state[codes.DECREMENT] = math.inf
+    state[codes.LEFTOVER] = 1.0
+    return state
+
+
+def coefficients_of(objective: Objective, parameters: Floats) -> Coefficients:
+    """With many classes, the shortest of those that differ by the same amount in every class."""
+    found = Coefficients.of(parameters, objective.shift)
+    if len(parameters) == 1:
+        return found
+    shared = found.coef.mean(axis=0)
+    if objective.l1 is not None:  # which is least anywhere between the middle two
+        ranked, middle = np.sort(found.coef, axis=0), len(parameters) // 2
+        between = shared.clip(ranked[(len(parameters) - 1) // 2], ranked[middle])
+        shared = np.where(objective.l1[:-1] > 0, between * (objective.l2[:-1] == 0), shared)
+    return Coefficients(found.coef - shared, found.intercept - found.intercept.mean())
+
+
+class Newton:
+    def __init__(
+        self, inner: InnerSolver, start: Point, limits: Limits, sharpen: float = 1.0
+    ) -> None:
+        """`sharpen` multiplies the tolerance on steps."""
+        self.inner, self.point, self.limits, self.sharpen = inner, start, limits, sharpen
+        self.steps = 0
+        self._reset()
+
+    def _reset(self) -> None:
+        self.state = new_state(self.inner.objective, self.limits.tolerance * self.sharpen)
+        self.best, self.shortened = self.point.parameters, False
+        self.certificate: Certificate | None = None
+        self.direction: Coefficients | None = None  # along which the cost falls for ever
+
+    def pose(self, problem: Problem) -> None:
+        """Go on from here with another penalty, which needs no new pass and no new Hessian."""
+        earlier = self.inner.objective
+        self.inner.adopt(earlier.with_penalty_of(problem))
+        self.point, self.steps = self.inner.objective.moved_from(earlier, self.point), 0
+        self._reset()
+
+    def _search(self, step: Floats, trial: Floats) -> bool:
+        """Move to a lower, flatter point along the step, if there is one."""
+        objective, start, state, searching = self.inner.objective, self.point, self.state, True
+        while searching:
+            point, trial = objective.at(trial), trial.copy()
+            vectors = start.parameters, step, trial, point.gradient, objective.l1
+            searching = compiled.judge_trial(state, *vectors, *step.shape[::-1], point.cost)
+            if state[codes.IMPROVED]:
+                self.point = point
+        self.best = self.point.parameters
+        self.inner.learn(start, self.point, int(state[codes.TRIES]))
+        return self.point is not start
+
+    def _finish(self, parameters: Floats, certificate: Certificate) -> None:
+        """The certificate is for what the user gets, so a tie-break must earn it again."""
+        shorter = None if self.shortened else self.inner.minimum_norm(parameters)
+        self.best, self.shortened = parameters if shorter is None else shorter, True
+        if shorter is None:
+            self.certificate = certificate
+        else:
+            self.point, self.state[codes.LEFTOVER] = self.inner.objective.at(shorter), 1.0
+
+    def advance(self) -> None:
+        inner, point, state = self.inner, self.point, self.state
+        step = np.ascontiguousarray(inner.step(point, state))
+        objective, trial = inner.objective, np.empty(step.shape)
+        state[codes.COST] = point.cost
+        vectors = point.parameters, step, trial, point.gradient, objective.l1
+        status = compiled.propose_step(state, *vectors, *step.shape[::-1], objective.reach)
+        decrement = state[codes.DECREMENT]
+        self.steps += 1
+        if status == codes.CONVERGED and not inner.exhausted and inner.confirm(point, decrement):
+            self._finish(trial, certificates.by_step(decrement, inner.gap(point)))
+            return
+        if status == codes.CONVERGED:  # the inner solver has changed, so its last pace says nothing
+            state[codes.COST] = point.cost
+            if decrement > 0:
+                self._search(step, trial)
+            state[codes.LEFTOVER] = 1.0
+        elif status == codes.STALLED and state[codes.EPSILON]:
+            self.best, self.certificate = trial, certificates.failed(None)
+        elif status == codes.STALLED or not self._search(step, trial):
+            state[codes.LEFTOVER] = 1.0
+            if not inner.escalate(point):
+                self.certificate = certificates.failed(certificates.UNSETTLED, inner.gap(point))
+        if found := inner.certify(self.point, self.limits.tolerance):
+            self.best, self.certificate = found
+        elif inner.exhausted:
+            doubt = "Conjugate gradients had not converged. Add a penalty, or scale X."
+            self.certificate = certificates.failed(doubt)
+
+    def _look_for_separation(self) -> None:
+        objective = self.inner.objective
+        self.direction = separating_direction(
+            objective.problem, coefficients_of(objective, self.best)
+        )
+
+    def run(self) -> Solution:
+        inner, limits, state = self.inner, self.limits, self.state
+        problem = inner.objective.problem
+        while self.steps < limits.most_steps * inner.patience:
+            self.advance()
+            if limits.report:
+                limits.report(self.steps, self.point.cost / problem.rows.total_weight())
+            # Steps that stay long while they gain nothing are the sign of separation.
+            idle = state[codes.DECREMENT] < 1e-9 * inner.objective.baseline
+            if idle and state[codes.LENGTH] > 1e-3 and state[codes.SHRINKAGE] > 0.2:
+                self._look_for_separation()
+            if self.certificate or self.direction:
+                break
+        certificate = self.certificate
+        easy = (
+            certificate
+            and certificate.holds
+            and self.steps < FEW_STEPS
+            and inner.is_smooth_sailing()
+        )
+        if not (easy or self.direction):
+            self._look_for_separation()
+        if self.direction:
+            certificate = no_optimum(problem, self.direction)
+        elif not certificate:
+            what = (
+                "The fit had not converged"
+                if problem.is_smooth
+                else "The duality gap had not closed"
+            )
+            doubt = f"{what} after {self.steps} steps. Raise max_iter."
+            certificate = certificates.failed(doubt, inner.gap(self.point), final=True)
+        found = coefficients_of(inner.objective, self.best)
+        return Solution(found, certificate, inner.route, self.steps)

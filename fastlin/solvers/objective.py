@@ -1,0 +1,146 @@
+"""A problem's cost, as Newton's method sees it: in the parameters of a pass about a shift."""
+
+import copy
+import math
+import operator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastlin.arrays import Floats, remembered
+from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.families.base import Family
+from fastlin.linalg.tolerances import STALE_SCORES
+from fastlin.solvers.basis import Basis
+from fastlin.solvers.hessian import hessian
+from fastlin.solvers.normal_equations import NormalEquations
+from fastlin.solvers.problem import Problem
+from fastlin.solvers.solution import Coefficients
+from fastlin_ext import compiled
+
+
+@dataclass(slots=True)
+class Point:
+    parameters: Floats
+    cost: float
+    gradient: Floats  # of the loss and the L2 penalty
+    hessian: Floats | None = None  # of the loss, if the same read gave it
+
+
+def _to_second_order(
+    family: Family, shift: Floats, parameters: Floats, block: MemoryRows
+) -> tuple[Any, ...]:
+    matrix = hessian(block, family, shift, parameters)
+    return *block.loss_gradient(family.loss, shift, parameters), matrix
+
+
+class Objective:
+    """Vectors have an entry for each column and then one for the intercept."""
+
+    precise = False  # whether passes take twice the working precision
+    with_hessian = False  # where a read costs more than the arithmetic, each gives one
+    basis: Basis | None = None  # if the columns have proved too collinear for a Hessian
+
+    def __init__(self, problem: Problem, sample: Rows | None = None, on_gram: bool = False) -> None:
+        """`sample` may stand in for the rows in describing the columns."""
+        rows, family, intercept = problem.rows, problem.family, problem.fit_intercept
+        self.rows, self.family, self.fit_intercept = rows, family, intercept
+        self.equations = NormalEquations.of(rows, intercept) if on_gram else None
+        self.reach: Floats  # the most that a unit of each parameter moves a score; zero holds it
+        if family.quadratic:  # its curvature never changes, so a typical move says enough
+            spread = rows.spread()
+            self.shift, self.reach = spread.mean * intercept, spread.size(intercept).copy()
+            unit = float(self.reach[-1] or abs(self.shift[-1]) or 1.0)
+            self.reach[-1] = intercept
+            self.reach /= unit
+        else:
+            summary = rows.known[1] or (sample or rows).summary()
+            if sample is not rows and not summary.deviation[:-1].all():
+                summary = rows.summary()  # a column may be constant in the sample alone
+            self.shift = summary.shift * intercept
+            self.reach = summary.reach(self.shift) * (summary.deviation > 0 if intercept else 1)
+            self.shift[-1], self.reach[-1] = 0.0, intercept
+        self.null_parameters = np.zeros((family.outputs, rows.columns + 1))
+        intercepts, self.baseline = family.null_model(rows, intercept)
+        self.null_parameters[:, -1] = intercepts - self.shift[-1]
+        self._adopt(problem)
+
+    def _adopt(self, problem: Problem) -> None:
+        self.problem = problem
+        self.l2 = np.concatenate((problem.l2, (0.0,)))
+        self.l1 = None if problem.is_smooth else np.concatenate((problem.l1, (0.0,)))
+
+    def with_penalty_of(self, problem: Problem) -> "Objective":
+        other = copy.copy(self)
+        other._adopt(problem)
+        return other
+
+    @remembered
+    def lengths(self) -> Floats:
+        """Of the columns, at a typical curvature."""
+        weight = self.rows.total_weight() * self.family.typical_curvature(self.rows)
+        return math.sqrt(weight) * self.rows.spread().size(self.fit_intercept)[:-1]
+
+    def _loss_on_gram(self, equations: NormalEquations, parameters: Floats) -> tuple[float, Floats]:
+        """The shift is the centre, so the intercept has no part in the slopes."""
+        coef, score, gradient = parameters[0, :-1], parameters[0, -1], np.empty(parameters.shape)
+        gradient[0, :-1] = slopes = equations.gram @ coef - equations.cross[0]
+        gradient[0, -1] = equations.weight * score
+        squares = float(equations.squares[0] + (slopes - equations.cross[0]) @ coef)
+        return 0.5 * (max(squares, 0.0) + equations.weight * score * score), gradient
+
+    def at(self, parameters: Floats) -> Point:
+        loss, matrix = self.family.loss, None
+        if self.precise:
+            cost, gradient = self.rows.precise_loss_gradient(loss, self.shift, parameters)
+        elif self.equations:
+            cost, gradient = self._loss_on_gram(self.equations, parameters)
+        elif self.with_hessian and not self.basis:
+            task = partial(_to_second_order, self.family, self.shift, parameters)
+            cost, gradient, matrix = self.rows.reduce(
+                task, lambda a, b: tuple(map(operator.add, a, b))
+            )
+        else:
+            cost, gradient = self.rows.loss_gradient(loss, self.shift, parameters)
+        cost += compiled.add_penalty(gradient, parameters, self.l2, len(self.l2), len(parameters))
+        if self.l1 is not None:
+            gradient *= self.reach > 0
+            cost += float(np.abs(parameters).sum(axis=0) @ self.l1)
+        return Point(parameters, cost, gradient, matrix)
+
+    def moved_from(self, earlier: "Objective", point: Point) -> Point:
+        """A point of the same loss under another penalty, with no new pass."""
+        parameters, gradient, change = point.parameters, point.gradient.copy(), self.l2 - earlier.l2
+        cost = compiled.add_penalty(gradient, parameters, change, len(change), len(parameters))
+        if self.l1 is not None and earlier.l1 is not None:
+            cost += float(np.abs(parameters).sum(axis=0) @ (self.l1 - earlier.l1))
+        return Point(parameters, point.cost + cost, gradient)
+
+    def refresh(self, point: Point, parameters: Floats | None = None) -> None:
+        """Evaluate a point again in place, after a change in how that is done."""
+        new = self.at(point.parameters if parameters is None else parameters)
+        point.parameters, point.cost = new.parameters, new.cost
+        point.gradient, point.hessian = new.gradient, new.hessian
+
+    def start(self, guess: Floats | None) -> Point:
+        """At the guess, unless the model with no features is better."""
+        point = None if guess is None else self.at(guess)
+        if point is None or not point.cost <= self.baseline:
+            point = self.at(self.null_parameters)
+        if not math.isfinite(point.cost):
+            self.rows.require_finite()
+        return point
+
+    def parameters_of(self, start: Coefficients) -> Floats:
+        parameters = (start if len(start.coef) == 1 else start.centred()).at(self.shift)
+        if self.l1 is not None:
+            parameters[:, :-1] = start.coef.clip(min=0.0) if self.problem.positive else start.coef
+        return np.asarray(parameters * (self.reach > 0))
+
+    def has_moved(self, then: Floats, now: Floats) -> bool:
+        """Whether the curvature at one point may say little about that at the other."""
+        far = (np.abs(now - then) * self.reach).max() > STALE_SCORES
+        return bool(far) and not self.family.quadratic

@@ -1,0 +1,122 @@
+"""What conjugate gradients know of a Hessian: its diagonal, and a block for the few columns that
+may be nearly collinear.
+
+Only columns whose penalty is faint can be. Numeric ones are orthogonalised against each other and
+against the largest categorical column, whose own block is diagonal (Frisch and Waugh, 1933).
+"""
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.rows import Rows
+from fastlin.linalg.tolerances import FAINT_PENALTY, LEAST_EIGENVALUE, NEGLIGIBLE_PENALTY
+from fastlin.solvers.basis import Rounding, orthogonalise
+from fastlin.solvers.objective import Objective
+from fastlin_ext import compiled
+from fastlin_ext.codes import SQUARES, SUM
+
+MOST_FILLED_COLUMNS, MOST_SPARSE_COLUMNS = 512, 64  # in the block, which takes m * those**2
+OUTSIZED = 1e4  # times the median sum of squares: a measurement, and no word or level
+MOST_CANCELLATION = 1e-6  # an rcond. Past this, a combination's rounding would pass for a tie
+
+
+def _diagonal(squares: Floats, l2: Floats, rows: int) -> Floats:
+    """The Hessian's diagonal, with that of the weakest columns raised if they outnumber the rows.
+
+    Most directions among those have only their penalty for curvature. Scaled alike, they are all
+    solved in one step, which halves the steps on word counts.
+    """
+    penalised = l2 > 0
+    if np.count_nonzero(penalised) <= rows:
+        return squares + l2
+    ranks = [rows // 2, rows]
+    middle, last = -np.partition(-squares[penalised] / l2[penalised], ranks)[ranks]
+    return np.asarray(squares + l2 * (1 + min(middle, 4 * last)))
+
+
+def _block(rows: Rows, faint: Array, urgency: Floats) -> Array:
+    candidates = faint & (rows.X.categories() < 0)
+    filled = np.zeros(len(faint), bool)
+    filled[rows.X.filled_columns()] = True
+    outsized = ~filled & (urgency > OUTSIZED * np.median(urgency[urgency > 0]))
+    order, chosen = np.argsort(-urgency, kind="stable"), []
+    for kind, most in (filled, MOST_FILLED_COLUMNS), (outsized, MOST_SPARSE_COLUMNS):
+        chosen.append(order[(candidates & kind)[order]][:most])
+    return np.sort(np.concatenate(chosen))
+
+
+class Preconditioner:
+    """For `rows`, which are X with its working weights."""
+
+    def __init__(self, rows: Rows, objective: Objective) -> None:
+        self.shift = shift = objective.shift[:-1]
+        l2, moving = objective.l2[:-1], objective.reach[:-1] > 0
+        weight = rows.total_weight()
+        self.weight = weight * objective.fit_intercept
+        if objective.family.quadratic:  # the shift is the centre
+            self.offset, squares = np.zeros(rows.columns), objective.lengths**2
+        else:
+            table = rows.table(shift)
+            self.offset = table[SUM] / weight if self.weight else np.zeros(rows.columns)
+            least = 1e-12 * table[SQUARES] + 1e-300  # what the subtraction can resolve
+            squares = np.maximum(table[SQUARES] - table[SUM] * self.offset, least)
+        self.squares, self.diagonal = squares, _diagonal(squares, l2, rows.count) * moving
+        self.may_tie = moving & (l2 <= NEGLIGIBLE_PENALTY * squares)
+        shares = np.where(moving, l2 / (squares + l2), 1.0)
+        self.columns, self.rcond = np.zeros(0, np.intp), 1.0  # that the block's combinations use
+        self.mixed = self.null = np.zeros((0, 0))
+        if (faint := shares < FAINT_PENALTY).any():
+            metric = objective.problem.metric**2
+            block = _block(rows, faint, squares / metric * moving)
+            if len(block):
+                self._orthogonalise(rows, block, l2, weight)
+                self.diagonal[block], shares[block] = 0.0, 1.0
+            # Ties abound if free columns outnumber rows. One step size for all then ends shortest.
+            free = self.may_tie & (self.diagonal > 0)
+            if np.count_nonzero(free) >= rows.count:
+                self.diagonal[free] = (squares / metric)[free].max() * metric[free]
+        self.least_eigenvalue = max(float(shares.min()), LEAST_EIGENVALUE)
+        zeros = np.zeros(rows.columns)
+        self.inverse = np.divide(1.0, self.diagonal, out=zeros, where=self.diagonal > 0)
+
+    def _orthogonalise(self, rows: Rows, block: Array, l2: Floats, weight: float) -> None:
+        categories = rows.X.categories()
+        largest = np.bincount(categories[categories >= 0], minlength=1).argmax()
+        levels = np.flatnonzero((categories == largest) & (self.diagonal > 0))
+        columns = np.union1d(block, levels)
+        shift, offset, l2 = self.shift[columns], self.offset[columns], l2[columns]
+        own, mean = np.searchsorted(columns, block), shift + offset
+        magnitude = np.sqrt(self.squares[columns] + self.weight * mean**2)
+        per_level = np.isin(columns, levels) / (magnitude**2 + l2)
+
+        def regress(cross: Floats) -> Floats:
+            means = (cross[:, :-1] + cross[:, -1:] * shift) * per_level
+            return np.column_stack((means, means @ shift))
+
+        part = rows if len(columns) == rows.columns else rows.take_columns(columns)
+        suspects = np.column_stack((np.arange(len(columns)) == own[:, None], -offset[own]))
+        rounding = Rounding(part, magnitude)
+        found = orthogonalise(part, shift, l2, suspects, own, regress, rounding, cancelling=False)
+        lengths = np.sqrt(self.squares[columns])
+        self.columns, self.mixed = np.append(columns, rows.columns), found.mixed
+        self.rconds = (np.abs(found.mixed[:, :-1]) @ lengths) ** -2
+        self.rcond = float(self.rconds.min(initial=1.0))
+        self.null = found.null / (np.abs(found.null[:, :-1]) @ lengths)[:, None]
+
+    def _apply(self, gradient: Floats, combinations: Floats) -> Floats:
+        step, per_weight = np.empty(gradient.shape), 1.0 / self.weight if self.weight else 0.0
+        shape = len(self.inverse), len(gradient)
+        compiled.centred_jacobi(gradient, *shape, self.inverse, self.offset, per_weight, step)
+        if len(combinations):
+            step[:, self.columns] += gradient[:, self.columns] @ combinations.T @ combinations
+        return step
+
+    def __call__(self, gradient: Floats) -> Floats:
+        return self._apply(gradient, self.mixed)
+
+    def probe(self, gradient: Floats) -> Floats:
+        """A step that has a part along every null vector, and little along the weakest others."""
+        if not len(self.columns):
+            return self(gradient)
+        firm = self.mixed[self.rconds > MOST_CANCELLATION]
+        return self._apply(gradient, np.vstack((firm, self.null)))

@@ -1,0 +1,146 @@
+"""The loss to second order in a working set of columns, as a Hessian or as its R factor.
+
+A model's coefficients are those of the working columns, for one output after another.
+"""
+
+import contextlib
+
+import numpy as np
+
+from fastlin.arrays import Array, Floats
+from fastlin.data.rows import Rows
+from fastlin.linalg.active_set import ActiveSet
+from fastlin.linalg.null_space import NullSpace
+from fastlin.linalg.quadratic import Quadratic
+from fastlin.linalg.tolerances import EDGE, LEAST_RCOND, NEGLIGIBLE_PENALTY
+from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
+from fastlin.solvers.objective import Objective, Point
+
+
+class QuadraticModel:
+    """The intercepts are kept at their best, so the Hessian is their Schur complement."""
+
+    def __init__(self, objective: Objective, point: Point, working: Array) -> None:
+        self.working, self.then = working, point.parameters
+        self.outputs = outputs = len(point.parameters)
+        if equations := objective.equations:
+            self.matrix = equations.gram.take(working, 0).take(working, 1)
+            self.per_intercept = np.array([[objective.fit_intercept / equations.weight]])
+            self.coupling = np.zeros((1, len(working)))
+            return
+        where = objective.family, objective.shift, point.parameters
+        size = len(working) + 1
+        blocks = hessian(objective.rows, *where, columns=working).reshape(
+            outputs, size, outputs, size
+        )
+        own = blocks[:, -1, :, -1] * objective.fit_intercept
+        cross = blocks[:, -1, :, :-1].reshape(outputs, -1)
+        if outputs == 1:
+            self.per_intercept = np.divide(1.0, own, out=np.zeros((1, 1)), where=own > 0)
+        else:
+            self.per_intercept = np.linalg.pinv(own, 1e-13, hermitian=True)
+        self.coupling = self.per_intercept @ cross  # how far they fall as each coefficient rises
+        self.matrix = np.dot(cross.T, -self.coupling)
+        self.matrix += blocks[:, :-1, :, :-1].reshape(self.matrix.shape)
+
+    def for_each(self, values: Floats) -> Floats:
+        """From a value for each column of X, one for each of these coefficients."""
+        return np.concatenate([values[self.working]] * self.outputs)
+
+    def own(self, values: Array) -> Array:
+        """From an array in the shape of the parameters."""
+        return values.take(self.working, 1).ravel()
+
+    def quadratic(self, objective: Objective, point: Point) -> Quadratic:
+        coef = self.own(point.parameters)
+        slope = self.own(point.gradient) - point.gradient[:, -1] @ self.coupling
+        slope -= self.for_each(objective.l2) * coef
+        return Quadratic(self.matrix, coef, slope, objective.problem.positive)
+
+    def step(self, point: Point, coef: Floats) -> Floats:
+        """To these coefficients, and the intercepts that suit them."""
+        step, change = np.zeros(point.parameters.shape), self.own(point.parameters) - coef
+        step[:, self.working] = change.reshape(self.outputs, -1)
+        step[:, -1] = self.per_intercept @ point.gradient[:, -1] - self.coupling @ change
+        return step
+
+
+class RootModel:
+    """For columns that are too nearly collinear for a Hessian. Its intercepts are variables too."""
+
+    def __init__(self, objective: Objective, point: Point, working: Array) -> None:
+        rows, family, intercept = objective.rows, objective.family, objective.fit_intercept
+        self.working, self.then = working, point.parameters
+        self.places = np.append(working, [rows.columns] * intercept).astype(np.intp)
+        self.chosen = np.append(working, rows.columns)
+        where = objective.shift, point.parameters
+        shift, zeros = objective.shift[self.chosen], np.zeros(len(working) + 1)
+        moving, metric = np.append(zeros[:-1] == 0, intercept), objective.problem.metric[working]
+
+        def factored(source: Rows, structure: bool) -> HessianFactor:
+            part = source if len(working) == rows.columns else source.take_columns(working)
+            basis = find_basis(part, intercept, zeros[:-1], metric, structure=structure)
+            matrix = hessian(rows, family, *where, basis, working)
+            return HessianFactor(matrix, zeros, moving, shift, basis)
+
+        self.factor = factored(rows, True)
+        if self.factor.rcond < LEAST_RCOND and not family.quadratic:
+            with contextlib.suppress(ValueError):  # the weights have underflowed
+                other = factored(rows.derived(lambda b: family.working_rows(b, *where)), False)
+                if other.cholesky.size.shape == self.factor.cholesky.size.shape:
+                    self.factor = other
+        self.factor.damp()
+        self.free = np.tile(moving, family.outputs)
+        self.root = self.factor.root()[:, self.free]
+        self.lengths = np.linalg.norm(self.root, axis=0)
+
+    def _flat(self, values: Floats) -> Floats:
+        shape = len(self.then), values.shape[-1]
+        return np.broadcast_to(values, shape).take(self.places, 1).ravel()
+
+    def _minimum_norm(self, objective: Objective, solver: ActiveSet, l2: Floats) -> Floats:
+        """Ties are sought among exact dependencies alone, where weak directions cannot blur them."""
+        basis, coef, outputs = self.factor.basis, solver.coef, len(self.then)
+        assert basis
+        if not len(basis.null):
+            return coef
+        count, null_space = len(self.working), basis.null_space
+        effects = np.eye(count)
+        effects[np.ix_(null_space.columns, null_space.columns)] = 0.0
+        effects[np.ix_(null_space.columns[: len(null_space.effects)], null_space.columns)] = (
+            null_space.effects
+        )
+        effects *= objective.lengths[self.working, None]
+        gram = np.kron(np.eye(outputs) - (1 / outputs if outputs > 1 else 0), effects.T @ effects)
+
+        own = np.tile(self.places < objective.rows.columns, outputs)
+        near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
+        faint = l2 <= NEGLIGIBLE_PENALTY * self.lengths**2
+        edge = np.flatnonzero(((near | (coef != 0)) & faint)[own] & (gram.diagonal() > 0))
+        if not (ties := NullSpace.of_gram(gram[np.ix_(edge, edge)])):
+            return coef
+        places, sure = np.flatnonzero(own)[edge], solver.l1 > 10 * solver.noise
+        signs = np.where(solver.positive, 1.0, np.where(sure, -np.sign(solver.slope), 0.0))
+        metric = self._flat(np.append(objective.problem.metric, 1.0))
+        shorter = coef.copy()
+        shorter[places] = ties.minimum_norm(coef[places], metric[places], signs[places])
+        if objective.fit_intercept:  # the scores at the centre stay as they are
+            centre = (basis.shift - objective.shift[self.working]) + basis.offset
+            shorter[~own] += (coef - shorter)[own].reshape(outputs, -1) @ centre
+        return shorter
+
+    def step(self, objective: Objective, point: Point) -> tuple[Floats, bool]:
+        """To the minimum-norm minimum, and whether that was reached."""
+        assert objective.l1 is not None
+        start, l1, l2 = map(self._flat, (point.parameters, objective.l1, objective.l2))
+        slopes = (point.gradient - objective.l2 * point.parameters)[:, self.chosen]
+        root = np.vstack((self.root, np.diag(np.sqrt(l2))[l2 > 0]))
+        residual = np.append(self.factor.whitened(slopes), (np.sqrt(l2) * start)[l2 > 0])
+        bounded = np.tile(self.places < objective.rows.columns, len(self.then))
+        solver = ActiveSet(root, residual, start, l1, bounded & objective.problem.positive)
+        reached = solver.minimise()
+        step = np.zeros(point.parameters.shape)
+        step[:, self.places] = (start - self._minimum_norm(objective, solver, l2)).reshape(
+            len(step), -1
+        )
+        return step, reached

@@ -1,0 +1,152 @@
+"""`solve`: try the planned routes in turn, until one's certificate holds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastlin.arrays import Array
+from fastlin.data.capacity import require_memory
+from fastlin.solvers import row_space
+from fastlin.solvers.least_squares import solve_float32, solve_normal
+from fastlin.solvers.newton import Newton
+from fastlin.solvers.normal_equations import NormalEquations
+from fastlin.solvers.plan import TALL, Method, Route, hessian_price, is_tall, plan
+from fastlin.solvers.problem import Limits, Penalty, Problem
+from fastlin.solvers.running import running
+from fastlin.solvers.separation import margins
+from fastlin.solvers.solution import Coefficients, Solution
+from fastlin.solvers.start import begin
+
+DEFAULT_LIMITS = Limits()
+MOST_WIDENED_COEFFICIENTS = 1000
+PARAMETER_COPIES = 14  # that Newton-CG holds at once
+
+
+class NoRouteError(Exception):
+    """Every route that was forced has declined. A plan's last route never does."""
+
+
+def require_room(problem: Problem) -> None:
+    rows, outputs = problem.rows, problem.family.outputs
+    numbers = PARAMETER_COPIES * outputs * rows.columns
+    if problem.family.quadratic or outputs == 1:
+        what, cure = f"{outputs:,} x {rows.columns:,} coefficients", "Fit fewer targets or columns."
+    else:
+        what = f"{outputs:,} classes on {rows.count:,} rows and {rows.columns:,} columns"
+        cure = (
+            "If y is an identifier or a number, it is no class label. If not, merge rare classes."
+        )
+        if rows.at_hand and hessian_price(rows, outputs, 1) == np.inf:
+            numbers += 2 * outputs * rows.count  # the probabilities
+    require_memory(numbers, what, cure)
+
+
+def _widest_margin(problem: Problem, solution: Solution) -> Coefficients:
+    """Where the steps stopped is an accident of rounding. A vanishing penalty gives one answer."""
+    rows = problem.rows
+    faint = 1e-12 * rows.total_weight() * rows.scaling("zscore").scale ** 2
+    penalised = problem.on(problem.given)
+    penalised.penalty = Penalty(1.0, factors=problem.l2 + faint)
+    found = _solve(penalised, Limits(1e-9, 200), solution.coefficients, None).coefficients
+    return found if margins(problem, found)[0] > 0 else solution.coefficients
+
+
+def _by_newton(
+    problem: Problem, route: Route, limits: Limits, start: Coefficients | None
+) -> Solution:
+    newton = begin(problem, route, limits, start, once=True)
+    if not isinstance(newton, Newton):
+        return newton
+    solution = newton.run()
+    if route.method is Method.CONJUGATE_GRADIENTS and problem.family.quadratic:
+        solution.steps = newton.inner.passes
+    small = solution.coefficients.coef.size <= MOST_WIDENED_COEFFICIENTS and problem.is_smooth
+    if newton.direction and small and margins(problem, solution.coefficients)[0] > 0:
+        solution.coefficients = _widest_margin(problem, solution)
+    return solution
+
+
+def _attempt(
+    problem: Problem, route: Route, limits: Limits, start: Coefficients | None
+) -> Solution | None:
+    """None if the route finds that it does not suit these rows."""
+    method, quadratic = route.method, problem.family.quadratic
+    if method is Method.NORMAL_EQUATIONS:
+        return solve_normal(problem, route.precise)
+    if method is Method.FLOAT32_NORMAL_EQUATIONS:
+        return solve_float32(problem)
+    if method is Method.ROW_PRODUCTS and quadratic:
+        return row_space.solve_dual(problem)
+    if method in (Method.ROW_PRODUCTS, Method.ROW_QR):
+        by_qr = method is Method.ROW_QR
+        reduction = (row_space.reduce_by_qr if by_qr else row_space.reduce_by_products)(problem)
+        if reduction is None:
+            return None
+        solution = _solve(reduction[0], limits, None, [TALL] if quadratic else None)
+        name = f"{solution.route}, after {'QR' if by_qr else 'Cholesky'} of the rows"
+        return replace(
+            solution, coefficients=reduction[1](solution.coefficients), route=name, factor=None
+        )
+    if quadratic and problem.rows.targets > 1:
+        return _apart(
+            problem, list(np.arange(problem.rows.targets)[:, None]), limits, start, [route]
+        )
+    return _by_newton(problem, route, limits, start)
+
+
+def _apart(
+    problem: Problem,
+    groups: Sequence[Array],
+    limits: Limits,
+    start: Coefficients | None,
+    routes: Iterable[Route] | None,
+) -> Solution:
+    """Solve groups of targets one by one. They share the Gram matrix, if they need one."""
+    if is_tall(problem.rows) and (problem.is_smooth or problem.rows.columns <= 200):
+        NormalEquations.of(problem.rows, problem.fit_intercept)
+
+    def solved(group: Array) -> Solution:
+        own = start and Coefficients(start.coef[group], start.intercept[group])
+        return _solve(problem.take_targets(group), limits, own, routes)
+
+    return Solution.joined(groups, list(map(solved, groups)))
+
+
+def _solve(
+    problem: Problem, limits: Limits, start: Coefficients | None, routes: Iterable[Route] | None
+) -> Solution:
+    if (by_target := problem.penalty.by_target) is not None:
+        groups = [np.flatnonzero(by_target == value) for value in np.unique(by_target)]
+        return _apart(problem, groups, limits, start, routes)
+    best = None
+    for route in plan(problem, start is not None) if routes is None else routes:
+        if solution := _attempt(problem, route, limits, start):
+            best = solution
+            if route.reason:
+                solution.route += f", as {route.reason}"
+            if solution.certificate.holds or solution.certificate.final:
+                break
+    if best is None:
+        raise NoRouteError
+    return best
+
+
+def solve(
+    problem: Problem,
+    limits: Limits = DEFAULT_LIMITS,
+    start: Coefficients | None = None,
+    routes: Iterable[Route] | None = None,
+) -> Solution:
+    """The optimum, with the minimum norm if several tie. `routes` overrules the plan."""
+    rows = problem.rows
+    if rows.at_hand and (occupied := rows.X.occupied()) is not None:
+        require_memory(
+            problem.family.outputs * rows.columns, "The coefficients", "Use fewer columns."
+        )
+        start = start and Coefficients(start.coef[:, occupied], start.intercept)
+        solution = solve(problem.take_columns(occupied), limits, start, routes)
+        return solution.widened(occupied, rows.columns)
+    if problem.family.outputs * (rows.columns + rows.count) > 1e7:
+        require_room(problem)
+    return running(lambda: _solve(problem, limits, start, routes), rows, problem.family.outputs)

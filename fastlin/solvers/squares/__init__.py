@@ -1,1 +1,0 @@
-"""Least squares and ridge. `routes` chooses among the others."""

@@ -1,0 +1,243 @@
+"""The Hessian strategy: Newton's steps by Cholesky, with as little work as progress allows.
+
+Gradients always come from all the rows, so they alone fix the answer. The Hessian only steers: it
+may come from a sample, or from an earlier point with corrections by BFGS, and is renewed when steps
+stop shrinking fast. One that is dear waits until conjugate gradients have cost as much.
+"""
+
+import contextlib
+import math
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin.data.rows import Rows
+from fastlin.linalg.tolerances import EPS, LEAST_FLOAT32_STEERING_RCOND, LEAST_RCOND
+from fastlin.solvers.basis import Basis
+from fastlin.solvers.conjugate import ConjugateGradients
+from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
+from fastlin.solvers.inner import InnerSolver
+from fastlin.solvers.objective import Objective, Point
+from fastlin.solvers.plan import CHEAP_HESSIAN, hessian_price
+from fastlin_ext import codes
+
+LEAST_GAP = 3  # a denser sample saves less than it costs to draw
+SAMPLE_PACE = 0.1  # a sample's Hessian leaves at least this share of an error
+LEAST_WORKING_RCOND = 1e-12  # below this, the working weights call for a basis of their own
+
+
+class Sampler:
+    """About one row in `gap`. Sums over `rows`, times `inflation`, estimate sums over all."""
+
+    def __init__(self, whole: Rows, strata: Floats | None, gap: int) -> None:
+        self.whole, self.strata = whole, strata
+        self.draw(gap)
+
+    def draw(self, gap: int) -> None:
+        self.rows, self.gap, self.inflation = self.whole, 1, 1.0
+        rows = self.whole.sample(gap, self.strata) if gap >= LEAST_GAP else None
+        if rows and (self.strata is None or rows.class_totals(len(self.strata)).all()):
+            if weight := rows.total_weight():
+                self.rows, self.gap, self.inflation = rows, gap, self.whole.total_weight() / weight
+
+
+class HessianStrategy(InnerSolver):
+    def __init__(
+        self,
+        objective: Objective,
+        sampler: Sampler,
+        products_first: bool,
+        provisional: bool = False,
+    ) -> None:
+        """A `provisional` fit only gives a start, so nothing is spent on collinear columns."""
+        self.objective, self.sampler, self.provisional = objective, sampler, provisional
+        self.products = ConjugateGradients(objective) if products_first else None
+        self.held = 0 if sampler.strata is None else int(sampler.strata.argmax())
+        self.factor: HessianFactor | None = None
+        self.memory: list[tuple[Floats, Floats, float]] = []  # steps, and how the gradient changed
+        self.float32 = objective.rows.X.has_float32_gram() and not objective.precise
+        self.damped, self.then = False, objective.null_parameters
+        self.passes, self.cost_then = 0, math.inf  # since the last Hessian, and at it
+
+    @property
+    def route(self) -> str:
+        if self.products and not self.factor:
+            return self.products.route
+        basis = self.objective.basis
+        whose = "a sample's Hessian" if self.sampler.gap > 1 else "the exact Hessian"
+        return f"Newton with {whose}" + " on orthogonalised columns" * bool(
+            basis and len(basis.mixed)
+        )
+
+    def _price(self, gap: int) -> float:
+        return hessian_price(self.objective.rows, self.objective.family.outputs, gap)
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether the exact Hessian costs so little that steps converge quadratically."""
+        return self.sampler.gap == 1 and self._price(1) < CHEAP_HESSIAN
+
+    def is_smooth_sailing(self) -> bool:
+        return bool(self.factor) and not self.damped
+
+    def _factor_of(self, matrix: Floats) -> HessianFactor:
+        objective = self.objective
+        layout = objective.l2, objective.reach > 0, objective.shift, objective.basis, self.held
+        return HessianFactor(matrix, *layout, self.float32)
+
+    def _measure(self, point: Point) -> HessianFactor:
+        objective, matrix = self.objective, point.hessian
+        if matrix is None:
+            where = objective.family, objective.shift, point.parameters, objective.basis
+            matrix = hessian(self.sampler.rows, *where, float32=self.float32)
+            matrix *= self.sampler.inflation
+        self.matrix = matrix
+        return self._factor_of(matrix)
+
+    def _rebase(self, point: Point, basis: Basis, precise: bool = False) -> None:
+        objective = self.objective
+        objective.basis, self.float32, point.hessian = basis, False, None
+        precise = not objective.precise and (precise or basis.rcond < LEAST_RCOND)
+        objective.precise |= precise
+        if precise or len(basis.null):
+            objective.refresh(point, basis.minimum_norm(point.parameters, objective.shift))
+
+    def _rebase_on_rows(self, point: Point) -> None:
+        objective = self.objective
+        l2 = objective.l2[:-1] / objective.family.typical_curvature(objective.rows)
+        metric = objective.problem.metric
+        self._rebase(point, find_basis(objective.rows, objective.fit_intercept, l2, metric))
+
+    def _rebase_on_working_rows(self, point: Point) -> None:
+        objective = self.objective
+        family, where = objective.family, (objective.shift, point.parameters)
+        rows = objective.rows.derived(lambda block: family.working_rows(block, *where))
+        with contextlib.suppress(ValueError):  # the weights have underflowed
+            penalty = objective.l2[:-1], objective.problem.metric
+            basis = find_basis(rows, objective.fit_intercept, *penalty, structure=False)
+            assert objective.basis
+            if basis.size == objective.basis.size:  # or saturated rows have hidden a column
+                self._rebase(point, basis, precise=True)
+
+    def _use_all_rows(self) -> None:
+        """The sample may also have missed a far-out value."""
+        objective = self.objective
+        self.sampler.draw(1)
+        wider = objective.rows.summary().reach(objective.shift)[:-1] * (objective.reach[:-1] > 0)
+        objective.reach = np.append(wider, objective.reach[-1])
+
+    def _renew(self, point: Point) -> None:
+        """Factor a new Hessian. If it is ill conditioned, go through the causes, cheapest first."""
+        objective = self.objective
+        if objective.precise and not objective.basis:
+            self._rebase_on_rows(point)
+        factor = self._measure(point)
+        if self.float32 and not factor.rcond > LEAST_FLOAT32_STEERING_RCOND:
+            self.float32 = False
+            factor = self._measure(point)
+        if factor.rcond < LEAST_RCOND and not (objective.basis or self.provisional):
+            self._rebase_on_rows(point)
+            factor = self._measure(point)
+        if factor.rcond < LEAST_WORKING_RCOND and self.sampler.gap > 1:
+            self._use_all_rows()
+            factor = self._measure(point)
+        if factor.rcond < LEAST_WORKING_RCOND and not self.provisional:
+            self._rebase_on_working_rows(point)
+            factor = self._measure(point)
+        self.damped = factor.damp()  # rows that are certain of their class have no curvature
+        objective.with_hessian |= objective.rows.slow_to_read and self.sampler.gap == 1
+        self.factor, self.memory, self.passes = factor, [], 0
+        self.cost_then, self.then = point.cost, point.parameters
+
+    def _improve(self, point: Point, remaining: float) -> None:
+        """Buy a better Hessian if it costs less than the `remaining` passes that it would save."""
+        gap = self.sampler.gap
+        # If the cost has hardly moved then neither has the Hessian, and the sample is to blame.
+        if gap > 1 and point.cost > 0.9 * self.cost_then:
+            gap = 1 if self._price(1) < CHEAP_HESSIAN or gap < 4 * LEAST_GAP else gap // 4
+        price = self._price(gap)
+        if remaining - 2 > price and self.passes >= min(price / 4, 8):
+            if gap != self.sampler.gap:
+                self._use_all_rows() if gap == 1 else self.sampler.draw(gap)
+            self._renew(point)
+
+    def step(self, point: Point, state: Floats) -> Floats:
+        remaining, shrinkage = math.inf, state[codes.SHRINKAGE]
+        if shrinkage < 0.9:  # the steps that are left at the present pace
+            distance = math.log(state[codes.TOLERANCE] / (state[codes.LENGTH] or 1.0) + EPS)
+            remaining = distance / math.log(shrinkage + EPS)
+        state[codes.LEAST_PACE] = SAMPLE_PACE * (self.sampler.gap > 1)
+        if self.factor and point.hessian is None:
+            self._improve(point, remaining)
+        elif (
+            self.products
+            and point.hessian is None
+            and (remaining <= 3 or self.products.passes < self._price(self.sampler.gap))
+        ):
+            step = self.products.step(point, state)
+            self.exhausted = self.products.exhausted
+            return step
+        else:
+            self._renew(point)
+        assert self.factor
+        rcond = self.factor.cholesky.rcond * (
+            self.objective.basis.rcond if self.objective.basis else 1
+        )
+        state[codes.NOISE] = EPS * math.sqrt(point.cost / max(rcond, EPS * EPS))
+        gradient, amounts = point.gradient, []
+        for step, change, curvature in reversed(self.memory):
+            amounts.append(np.vdot(step, gradient) / curvature)
+            gradient = gradient - amounts[-1] * change
+        result = self.factor.solve(gradient)
+        for step, change, curvature in self.memory:
+            result += (amounts.pop() - np.vdot(change, result) / curvature) * step
+        return result
+
+    def _remember(self, step: Floats, change: Floats) -> None:
+        if (curvature := float(np.vdot(step, change))) > 0:
+            self.memory.append((step, change, curvature))
+
+    def learn(self, start: Point, end: Point, passes: int) -> None:
+        self.passes += passes
+        if self.factor:
+            self._remember(end.parameters - start.parameters, end.gradient - start.gradient)
+
+    def adopt(self, objective: Objective) -> None:
+        change, recent = objective.l2 - self.objective.l2, self.memory[-6:]
+        self.objective, self.memory = objective, []
+        if self.products:
+            self.products.adopt(objective)
+        if objective.basis:  # which columns are collinear depends on the penalty
+            objective.basis, objective.precise, self.factor = None, False, None
+        if self.factor:
+            factor = self._factor_of(self.matrix)
+            self.factor = factor if factor.rcond > LEAST_FLOAT32_STEERING_RCOND else None
+            for step, slope_change, _ in recent:
+                self._remember(step, slope_change + change * step)
+
+    def confirm(self, point: Point, decrement: float) -> bool:
+        if self.products and not self.factor:
+            if self.products.confirm(point, decrement):
+                return True
+            if not (self.products.in_doubt and self._price(1) < math.inf):
+                return False
+        elif not self.objective.has_moved(self.then, point.parameters):
+            return True
+        self._renew(point)
+        return False
+
+    def escalate(self, point: Point) -> bool:
+        if self.provisional:
+            return False
+        if self.products and self._price(1) == math.inf:
+            return self.products.escalate(point)
+        if self.objective.precise and self.sampler.gap == 1 and self.then is point.parameters:
+            return False
+        self._use_all_rows()
+        self.objective.precise, self.float32 = True, False
+        self.objective.refresh(point)
+        self._renew(point)
+        return True
+
+    def minimum_norm(self, parameters: Floats) -> Floats | None:
+        return self.products.minimum_norm(parameters) if self.products and not self.factor else None

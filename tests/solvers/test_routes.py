@@ -1,0 +1,203 @@
+"""Every route, forced on small awkward problems, against 160-digit arithmetic.
+
+A route may decline a problem, or fail its certificate, but a certificate is never wrong and the
+plan always ends in one. FASTLIN_ROUTE_CASES sets how many problems each test draws.
+"""
+
+import functools
+import os
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fastlin.data.intake.scipy_input import read_sparse
+from fastlin.data.memory import MemoryRows
+from fastlin.families.categorical import categorical
+from fastlin.families.gaussian import Gaussian
+from fastlin.matrix.dense import Dense
+from fastlin.matrix.sparse import Sparse
+from fastlin.solvers.plan import Method, Route
+from fastlin.solvers.problem import Limits, Penalty, Problem
+from fastlin.solvers.solution import Coefficients
+from fastlin.solvers.solve import NoRouteError, solve
+from tests.exact import Exact
+
+CASES = int(os.environ.get("FASTLIN_ROUTE_CASES", 20))
+FAMILIES = ["gaussian", "binomial", "multinomial"]
+PENALTIES = {"none": 0.0, "l2": 0.0, "l1": 1.0, "both": 0.5}
+LEVELS = 3
+
+
+def numbers(rng, *shape):
+    """With 30 bits, so that sums of them are exact, and float32 could not hold them."""
+    return np.round(rng.normal(size=shape) * 2.0**28) / 2.0**28
+
+
+def near_dependence(rng, X):
+    j, k = rng.choice(X.shape[1], 2, replace=False)
+    X[:, k] = X[:, j] + X[:, k] * 10.0 ** -rng.integers(3, 10) * np.abs(X[:, j]).max() / np.abs(X[:, k]).max()
+    return X
+
+
+def timestamps(rng, X):
+    start = 1.7e9 + np.round(3e7 * rng.random(len(X)))
+    return np.column_stack([start, start + np.round(60 * np.abs(X[:, 0])), X[:, 2:]])
+
+
+def huge_units(rng, X):
+    return X * 2.0 ** rng.integers(-25, 25, X.shape[1])
+
+
+def giant_value(rng, X):
+    j = rng.integers(X.shape[1])
+    X[0, j] = np.abs(X[:, j]).max() * 10.0 ** rng.integers(4, 13)
+    return X
+
+
+def duplicates(rng, X):
+    return np.column_stack([X, X[:, rng.integers(X.shape[1])] * rng.choice([1, 1, -1, 4])])
+
+
+def mostly_zero(rng, X):
+    return X * (np.arange(len(X)) % 3 == 0)[:, None]
+
+
+AWKWARD = [timestamps, near_dependence, mostly_zero, giant_value, huge_units, duplicates]
+
+
+def stored(rng, X, levels):
+    """The columns of X and then those of the levels, in any storage."""
+    whole = np.column_stack([X, np.eye(LEVELS)[levels]]) if levels is not None else X
+    kind = rng.integers(4)
+    if kind == 3 and levels is not None:
+        count, width = X.shape
+        categories = np.r_[np.full(width, -1), np.zeros(LEVELS, int)]
+        rows = np.arange(count + 1), (width + levels).astype(np.int32), None, width + LEVELS
+        return whole, Sparse(*rows, Dense(X), np.arange(width), categories)
+    if kind >= 2:
+        return whole, read_sparse(sparse.csr_array(whole), for_fit=True)
+    return whole, Dense(whole.copy("CF"[kind]))
+
+
+def draw(family, penalty, seed):
+    """A problem, the same for exact arithmetic, and a start."""
+    rng = np.random.default_rng([seed, FAMILIES.index(family), list(PENALTIES).index(penalty)])
+    wide = rng.random() < 0.2 and (family == "gaussian" or penalty != "none")
+    count, width = (5, 7) if wide else (rng.integers(12, 25), rng.integers(3, 5))
+    X = plain = numbers(rng, count, width)
+    for change in AWKWARD:
+        X = change(rng, X.copy()) if rng.random() < 0.3 else X
+    levels = rng.permutation(count) % LEVELS if rng.random() < 0.4 else None
+    scores = plain[:, :3] @ rng.normal(size=(3, 3))
+    classes = {"binomial": 2, "multinomial": 3}.get(family, 0)
+    weights = rng.choice([0, 0.5, 1, 3, 100], count) if rng.random() < 0.3 else np.ones(count)
+    weights[:4] = np.maximum(weights[:4], 1)
+    y = scores[:, 0] + rng.normal(size=count) + rng.choice([0, 1e4])
+    offset = np.zeros(count)
+    if classes:
+        y = (scores + rng.gumbel(size=scores.shape))[:, :classes].argmax(axis=1)
+        y[1 : 1 + classes] = np.arange(classes)
+        if not wide:  # every row but the first has every label, so nothing separates them
+            again = np.r_[np.arange(count), np.tile(np.arange(1, count), classes - 1)]
+            turns = np.repeat(np.arange(classes), [count] + [count - 1] * (classes - 1))
+            X, y, offset = X[again], (y[again] + turns) % classes, offset[again]
+            weights, levels = weights[again] / (1 + 7 * (turns > 0)), None if levels is None else levels[again]
+    whole, matrix = stored(rng, X, levels)
+
+    strength = 0.0 if penalty == "none" else 10.0 ** rng.choice([-10, -3, -1, 0] if not (wide and classes) else [-2, 0])
+    factors = rng.choice([0.0, 1, 1, 8], whole.shape[1]) if rng.random() < 0.2 and not wide else None
+    scaling = rng.choice([None, None, "zscore", "max"])
+    own = np.uint8 if classes else np.float64
+    rows = MemoryRows(matrix, y.astype(own)[:, None], None if (weights == 1).all() else weights)
+    kind = categorical(np.arange(classes)) if classes else Gaussian()
+    positive, intercept = family == "gaussian" and rng.random() < 0.2, bool(rng.random() < 0.85)
+    problem = Problem(rows, kind, Penalty(strength, PENALTIES[penalty], factors, scaling), intercept, positive)
+
+    seen = whole[weights > 0]
+    deviations = np.sqrt(np.cov(whole.T, aweights=weights, ddof=0).diagonal()) * (np.ptp(seen, axis=0) > 0)
+    scale = {None: np.ones(whole.shape[1]), "zscore": deviations, "max": np.abs(seen).max(axis=0)}[scaling]
+    scale = np.where(scale > 0, scale, 1.0)
+    each = strength * (1.0 if factors is None else factors)
+    l1, l2 = each * PENALTIES[penalty] * scale, each * (1 - PENALTIES[penalty]) * scale**2
+    exact = Exact(family, whole, y, weights, offset, l1, l2, scale, intercept, positive)
+    shape = problem.family.outputs, whole.shape[1]
+    start = Coefficients(rng.normal(size=shape) / rng.choice([1, 10 * np.abs(whole).max()]), np.zeros(shape[0]))
+    return problem, exact, start if rng.random() < 0.3 else None
+
+
+def routes_for(problem):
+    quadratic, free = problem.family.quadratic, problem.free
+    if not problem.is_smooth:
+        methods = [Method.COORDINATE_DESCENT] + [Method.GRAM_COORDINATE_DESCENT] * quadratic
+    elif quadratic:
+        methods = [Method.NORMAL_EQUATIONS, Method.FLOAT32_NORMAL_EQUATIONS, Method.CONJUGATE_GRADIENTS]
+    else:
+        methods = [Method.NEWTON, Method.PRODUCTS_FIRST, Method.CONJUGATE_GRADIENTS]
+    routes = [*map(Route, methods), Route(methods[0], precise=True)]
+    if problem.is_smooth and problem.rows.columns >= problem.rows.count:
+        routes += [Route(Method.ROW_PRODUCTS)] * bool(free.all() or not free.any())
+        routes += [Route(Method.ROW_QR)] * quadratic
+    if problem.is_smooth and not quadratic and problem.rows.count >= 24:
+        routes.append(Route(Method.NEWTON, gap=3))
+    return routes
+
+
+def flat(solution):
+    return np.column_stack([solution.coefficients.coef, solution.coefficients.intercept])
+
+
+def faults(solution, exact, best, least):
+    """What is wrong with a certified solution."""
+    found, X = flat(solution), exact.X[exact.weights > 0]
+    terms = (np.abs(X) @ np.abs(best[:, :-1]).T + np.abs(best[:, -1])).max(axis=1)
+    # Rounding each coefficient to float64 moves every score by a share of its terms.
+    floor = np.sum(exact.weights[exact.weights > 0] * np.minimum(1e-14 * terms, 1e-2 if exact.family != "gaussian" else np.inf) ** 2)
+    excess = exact.cost(found) - least
+    if excess > 1e-9 * least + floor + 1e-24:
+        yield f"the cost is {excess:.1e} above {least:.1e}"
+    elif exact.l1.any() and excess > 2 * solution.certificate.gap + 1e-13 * least + floor + 1e-24:
+        yield f"the gap is {solution.certificate.gap:.1e}, but the excess is {excess:.1e}"
+    size = np.ptp(X, axis=0) if exact.fit_intercept else np.abs(X).max(axis=0)
+    effects = np.abs(best[:, :-1]) * size
+    errors = np.abs(found - best)[:, :-1] * size / np.maximum(effects.max(), 1.0)
+    if errors.max() > 1e-5:
+        yield f"a coefficient is off by {errors.max():.1e}"
+
+
+@functools.cache
+def reference(family, penalty, seed):
+    problem, exact, _ = draw(family, penalty, seed)
+    best = exact.optimum(flat(solve(problem)))
+    return best, exact.cost(best)
+
+
+def check(family, penalty, seed, tally):
+    limits = Limits(1e-10, 1000) if family == "gaussian" else Limits(1e-6, 100)
+    for route in [None, *routes_for(draw(family, penalty, seed)[0])]:
+        problem, exact, start = draw(family, penalty, seed)
+        name = "plan" if route is None else f"{route.method.name} {route.precise} {route.gap}"
+        try:
+            solution = solve(problem, limits, start, route and [route])
+        except NoRouteError:
+            tally["declined"] += 1
+            continue
+        tally[name] += solution.certificate.holds
+        if solution.certificate.holds:
+            for fault in faults(solution, exact, *reference(family, penalty, seed)):
+                yield f"seed {seed}, {name}: {fault}"
+        elif route is None:
+            yield f"seed {seed}, {name}: {solution.certificate.doubt}"
+        else:
+            tally["uncertified"] += 1
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_certificate_is_wrong_and_the_plan_ends_in_one(family, penalty):
+    tally = Counter()
+    assert [fault for seed in range(CASES) for fault in check(family, penalty, seed, tally)] == []
+    print(dict(tally))
+    assert tally["plan"] == CASES
+    assert all(count for name, count in tally.items())  # each route has certified something
