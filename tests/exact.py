@@ -77,7 +77,11 @@ class Exact:
             odds, own = exp(scores), np.eye(outputs, dtype=int)[self.y]
             p = odds / odds.sum(axis=1)[:, None]
             curvature = p[:, :, None] * (np.eye(outputs, dtype=int) - p[:, None, :])
-            return log(odds.sum(axis=1))[:, None] - (scores * own).sum(axis=1)[:, None], p - own, curvature
+            return (
+                log(odds.sum(axis=1))[:, None] - (scores * own).sum(axis=1)[:, None],
+                p - own,
+                curvature,
+            )
         y = exactly(self.y)[:, None]
         if self.family == "gaussian":
             return (scores - y) ** 2 / 2, scores - y, (0 * scores + 1)[:, None]
@@ -87,11 +91,26 @@ class Exact:
         wrong = scores * (1 - 2 * y)
         odds = exp(-abs(wrong))
         p = np.where(wrong > 0, 1, odds) / (1 + odds)
-        return np.maximum(wrong, 0) + log(1 + odds), p * (1 - 2 * y), (odds / (1 + odds) ** 2)[:, None]
+        return (
+            np.maximum(wrong, 0) + log(1 + odds),
+            p * (1 - 2 * y),
+            (odds / (1 + odds) ** 2)[:, None],
+        )
 
     def _cost(self, parameters):
         penalty = abs(parameters) * self.L1 + parameters**2 * (self.L2 + FAINT * self.ridge) / 2
         return (self.w * self._terms(parameters)[0]).sum() + penalty.sum()
+
+    def pivots(self, rows):
+        """Those of the rows' Gram matrix that are not zero, over its diagonal."""
+        with decimal.localcontext(CONTEXT):
+            gram, found = self.A[rows].T @ self.A[rows], []
+            size = gram.diagonal() + FAINT**2
+            while (shares := gram.diagonal() / size).max() > FAINT:
+                j = shares.argmax()
+                found.append(float(shares[j]))
+                gram = gram - np.outer(gram[j], gram[j] / gram[j, j])
+            return found
 
     def cost(self, parameters):
         with decimal.localcontext(CONTEXT):
@@ -108,7 +127,10 @@ class Exact:
                 gradient = ((self.w * derivatives).T @ self.A).ravel() + l2 * point.ravel()
                 hessian = np.diag(l2) + np.block(
                     [
-                        [self.A.T @ (self.w * curvature[:, a, b, None] * self.A) for b in range(outputs)]
+                        [
+                            self.A.T @ (self.w * curvature[:, a, b, None] * self.A)
+                            for b in range(outputs)
+                        ]
                         for a in range(outputs)
                     ]
                 )

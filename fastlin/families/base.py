@@ -60,8 +60,10 @@ class Family(ABC):
         """The working weights, apart from the rows' own."""
         yield 0, 0, block.scores(shift, parameters, self.curvature_kind)[:, 0]
 
-    def working_rows(self, block: MemoryRows, shift: Floats, parameters: Floats) -> MemoryRows:
-        """X, weighted by the curvature of a typical output."""
+    def working_rows(
+        self, block: MemoryRows, shift: Floats, parameters: Floats, output: int | None = None
+    ) -> MemoryRows:
+        """X, weighted by the curvature of one output, or of a typical one."""
         weights = next(self.curvature(block, shift, parameters))[2]
         return block.alone() if weights is None else block.alone().weighted_by(weights)
 

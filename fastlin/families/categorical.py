@@ -10,6 +10,7 @@ from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family, Pairs
+from fastlin.linalg.tolerances import EPS
 from fastlin_ext import codes
 
 
@@ -102,13 +103,15 @@ class Multinomial(Categorical):
         for a, b in combinations(range(self.outputs), 2):
             yield a, b, probabilities[:, a] * probabilities[:, b]
 
-    def working_rows(self, block: MemoryRows, shift: Floats, parameters: Floats) -> MemoryRows:
+    def working_rows(
+        self, block: MemoryRows, shift: Floats, parameters: Floats, output: int | None = None
+    ) -> MemoryRows:
         probabilities = block.scores(shift, parameters, codes.PROBABILITIES)
+        if output is not None:
+            others = probabilities @ (np.arange(self.outputs) != output)
+            return block.alone().weighted_by(probabilities[:, output] * others)
         mean = (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / (self.outputs - 1)
-        likeliest = probabilities.argmax(axis=1)[:, None]
-        np.put_along_axis(probabilities, likeliest, 0.0, axis=1)
-        # Where one class is nearly certain, the difference from 1 has no digits.
-        return block.alone().weighted_by(np.maximum(mean, probabilities.sum(axis=1) / self.outputs))
+        return block.alone().weighted_by(np.maximum(mean, EPS))  # which is all that it can resolve
 
     def product_rows(self, block: MemoryRows, shift: Floats, parameters: Floats) -> MemoryRows:
         return block.alone().with_targets(block.scores(shift, parameters, codes.PROBABILITIES))

@@ -23,7 +23,7 @@ def _collinear(basis: Basis, allowed: Array) -> tuple[list[Array], Array]:
     """The groups of collinear columns, and which coefficients and intercept they leave open."""
     constant, means = allowed.copy(), basis.shift + basis.offset
     constant[basis.kept] = constant[basis.own] = False
-    null = np.vstack((np.eye(len(means))[constant], basis.null[:, :-1]))
+    null = np.vstack((np.eye(len(means))[constant], basis.null))
     moves_intercept = np.abs(null @ means) > GRAM_NOISE * (np.abs(null) @ np.abs(means))
     return [np.flatnonzero(one) for one in null], np.append(null.any(axis=0), moves_intercept.any())
 

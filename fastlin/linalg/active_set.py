@@ -92,7 +92,7 @@ class ActiveSet:
         refused = np.zeros(len(self.coef), bool)
         self._settle()
         for _ in range(10 * len(self.coef) + 50):
-            violations = self.violations() - self.noise - 0.01 * EDGE * self.l1
+            violations = self.violations() - self.noise - ROUNDING * self.l1
             violations[refused] = violations[self.support] = 0.0
             if violations[j := int(violations.argmax())] <= 0:
                 return True

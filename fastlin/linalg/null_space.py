@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.cholesky import Cholesky, independent_columns, plus_diagonal
 from fastlin.linalg.qr import graded_qr, right_inverse
-from fastlin.linalg.tolerances import GRAM_NOISE, GRAM_ZERO
+from fastlin.linalg.tolerances import GRAM_NOISE, GRAM_ZERO, ROUNDING
 
 MOST_DUAL_STEPS = 200
 
@@ -35,6 +36,13 @@ class NullSpace:
         return NullSpace(np.concatenate((independent, own)), effects)
 
     @staticmethod
+    def _of_fits(made_of: Floats, independent: Array, rest: Array, size: Floats) -> "NullSpace":
+        """`made_of` gives each of the `rest` in the `independent` columns, all at a length of 1."""
+        vectors = np.zeros((len(rest), len(size)))
+        vectors[:, independent] = -made_of * size[rest, None] / size[independent]
+        return NullSpace.of_vectors(vectors, rest)
+
+    @staticmethod
     def of_gram(gram: Floats) -> "NullSpace | None":
         """What a Gram matrix takes for zero, which may be merely small. None if nothing is."""
         size = np.sqrt(gram.diagonal())
@@ -42,11 +50,23 @@ class NullSpace:
         if not len(rest):
             return None
         factor = Cholesky.of(gram[np.ix_(independent, independent)])
-        made_of = factor.solve(gram[np.ix_(rest, independent)])
-        made_of *= np.abs(made_of) * size[independent] > GRAM_NOISE * size[rest, None]
-        vectors = np.zeros((len(rest), len(gram)))
-        vectors[:, independent] = -made_of
-        return NullSpace.of_vectors(vectors, rest)
+        made_of = (
+            factor.solve(gram[np.ix_(rest, independent)]) * size[independent] / size[rest, None]
+        )
+        return NullSpace._of_fits(made_of * (np.abs(made_of) > GRAM_NOISE), independent, rest, size)
+
+    @staticmethod
+    def of_columns(matrix: Floats) -> "NullSpace | None":
+        """By QR, which has twice the digits."""
+        size, noise = np.linalg.norm(matrix, axis=0), ROUNDING * np.sqrt(matrix.shape[1])
+        upper, order = scipy.linalg.qr(matrix / size, mode="r", pivoting=True)
+        rank = np.count_nonzero(np.abs(upper.diagonal()) > noise)
+        if rank == len(size):
+            return None
+        rest = upper[:rank, rank:] * (np.abs(upper[:rank, rank:]) > noise)
+        made_of = scipy.linalg.solve_triangular(upper[:rank, :rank], rest).T
+        made_of *= np.abs(made_of) > noise * np.abs(made_of).max(axis=1, keepdims=True)
+        return NullSpace._of_fits(made_of, order[:rank], order[rank:], size)
 
     def _groups(self, rows: Array) -> Iterator[tuple[Array, Array]]:
         """These rows of `effects`, in groups that share no column, with the groups' columns."""

@@ -123,7 +123,7 @@ class Dense(Matrix):
     ) -> Floats:
         """`others` has, for each output, the high and low parts of what other columns add."""
         scores = np.zeros((len(parameters), 2, self.rows)) if others is None else others
-        work = np.empty(compiled.precise_workspace(self.values))
+        work, parameters = np.empty(compiled.precise_workspace(self.values)), parameters.copy()
         for start in range(0, self.rows, step := 4 * TILE_ROWS):  # read once for all the outputs
             tile, part = (
                 self.values[start : start + step],

@@ -253,7 +253,7 @@ class Sparse(Matrix):
         """The dense part's shift and parameters, and what the sparse part adds to its scores."""
         dense_shift, own = self._split(shift)
         scores, origin = np.zeros((len(parameters), 2, self.rows)), _as_row(-own)
-        for point, (high, low) in zip(parameters, scores, strict=True):
+        for point, (high, low) in zip(parameters.copy(), scores, strict=True):
             base = np.zeros((2, 1))
             compiled.precise_sparse_product(*origin, False, point, None, *base)
             high[:], low[:] = base

@@ -37,7 +37,9 @@ TILE_ROWS = 4096
 class Rounding:
     """The length of the rounding errors that each column came with."""
 
-    def __init__(self, rows: Rows, magnitude: Floats) -> None:
+    def __init__(self, rows: Rows, magnitude: Floats, lengths: Floats) -> None:
+        """The columns' `magnitude` is about zero, and their `lengths` about the centre."""
+        self.lengths = lengths
         inherited = rows.inherited_rounding
         self.rows, self.magnitude, self.looked = rows, magnitude, False
         self.least = ROUNDING * magnitude if inherited is None else inherited
@@ -63,7 +65,7 @@ class Combinations:
     """Each has a column of its `own`, in which those before it are zero."""
 
     mixed: Floats  # orthonormal, with the penalty counted
-    null: Floats
+    null: Floats  # without their constants
     own: Array
 
 
@@ -143,7 +145,12 @@ def orthogonalise(
         mixed, mixed_own = np.vstack((mixed, new)), np.append(mixed_own, own[good])
         own = own[rest]
     # Any that are left hover at the size of their own rounding.
-    return Combinations(mixed, np.vstack((null, suspects)), np.r_[mixed_own, null_own, own])
+    null, null_own = np.vstack((null, suspects))[:, :-1], np.append(null_own, own)
+    # Noise in a null vector would link it to columns in far smaller units.
+    noise = rounding.of(np.pad(null, ((0, 0), (0, 1))), np.zeros(len(null)))
+    null = null * (np.abs(null) * rounding.lengths > noise[:, None])
+    null[np.arange(len(null)), null_own] = 1.0
+    return Combinations(mixed, null, np.append(mixed_own, null_own))
 
 
 class Basis:
@@ -170,7 +177,7 @@ class Basis:
 
     @remembered
     def null_space(self) -> NullSpace:
-        return NullSpace.of_vectors(self.null[:, :-1], self.own[len(self.mixed) :])
+        return NullSpace.of_vectors(self.null, self.own[len(self.mixed) :])
 
     @remembered
     def _spreader(self) -> Floats:
@@ -201,7 +208,10 @@ class Basis:
 
     def coordinates(self, shift: Floats) -> Floats:
         """C, such that C @ parameters are the coordinates that give the same scores."""
-        kept, made = self.kept, np.vstack((self.mixed, self.null))
+        kept, made = (
+            self.kept,
+            np.vstack((self.mixed, np.column_stack((self.null, -self.null @ self.offset)))),
+        )
         whole = np.zeros((self.size, len(self.shift) + 1))
         whole[np.arange(len(kept)), kept] = whole[-1, -1] = 1.0
         wanted = (

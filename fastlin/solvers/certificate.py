@@ -44,9 +44,9 @@ def by_gap(gap: float, allowed: float) -> Certificate | None:
     return Certificate(True, gap) if gap <= allowed else None
 
 
-def by_step(decrement: float, gap: float) -> Certificate:
+def by_step(decrement: float) -> Certificate:
     """For the point after a step that promised `decrement`, which is twice what was left."""
-    return Certificate(True, min(max(decrement, 0.0), gap))
+    return Certificate(True, max(decrement, 0.0))
 
 
 def failed(doubt: str | None, gap: float = math.inf, final: bool = False) -> Certificate:

@@ -10,7 +10,6 @@ from fastlin.linalg.cg import Product, conjugate_gradients
 from fastlin.linalg.tolerances import (
     CG_ACCURACY,
     EPS,
-    GRAM_NOISE,
     HIDDEN_COST,
     LEAST_RCOND,
     NULL_SPACE_ACCURACY,
@@ -52,13 +51,30 @@ class ConjugateGradients(InnerSolver):
     def adopt(self, objective: Objective) -> None:
         self.objective, self.precondition, self.least_steps = objective, None, 0
 
-    def _renew(self, point: Point, working: Rows) -> None:
-        objective = self.objective
-        self.precondition = Preconditioner(working, objective)
+    def _renew(self, point: Point, product_rows: Rows) -> None:
+        objective, family = self.objective, self.objective.family
+        where = objective.shift, point.parameters
+
+        def working(output: int | None) -> Rows:
+            return objective.rows.derived(lambda block: family.working_rows(block, *where, output))
+
+        self.precondition = Preconditioner(
+            working(None) if family.outputs > 1 else product_rows, objective
+        )
+        # Rows that dominate the curvature of some classes may have none for the others.
+        apart = range(family.outputs) if family.outputs > 1 and self.in_doubt else ()
+        self.by_class = [Preconditioner(working(output), objective) for output in apart]
         self.then, self.cost_then = point.parameters, point.cost
-        if self.precondition.rcond < LEAST_RCOND and not objective.precise:
+        self.rcond = min(one.rcond for one in (self.precondition, *self.by_class))
+        if self.rcond < LEAST_RCOND and not objective.precise:
             objective.precise = True
             objective.refresh(point)
+
+    def _preconditioned(self, gradient: Floats) -> Floats:
+        assert self.precondition
+        if not self.by_class:
+            return self.precondition(gradient)
+        return np.vstack([own(row[None]) for own, row in zip(self.by_class, gradient, strict=True)])
 
     @property
     def _hidden(self) -> float:
@@ -71,39 +87,42 @@ class ConjugateGradients(InnerSolver):
         where = objective.shift, point.parameters
         rows = objective.rows.derived(lambda block: family.product_rows(block, *where))
         if not self.precondition or (not family.quadratic and point.cost < 0.6 * self.cost_then):
-            working = rows
-            if family.outputs > 1:
-                working = objective.rows.derived(lambda block: family.working_rows(block, *where))
-            self._renew(point, working)
+            self._renew(point, rows)
         assert self.precondition
         forcing = min(max(math.sqrt(state[codes.LENGTH]), 0.01), 0.3)
         exact = family.quadratic or self.in_doubt
+        # Rounding leaves some of the gradient in the null space, where no step can remove it.
+        floor = (100 * EPS) ** 2 * objective.baseline * self.precondition.may_tie.any()
 
         def goal(first: float) -> float:
             if family.quadratic:  # later steps only check the first
                 self.enough = (
                     min(self.enough, CG_ACCURACY**2 * first) if not self.passes else self.enough
                 )
-                return min(self.enough, self._hidden)
-            return min(forcing**2 * first, self._hidden if exact else math.inf)
+                return max(min(self.enough, self._hidden), floor)
+            return max(min(forcing**2 * first, self._hidden if exact else math.inf), floor)
 
         times, most = _product(rows, family.product_loss, objective), self.most_passes
-        limits = (most, 0) if exact else (MOST_INEXACT_PASSES, self.least_steps)
-        found = conjugate_gradients(times, self.precondition, point.gradient, goal, *limits)
+        limits = (most, 0) if exact else (MOST_INEXACT_PASSES, self.least_steps * (not floor))
+        found = conjugate_gradients(times, self._preconditioned, point.gradient, goal, *limits)
         # A few steps remove only the steepest directions, and would pass for a short Newton step.
         self.least_steps = max(self.least_steps, found.steps // 2)
         self.passes += found.steps + 2
         self.residual, self.exhausted = found.last, found.steps >= most
-        state[codes.NOISE] = EPS * math.sqrt(objective.baseline / self.precondition.rcond)
-        step = found.solution
+        state[codes.NOISE] = EPS * math.sqrt(objective.baseline / self.rcond)
+        step = self.precondition.without_null(found.solution)
         return step - step.mean(axis=0) if family.outputs > 1 else step
 
     def confirm(self, point: Point, decrement: float) -> bool:
         if self.objective.has_moved(self.then, point.parameters):
             self.precondition = None
             return False
-        self.in_doubt |= self.residual > self._hidden
-        return self.residual <= self._hidden
+        assert self.precondition
+        faint = self.precondition.any_faint and self.objective.family.outputs > 1
+        if self.in_doubt or not (faint or self.residual > self._hidden):
+            return self.residual <= self._hidden
+        self.in_doubt, self.precondition = True, None if faint else self.precondition
+        return False
 
     def escalate(self, point: Point) -> bool:
         if self.objective.precise and self.in_doubt:
@@ -121,52 +140,45 @@ class ConjugateGradients(InnerSolver):
         return shortest(self.objective, parameters, known)
 
 
-def _level_by_level(objective: Objective, parameters: Floats, may_tie: Floats) -> Floats:
-    """A categorical column's levels sum to the intercept, which takes what they share."""
-    categories, parameters = objective.rows.X.categories(), parameters.copy()
-    for category in np.unique(categories[categories >= 0]) if objective.fit_intercept else ():
-        levels = np.flatnonzero((categories == category) & (may_tie > 0))
-        if abs(objective.rows.spread().mean[levels].sum() - 1) < GRAM_NOISE * 1e-3:
-            weights = objective.problem.metric[levels] ** 2
-            shared = parameters[:, levels] @ weights / weights.sum()
-            parameters[:, levels] -= shared[:, None]
-            parameters[:, -1] += shared * (1 - objective.shift[levels].sum())
-    return parameters
-
-
 def shortest(
     objective: Objective, parameters: Floats, known: Preconditioner | None = None
 ) -> Floats:
-    """The minimum-norm parameters with the same scores. It takes about one solve for each tie."""
+    """The minimum-norm parameters with the same scores.
+
+    Each null vector that the preconditioner does not know takes about one solve.
+    """
     rows = objective.rows.features()
     precondition = known or Preconditioner(rows, objective)
     times = _product(rows, codes.SQUARED, objective)
-    metric = np.append(objective.problem.metric**2 * precondition.may_tie, 0.0)
+    metric = np.append(precondition.metric * precondition.may_tie, 0.0)
     size = np.append(precondition.squares, precondition.weight)
 
     def tie_near(gradient: Floats) -> Floats:
         """The part of a step along `gradient` that changes no score."""
-        step = precondition.probe(gradient)
-        tie = (
-            step
-            - conjugate_gradients(
-                times, precondition, times(step), lambda first: CG_ACCURACY**2 * first, MOST_PASSES
-            ).solution
-        )
-        real = np.vdot(tie, size * tie) > NULL_SPACE_ACCURACY**2 * np.vdot(step, size * step)
-        return tie if real else 0 * tie
+        tie = step = precondition.probe(gradient)
+        length = float(np.vdot(step, size * step))
+        for _ in range(2):  # the first solve's error along weak directions would pass for a tie
+            enough = lambda _: CG_ACCURACY**2 * length  # noqa: E731
+            found = conjugate_gradients(times, precondition, times(tie), enough, MOST_PASSES)
+            tie = precondition.without_null(tie - found.solution)
+            if not np.vdot(tie, size * tie) > NULL_SPACE_ACCURACY**2 * length:
+                return 0 * tie
+        return tie
 
     def shortened(row: Floats) -> Floats:
+        def goal(first: float) -> float:
+            return NULL_SPACE_ACCURACY**2 * first
+
         return (
             row
-            - conjugate_gradients(
-                lambda vector: metric * vector,
-                tie_near,
-                metric * row,
-                lambda first: NULL_SPACE_ACCURACY**2 * first,
-                MOST_TIES,
-            ).solution
+            - conjugate_gradients(metric.__mul__, tie_near, metric * row, goal, MOST_TIES).solution
         )
 
-    parameters = _level_by_level(objective, parameters, precondition.may_tie)
+    parameters = precondition.without_null(parameters)
+    if not (precondition.may_tie & ~precondition.explained).any():
+        return parameters
+    # Coefficients that no tie involves may be far larger, and would drown the others.
+    noise = np.random.default_rng(0).normal(size=(1, len(size)))
+    tie = np.square(tie_near(noise * np.sqrt(size))[0]) * size
+    metric *= tie > NULL_SPACE_ACCURACY**2 * 1e-4 * tie.sum()
     return np.vstack([shortened(row[None]) for row in parameters])

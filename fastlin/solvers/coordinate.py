@@ -17,6 +17,7 @@ from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.tolerances import (
     EDGE,
     EPS,
+    GRAM_ZERO,
     LEAST_PIVOT,
     LEAST_RCOND,
     NEGLIGIBLE_PENALTY,
@@ -49,6 +50,7 @@ class CoordinateDescent(InnerSolver):
         self.stale = True  # whether the model is too unlike the loss here
         self.largest = LARGEST_WORKING_SET
         self.careful = objective.precise
+        self.only_scored = False  # if so, any coefficients will do whose cost is the least
         self.adopt(objective)
 
     def adopt(self, objective: Objective) -> None:
@@ -56,7 +58,7 @@ class CoordinateDescent(InnerSolver):
         self.objective, self.l1, objective.precise = objective, objective.l1[:-1], self.careful
         self.may_sweep = objective.family.quadratic and not objective.equations
         self.exact = False  # whether the last step was the model's minimum
-        self.rcond = 0.0  # of the model's support
+        self.rcond, self.factored = 0.0, np.zeros(0, bool)  # of the model's support, which is that
         self.promised, self.singular_steps, self.turns = math.inf, 0, 0
 
     @property
@@ -93,13 +95,13 @@ class CoordinateDescent(InnerSolver):
         margin = share * self.l1 + (blur + self._noise(point)) * self.objective.lengths
         return np.asarray(self.usable & (support | (violations >= -margin)))
 
-    def _is_regular(self, model: QuadraticModel, point: Point, edge: Array) -> bool:
+    def _is_regular(self, model: QuadraticModel, edge: Array) -> bool:
         """Whether the Hessian is well conditioned on the edge."""
-        if self.rcond >= LEAST_RCOND and np.array_equal(edge, point.parameters[:, :-1] != 0):
+        if self.rcond >= LEAST_RCOND and np.array_equal(model.own(edge), self.factored):
             return True
         if len(edge) > 1:  # all the classes may shift together, and that is settled at the end
             edge = edge.copy()
-            edge[0] &= ~edge.all(axis=0) | (self.objective.l2[:-1] > 0)
+            edge[0] &= ~edge.all(axis=0)
         return Cholesky.of(self._hessian_on(model, edge)[1]).rcond >= LEAST_RCOND
 
     def _hessian_on(self, model: QuadraticModel, edge: Array) -> tuple[Array, Floats]:
@@ -179,7 +181,7 @@ class CoordinateDescent(InnerSolver):
             self._choose(point)
         elif self.singular_steps >= patience and self.model and not (changed or objective.precise):
             self.singular_steps = 0
-            if not self._is_regular(self.model, point, support):
+            if not self._is_regular(self.model, self._edge(point)):
                 self.escalate(point)
         step = self._careful_step(point) if objective.precise else self._quick_step(point, changed)
         # A cost from the Gram matrix has only half the digits.
@@ -198,7 +200,8 @@ class CoordinateDescent(InnerSolver):
         self.exact = not (large and quadratic.approach(*penalties))
         if self.exact:
             self.rcond = quadratic.minimise(*penalties, SETTLED * objective.baseline)
-            self.singular_steps += self.rcond < LEAST_RCOND
+            self.factored = quadratic.coef != 0
+            self.singular_steps += self.rcond < LEAST_RCOND or self.singular_steps > 0
             if self.rcond < LEAST_PIVOT:  # the Gram matrix's gradient has too few digits
                 objective.equations = None
         return model.step(point, quadratic.coef)
@@ -210,12 +213,16 @@ class CoordinateDescent(InnerSolver):
             lengths = root.lengths.reshape(len(point.parameters), -1).max(axis=0)
             self.lengths[self.working] = lengths[: len(self.working)]
         step, self.exact = root.step(self.objective, point)
+        if root.is_among_ties(step, point.cost):  # which a line search could not judge
+            self.objective.refresh(point, point.parameters - step)
+            step, self.exact = root.step(self.objective, point)
         return step
 
     def learn(self, start: Point, end: Point, passes: int) -> None:
         gain = start.cost - end.cost
         slow = gain > 1e-4 * end.cost or gain > 0.01 * self.promised
-        self.stale |= slow and not self.objective.family.quadratic
+        moved = self.model and self.objective.has_moved(self.model.then, end.parameters)
+        self.stale |= bool(moved) or (slow and not self.objective.family.quadratic)
         self.promised = gain
 
     # The end
@@ -246,27 +253,60 @@ class CoordinateDescent(InnerSolver):
         if objective.has_moved(self.model.then, point.parameters):
             self.stale = True
             return False
-        return self._is_regular(self.model, point, edge) or not self.escalate(point)
+        return self._is_regular(self.model, edge) or not self.escalate(point)
+
+    def _are_exact(
+        self, model: QuadraticModel, chosen: Array, matrix: Floats, ties: NullSpace
+    ) -> bool:
+        """Whether the rows bear out a Hessian's null space, and it is well conditioned otherwise."""
+        objective, count = self.objective, len(ties.effects)
+        dependent, places = ties.columns[count:], chosen[ties.columns]
+        others = np.delete(np.arange(len(matrix)), dependent)
+        if Cholesky.of(matrix[np.ix_(others, others)]).rcond < LEAST_RCOND:
+            return False
+        if (model.for_each(objective.rows.X.categories())[places] >= 0).all():
+            return True  # levels are exactly 0 or 1
+        amounts = np.random.default_rng(0).uniform(1, 2, len(dependent)) / np.sqrt(
+            matrix.diagonal()[dependent]
+        )
+        null = np.zeros(len(model.matrix))
+        null[places] = np.append(-ties.effects[:, count:] @ amounts, amounts)
+        move = model.move(null, objective.rows.columns)
+        move -= move[0] * (len(move) > 1)
+        rows, origin = (
+            objective.rows.features(),
+            np.append(objective.shift[:-1], np.zeros(len(move))),
+        )
+        length = math.sqrt(2 * rows.loss(codes.SQUARED, origin, move))
+        return bool(length <= 0.1 * GRAM_ZERO * (np.abs(move[:, :-1]) @ objective.lengths).max())
 
     def _shortest(self, point: Point, edge: Array) -> Floats | None:
-        """The minimum-norm point of those that a Gram matrix takes to tie; None if there is one."""
-        objective, problem = self.objective, self.objective.problem
-        edge = edge & (objective.l2[:-1] <= NEGLIGIBLE_PENALTY * objective.lengths**2)
-        if not point.parameters[:, :-1][edge].any():
-            return None
+        """The minimum-norm point among those that tie. None if a Hessian cannot tell which do."""
+        objective, problem, model = self.objective, self.objective.problem, self.model
         coef, slope = point.parameters[:, :-1], point.gradient[:, :-1]
+        may_tie = edge & (objective.l2[:-1] <= NEGLIGIBLE_PENALTY * objective.lengths**2)
+        large = np.count_nonzero(edge) > LARGEST_WORKING_SET
+        if not coef[may_tie if self.only_scored or large else edge].any():
+            return point.parameters
         signs = np.where(problem.positive, 1.0, -np.sign(slope) * (self.l1 > 0))
         signs = np.where((coef != 0) & (signs != 0), np.sign(coef), signs)
-        model = self.model
         if not (model and self.working is model.working and self._covers(edge)):
-            if np.count_nonzero(edge) > LARGEST_WORKING_SET and len(edge) == 1:
-                return shortest_on(objective, point.parameters, edge[0], signs[0])
-            model = QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0)))
-        if self._is_regular(model, point, edge):
-            return None
+            if large and len(edge) == 1:
+                return shortest_on(objective, point.parameters, may_tie[0], signs[0])
+            model, self.rcond = (
+                QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0))),
+                0.0,
+            )
+        if self._is_regular(model, edge):
+            return point.parameters
         chosen, matrix = self._hessian_on(model, edge)
-        if not (ties := NullSpace.of_gram(matrix)):
-            return None
+        ties = NullSpace.of_gram(matrix)
+        if not (self.only_scored or large):
+            tied = ties and model.own(may_tie)[chosen[ties.columns]].all()
+            if not (ties and tied and self._are_exact(model, chosen, matrix, ties)):
+                return None
+        if not ties:
+            return point.parameters
         found, metric = model.own(coef), model.for_each(problem.metric)
         found[chosen] = ties.minimum_norm(found[chosen], metric[chosen], model.own(signs)[chosen])
         return point.parameters - model.step(point, found)
@@ -287,10 +327,11 @@ class CoordinateDescent(InnerSolver):
             )
             if not self._covers(outside & edge & (point.parameters[:, :-1] == 0)):
                 return None
-        if (shortest := self._shortest(point, edge)) is None:
-            return point.parameters, certificate
-        if certificate := by_gap(self.gap(objective.at(shortest)), allowed):
+        shortest = self._shortest(point, edge)
+        if shortest is not None and shortest is not point.parameters:
+            certificate = by_gap(self.gap(objective.at(shortest)), allowed)
+        if shortest is not None and certificate:
             return shortest, certificate
-        if objective.family.quadratic:
+        if objective.family.quadratic or shortest is None:
             self.escalate(point)
         return None

@@ -88,7 +88,7 @@ def find_basis(
     if factor.basis:
         return factor.basis
     columns, none = rows.columns, np.zeros((0, rows.columns + 1))
-    found = Combinations(none, none, np.zeros(0, np.intp))
+    found = Combinations(none, none[:, 1:], np.zeros(0, np.intp))
     centring = equations.shift[:columns], equations.offset[:columns]
     return Basis(np.arange(columns)[factor.kept], found, *centring, np.zeros(columns), metric)
 

@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from fastlin.arrays import Floats
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.objective import Objective, Point
@@ -41,8 +43,14 @@ class InnerSolver(ABC):
         return
 
     def gap(self, point: Point) -> float:
-        """A bound on how far the cost is above its minimum."""
-        return math.inf
+        """A bound on how far the cost is above its minimum. An L2 penalty on every column gives one."""
+        objective, moving = self.objective, self.objective.reach[:-1] > 0
+        squares, l2 = (
+            np.square(point.gradient[:, :-1]).sum(axis=0)[moving],
+            objective.l2[:-1][moving],
+        )
+        intercepts = np.abs(point.gradient[:, -1]).sum() * objective.fit_intercept
+        return float(np.sum(squares / l2) / 2 + intercepts) if l2.all() else math.inf
 
     def certify(self, point: Point, tolerance: float) -> tuple[Floats, Certificate] | None:
         """The answer, if this point can be shown to be one without another step."""

@@ -27,6 +27,7 @@ class Follower:
     def __init__(self, newton: Newton, unit: Problem) -> None:
         assert isinstance(newton.inner, CoordinateDescent)
         self.newton, self.inner, self.unit = newton, newton.inner, unit
+        self.inner.only_scored = True
         self.l1, self.l2, self.length = unit.l1, unit.l2, LONGEST_STRETCH
         self.noise = SLOPE_NOISE * math.sqrt(2 * self.inner.objective.baseline)
         self.foreseen: Floats | None = None  # the violations that the last stretch found ahead

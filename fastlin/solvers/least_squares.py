@@ -35,7 +35,7 @@ def _refined(
     factor: GramFactor, gradient_at: Callable[[Floats], Floats], parameters: Floats
 ) -> tuple[Coefficients, Certificate]:
     equations = factor.equations
-    lengths = np.sqrt(np.abs(equations.gram.diagonal()))
+    lengths = equations.lengths
     size, least = _scales(equations, parameters)[0].T
     step = np.zeros(parameters.shape)  # the last is kept apart, with all its digits
 
@@ -84,7 +84,7 @@ def solve_normal(problem: Problem, precise: bool = False) -> Solution:
         route += " on orthogonalised columns, as some are nearly collinear" * bool(len(basis.mixed))
         route += "; the minimum-norm solution" * bool(len(basis.null))
         # The minimum-norm solution may cancel far more than one on the kept columns.
-        effects = np.abs(parameters[:, :-1]) @ np.sqrt(np.abs(equations.gram.diagonal()))
+        effects = np.abs(parameters[:, :-1]) @ equations.lengths
         spread *= max(
             float(np.max(effects / np.sqrt(equations.squares * rows.columns + 1e-300))), 1
         )

@@ -18,6 +18,8 @@ from fastlin.solvers.separation import no_optimum, separating_direction
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin_ext import codes, compiled
 
+COST_ROUNDING = 1e-12
+LONG_STEP = 1e-3
 FEW_STEPS = 8  # a fit along a separating direction always takes more
 
 
@@ -30,15 +32,16 @@ def new_state(objective: Objective, tolerance: float) -> Floats:
 
 
 def coefficients_of(objective: Objective, parameters: Floats) -> Coefficients:
-    """With many classes, the shortest of those that differ by the same amount in every class."""
+    """With many classes, the best of those that differ by the same amount in every class."""
     found = Coefficients.of(parameters, objective.shift)
     if len(parameters) == 1:
         return found
     shared = found.coef.mean(axis=0)
-    if objective.l1 is not None:  # which is least anywhere between the middle two
-        ranked, middle = np.sort(found.coef, axis=0), len(parameters) // 2
-        between = shared.clip(ranked[(len(parameters) - 1) // 2], ranked[middle])
-        shared = np.where(objective.l1[:-1] > 0, between * (objective.l2[:-1] == 0), shared)
+    if objective.l1 is not None:  # the least penalty is at a median (Li and Osher, 2009)
+        classes, l1, l2 = len(parameters), objective.l1[:-1], objective.l2[:-1]
+        shares = np.linspace(-1, 1, classes + 1).round(12)[:, None]
+        pulls = np.where(shares * l1 != 0, shares * l1 / l2, 0.0)
+        shared = np.sort(np.vstack((found.coef, shared + pulls)), axis=0)[classes]
     return Coefficients(found.coef - shared, found.intercept - found.intercept.mean())
 
 
@@ -96,7 +99,7 @@ class Newton:
         decrement = state[codes.DECREMENT]
         self.steps += 1
         if status == codes.CONVERGED and not inner.exhausted and inner.confirm(point, decrement):
-            self._finish(trial, certificates.by_step(decrement, inner.gap(point)))
+            self._finish(trial, certificates.by_step(decrement))
             return
         if status == codes.CONVERGED:  # the inner solver has changed, so its last pace says nothing
             state[codes.COST] = point.cost
@@ -108,8 +111,13 @@ class Newton:
         elif status == codes.STALLED or not self._search(step, trial):
             state[codes.LEFTOVER] = 1.0
             if not inner.escalate(point):
-                self.certificate = certificates.failed(certificates.UNSETTLED, inner.gap(point))
-        if found := inner.certify(self.point, self.limits.tolerance):
+                gap = inner.gap(point)
+                self.certificate = certificates.by_gap(
+                    gap, COST_ROUNDING * point.cost
+                ) or certificates.failed(certificates.UNSETTLED, gap)
+        # A small gap leaves room for a coefficient that few rows bear on to be far off.
+        near = objective.family.quadratic or state[codes.LENGTH] < LONG_STEP
+        if near and (found := inner.certify(self.point, self.limits.tolerance)):
             self.best, self.certificate = found
         elif inner.exhausted:
             doubt = "Conjugate gradients had not converged. Add a penalty, or scale X."
@@ -130,7 +138,7 @@ class Newton:
                 limits.report(self.steps, self.point.cost / problem.rows.total_weight())
             # Steps that stay long while they gain nothing are the sign of separation.
             idle = state[codes.DECREMENT] < 1e-9 * inner.objective.baseline
-            if idle and state[codes.LENGTH] > 1e-3 and state[codes.SHRINKAGE] > 0.2:
+            if idle and state[codes.LENGTH] > LONG_STEP and state[codes.SHRINKAGE] > 0.2:
                 self._look_for_separation()
             if self.certificate or self.direction:
                 break

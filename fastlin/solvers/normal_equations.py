@@ -66,6 +66,10 @@ class NormalEquations:
     def centre(self) -> Floats:
         return self.shift + self.offset
 
+    @property
+    def lengths(self) -> Floats:
+        return np.asarray(np.sqrt(np.abs(self.gram.diagonal())))
+
     def completed(self, coef: Floats, mean_score: Floats | float = 0.0) -> Floats:
         """The parameters of a pass whose scores are `mean_score` at the centre."""
         return with_intercepts(coef, mean_score - coef @ self.offset[: coef.shape[1]])
@@ -126,7 +130,7 @@ class GramFactor:
 def _exact_by_structure(rows: Rows, equations: NormalEquations, suspects: Floats) -> Array:
     """Levels are exactly 0 or 1, so a whole-number combination of them cannot be merely tiny."""
     whole = np.round(suspects[:, :-1]) * (rows.X.categories() >= 0)
-    size = np.sqrt(np.abs(equations.gram.diagonal()))
+    size = equations.lengths
     smallest = np.where(whole != 0, size, np.inf).min(axis=1)
     close = (np.abs(suspects[:, :-1] - whole) * size).max(axis=1) < GRAM_NOISE * smallest
     return np.asarray(close & whole.any(axis=1) & (equations.spread.evenness > LEAST_EVENNESS))
@@ -149,15 +153,9 @@ def _with_basis(
 
     shift, offset = equations.shift[:columns], equations.offset[:columns]
     found = orthogonalise(rows, shift, l2, suspects[~exact], own[~exact], factor.step, rounding)
-    lengths, count = np.sqrt(np.abs(equations.gram.diagonal())), len(found.mixed)
-    # Noise in a null vector would link it to columns in far smaller units.
-    null = found.null[:, :-1]
-    noise = rounding.of(found.null, np.zeros(len(null)))[:, None]
-    null = null * (np.abs(null) * lengths > noise)
-    null[np.arange(len(null)), found.own[count:]] = 1.0
-    null = equations.completed(np.vstack((null, np.round(suspects[exact, :-1]))))
+    null = np.vstack((found.null, np.round(suspects[exact, :-1])))
     found = Combinations(found.mixed, null, np.append(found.own, own[exact]))
-    factor.basis = Basis(kept, found, shift, offset, lengths, metric)
+    factor.basis = Basis(kept, found, shift, offset, rounding.lengths, metric)
     return factor
 
 
@@ -184,7 +182,7 @@ def factorise(
         return factor
 
     # Columns far from zero may be collinear but for their rounding, and still have a fair pivot.
-    rounding = Rounding(rows, equations.spread.magnitude()[: rows.columns])
+    rounding = Rounding(rows, equations.spread.magnitude()[: rows.columns], equations.lengths)
 
     def blur(errors: Floats) -> float:
         shares = errors[kept] ** 2 / (equations.gram.diagonal() + l2)[kept]

@@ -5,13 +5,18 @@ Only columns whose penalty is faint can be. Numeric ones are orthogonalised agai
 against the largest categorical column, whose own block is diagonal (Frisch and Waugh, 1933).
 """
 
-import numpy as np
+from typing import Any
 
-from fastlin.arrays import Array, Floats
+import numpy as np
+import scipy.sparse
+
+from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.rows import Rows
-from fastlin.linalg.tolerances import FAINT_PENALTY, LEAST_EIGENVALUE, NEGLIGIBLE_PENALTY
+from fastlin.linalg.cholesky import Cholesky
+from fastlin.linalg.tolerances import GRAM_ZERO, FAINT_PENALTY, LEAST_EIGENVALUE, NEGLIGIBLE_PENALTY
 from fastlin.solvers.basis import Rounding, orthogonalise
 from fastlin.solvers.objective import Objective
+from fastlin.solvers.solution import widened
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARES, SUM
 
@@ -34,12 +39,13 @@ def _diagonal(squares: Floats, l2: Floats, rows: int) -> Floats:
     return np.asarray(squares + l2 * (1 + min(middle, 4 * last)))
 
 
-def _block(rows: Rows, faint: Array, urgency: Floats) -> Array:
+def _block(rows: Rows, faint: Array, squares: Floats) -> Array:
     candidates = faint & (rows.X.categories() < 0)
     filled = np.zeros(len(faint), bool)
     filled[rows.X.filled_columns()] = True
-    outsized = ~filled & (urgency > OUTSIZED * np.median(urgency[urgency > 0]))
-    order, chosen = np.argsort(-urgency, kind="stable"), []
+    few = np.count_nonzero(candidates & ~filled) <= MOST_SPARSE_COLUMNS
+    outsized = ~filled & (few | (squares > OUTSIZED * np.median(squares[squares > 0])))
+    order, chosen = np.argsort(-squares, kind="stable"), []
     for kind, most in (filled, MOST_FILLED_COLUMNS), (outsized, MOST_SPARSE_COLUMNS):
         chosen.append(order[(candidates & kind)[order]][:most])
     return np.sort(np.concatenate(chosen))
@@ -64,10 +70,16 @@ class Preconditioner:
         self.may_tie = moving & (l2 <= NEGLIGIBLE_PENALTY * squares)
         shares = np.where(moving, l2 / (squares + l2), 1.0)
         self.columns, self.rcond = np.zeros(0, np.intp), 1.0  # that the block's combinations use
-        self.mixed = self.null = np.zeros((0, 0))
-        if (faint := shares < FAINT_PENALTY).any():
-            metric = objective.problem.metric**2
-            block = _block(rows, faint, squares / metric * moving)
+        self.mixed, self.metric = np.zeros((0, 0)), objective.problem.metric**2
+        self.null = [
+            self._whole_category(rows, k) for k in np.unique(rows.X.categories()) if k >= 0
+        ]
+        self.explained = np.zeros(rows.columns, bool)  # the columns whose ties are all known
+        faint = shares < FAINT_PENALTY
+        self.any_faint = bool(faint.any())
+        if self.any_faint:
+            metric = self.metric
+            block = _block(rows, faint, squares * moving)
             if len(block):
                 self._orthogonalise(rows, block, l2, weight)
                 self.diagonal[block], shares[block] = 0.0, 1.0
@@ -75,6 +87,7 @@ class Preconditioner:
             free = self.may_tie & (self.diagonal > 0)
             if np.count_nonzero(free) >= rows.count:
                 self.diagonal[free] = (squares / metric)[free].max() * metric[free]
+        self.null = scipy.sparse.vstack([scipy.sparse.csr_array((0, rows.columns)), *self.null])
         self.least_eigenvalue = max(float(shares.min()), LEAST_EIGENVALUE)
         zeros = np.zeros(rows.columns)
         self.inverse = np.divide(1.0, self.diagonal, out=zeros, where=self.diagonal > 0)
@@ -95,13 +108,32 @@ class Preconditioner:
 
         part = rows if len(columns) == rows.columns else rows.take_columns(columns)
         suspects = np.column_stack((np.arange(len(columns)) == own[:, None], -offset[own]))
-        rounding = Rounding(part, magnitude)
-        found = orthogonalise(part, shift, l2, suspects, own, regress, rounding, cancelling=False)
         lengths = np.sqrt(self.squares[columns])
+        rounding = Rounding(part, magnitude, lengths)
+        found = orthogonalise(part, shift, l2, suspects, own, regress, rounding, cancelling=False)
         self.columns, self.mixed = np.append(columns, rows.columns), found.mixed
         self.rconds = (np.abs(found.mixed[:, :-1]) @ lengths) ** -2
         self.rcond = float(self.rconds.min(initial=1.0))
-        self.null = found.null / (np.abs(found.null[:, :-1]) @ lengths)[:, None]
+        self.null.append(scipy.sparse.csr_array(widened(found.null, columns, rows.columns)))
+        self.explained[columns] = True
+
+    def _whole_category(self, rows: Rows, category: int) -> Any:
+        """Its levels sum to the intercept, so they are a null vector if all of them are free."""
+        levels = (rows.X.categories() == category) & self.may_tie
+        whole = self.weight and abs((self.shift + self.offset)[levels].sum() - 1) < GRAM_ZERO
+        return scipy.sparse.csr_array(levels[None][: bool(whole)] * 1.0)
+
+    @remembered
+    def _null_factor(self) -> Cholesky:
+        return Cholesky.damped((self.null.multiply(self.metric) @ self.null.T).toarray())
+
+    def without_null(self, parameters: Floats) -> Floats:
+        """The shortest parameters that differ from these by the null vectors that are known."""
+        for _ in range(2 if self.null.shape[0] else 0):  # the second undoes the first's rounding
+            amounts = self._null_factor.solve((self.null @ (parameters[:, :-1] * self.metric).T).T)
+            change = amounts @ self.null
+            parameters = parameters - np.column_stack((change, -change @ self.offset))
+        return parameters
 
     def _apply(self, gradient: Floats, combinations: Floats) -> Floats:
         step, per_weight = np.empty(gradient.shape), 1.0 / self.weight if self.weight else 0.0
@@ -115,8 +147,7 @@ class Preconditioner:
         return self._apply(gradient, self.mixed)
 
     def probe(self, gradient: Floats) -> Floats:
-        """A step that has a part along every null vector, and little along the weakest others."""
+        """A step that has a part along every unknown null vector, and little along the weakest others."""
         if not len(self.columns):
             return self(gradient)
-        firm = self.mixed[self.rconds > MOST_CANCELLATION]
-        return self._apply(gradient, np.vstack((firm, self.null)))
+        return self._apply(gradient, self.mixed[self.rconds > MOST_CANCELLATION])

@@ -12,7 +12,7 @@ from fastlin.data.rows import Rows
 from fastlin.linalg.active_set import ActiveSet
 from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.quadratic import Quadratic
-from fastlin.linalg.tolerances import EDGE, LEAST_RCOND, NEGLIGIBLE_PENALTY
+from fastlin.linalg.tolerances import EDGE, LEAST_RCOND, GRAM_NOISE, GRAM_ZERO
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
 from fastlin.solvers.objective import Objective, Point
 
@@ -57,11 +57,19 @@ class QuadraticModel:
         slope -= self.for_each(objective.l2) * coef
         return Quadratic(self.matrix, coef, slope, objective.problem.positive)
 
+    def move(self, change: Floats, columns: int) -> Floats:
+        """A change in these coefficients, with the one in the intercepts that suits it."""
+        move = np.zeros((self.outputs, columns + 1))
+        move[:, self.working], move[:, -1] = (
+            change.reshape(self.outputs, -1),
+            -self.coupling @ change,
+        )
+        return move
+
     def step(self, point: Point, coef: Floats) -> Floats:
-        """To these coefficients, and the intercepts that suit them."""
-        step, change = np.zeros(point.parameters.shape), self.own(point.parameters) - coef
-        step[:, self.working] = change.reshape(self.outputs, -1)
-        step[:, -1] = self.per_intercept @ point.gradient[:, -1] - self.coupling @ change
+        """To these coefficients and their best intercepts."""
+        step = self.move(self.own(point.parameters) - coef, point.parameters.shape[1] - 1)
+        step[:, -1] += self.per_intercept @ point.gradient[:, -1]
         return step
 
 
@@ -111,23 +119,36 @@ class RootModel:
             null_space.effects
         )
         effects *= objective.lengths[self.working, None]
-        gram = np.kron(np.eye(outputs) - (1 / outputs if outputs > 1 else 0), effects.T @ effects)
+        effects = np.kron(np.eye(outputs) - (1 / outputs if outputs > 1 else 0), effects)
 
         own = np.tile(self.places < objective.rows.columns, outputs)
         near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
-        faint = l2 <= NEGLIGIBLE_PENALTY * self.lengths**2
-        edge = np.flatnonzero(((near | (coef != 0)) & faint)[own] & (gram.diagonal() > 0))
-        if not (ties := NullSpace.of_gram(gram[np.ix_(edge, edge)])):
+        edge = np.flatnonzero((near | (coef != 0))[own] & effects.any(axis=0))
+        if not (coef[own].any() and (ties := NullSpace.of_columns(effects[:, edge]))):
             return coef
         places, sure = np.flatnonzero(own)[edge], solver.l1 > 10 * solver.noise
         signs = np.where(solver.positive, 1.0, np.where(sure, -np.sign(solver.slope), 0.0))
         metric = self._flat(np.append(objective.problem.metric, 1.0))
         shorter = coef.copy()
         shorter[places] = ties.minimum_norm(coef[places], metric[places], signs[places])
+        penalties = [
+            (solver.l1 * solver.lengths + l2 * np.abs(one) / 2) @ np.abs(one)
+            for one in (coef, shorter)
+        ]
+        if penalties[1] > penalties[0] * (1 + EDGE) + solver.noise * (
+            solver.lengths @ np.abs(shorter)
+        ):
+            return coef  # an L2 penalty had already chosen among them
         if objective.fit_intercept:  # the scores at the centre stay as they are
             centre = (basis.shift - objective.shift[self.working]) + basis.offset
             shorter[~own] += (coef - shorter)[own].reshape(outputs, -1) @ centre
         return shorter
+
+    def is_among_ties(self, step: Floats, cost: float) -> bool:
+        """Whether a step leaves the scores as they are, though its terms would not."""
+        flat = self._flat(step)
+        length, terms = np.linalg.norm(self.root @ flat), np.abs(flat) @ self.lengths
+        return bool(length < 1e3 * GRAM_NOISE * terms and length**2 <= GRAM_ZERO * cost)
 
     def step(self, objective: Objective, point: Point) -> tuple[Floats, bool]:
         """To the minimum-norm minimum, and whether that was reached."""

@@ -12,7 +12,7 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.summaries import usable
-from fastlin.families.base import Family
+from fastlin.families.base import Family, Pairs
 from fastlin.solvers.certificate import Certificate, failed
 from fastlin.solvers.hessian import sum_over_pairs
 from fastlin.solvers.problem import Problem
@@ -21,6 +21,7 @@ from fastlin_ext.codes import SCORES
 
 CERTAIN = 11.5  # a margin that leaves a loss of 1e-5, which counts as none
 SLACK = 1e-6  # a margin that falls by less has not fallen
+UNMOVED = 1e-10  # of its terms: a margin that falls by less falls by rounding
 FLAT = 1e-13  # of the largest eigenvalue, or of 1: a direction with no curvature
 MOST_PARAMETERS = 3000  # past this, only complete separation is looked for
 MOST_ROUNDS = 10
@@ -60,7 +61,7 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
         return _margins(family, block, fit, True) < CERTAIN
 
     def held(chosen: Callable[[MemoryRows], Array]) -> Floats:
-        def pairs(block: MemoryRows):  # type: ignore[no-untyped-def]
+        def pairs(block: MemoryRows) -> Pairs:
             return family.margin_pairs(block.labelled, chosen(block))
 
         return sum_over_pairs(rows, family.outputs, shift, pairs)
@@ -70,12 +71,17 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
         doubtful = rows.derived(lambda block: block.weighted_by(uncertain(block).any(axis=1)))
         shift[:-1] = doubtful.summary().shift[:-1]
     free = np.tile(np.append(problem.free, problem.fit_intercept), family.outputs)
-    matrix = held(uncertain)
+    matrix, reach = held(uncertain), np.append(rows.summary().reach(shift)[:-1], 1.0)
     for _ in range(MOST_ROUNDS):
-        part = Coefficients.of(_flat_part(matrix, fit.at(shift), free), shift)
+        flat = _flat_part(matrix, fit.at(shift), free)
+        flat *= np.abs(flat) * reach > SLACK
+        part = Coefficients.of(flat, shift)
         least, most = margins(problem, part)
         if most < 1 or least > -2 * SLACK:
-            return part if most >= 1 else None
+            # One giant value lets any direction raise its row and hardly move the others.
+            terms = np.abs(flat).ravel() @ np.sqrt(matrix.diagonal() / rows.total_weight())
+            terms += 1e-4 * np.abs(part.coef).max(axis=0) @ np.abs(shift[:-1])
+            return part if most >= 1 and least >= -UNMOVED * terms else None
         # Hold the margins that fell, too.
         matrix += held(lambda block, part=part: _margins(family, block, part, False) < -SLACK)
     return None

@@ -56,6 +56,7 @@ class HessianStrategy(InnerSolver):
         self.factor: HessianFactor | None = None
         self.memory: list[tuple[Floats, Floats, float]] = []  # steps, and how the gradient changed
         self.float32 = objective.rows.X.has_float32_gram() and not objective.precise
+        self.products_only = self._price(1) == math.inf
         self.damped, self.then = False, objective.null_parameters
         self.passes, self.cost_then = 0, math.inf  # since the last Hessian, and at it
 
@@ -172,7 +173,11 @@ class HessianStrategy(InnerSolver):
         elif (
             self.products
             and point.hessian is None
-            and (remaining <= 3 or self.products.passes < self._price(self.sampler.gap))
+            and (
+                self.products_only
+                or remaining <= 3
+                or self.products.passes < self._price(self.sampler.gap)
+            )
         ):
             step = self.products.step(point, state)
             self.exhausted = self.products.exhausted
@@ -184,6 +189,9 @@ class HessianStrategy(InnerSolver):
             self.objective.basis.rcond if self.objective.basis else 1
         )
         state[codes.NOISE] = EPS * math.sqrt(point.cost / max(rcond, EPS * EPS))
+        if not self.objective.basis:  # rounding the parameters moves the scores too
+            sizes = np.sqrt(self.matrix.diagonal())
+            state[codes.NOISE] += EPS * float(np.abs(point.parameters).ravel() @ sizes)
         gradient, amounts = point.gradient, []
         for step, change, curvature in reversed(self.memory):
             amounts.append(np.vdot(step, gradient) / curvature)
@@ -217,22 +225,32 @@ class HessianStrategy(InnerSolver):
 
     def confirm(self, point: Point, decrement: float) -> bool:
         if self.products and not self.factor:
-            if self.products.confirm(point, decrement):
-                return True
-            if not (self.products.in_doubt and self._price(1) < math.inf):
-                return False
+            confirmed = self.products.confirm(point, decrement)
+            if confirmed or self.products_only or not self.products.in_doubt:
+                return confirmed
         elif not self.objective.has_moved(self.then, point.parameters):
-            return True
+            # No one basis suits classes whose rows weigh very differently, but products need none.
+            return not (
+                self.damped and self.objective.family.outputs > 1 and self._give_up_factors(point)
+            )
         self._renew(point)
         return False
+
+    def _give_up_factors(self, point: Point) -> bool:
+        self.products, self.factor, self.products_only = (
+            ConjugateGradients(self.objective),
+            None,
+            True,
+        )
+        return self.products.escalate(point)
 
     def escalate(self, point: Point) -> bool:
         if self.provisional:
             return False
-        if self.products and self._price(1) == math.inf:
+        if self.products and self.products_only:
             return self.products.escalate(point)
         if self.objective.precise and self.sampler.gap == 1 and self.then is point.parameters:
-            return False
+            return self.objective.family.outputs > 1 and self._give_up_factors(point)
         self._use_all_rows()
         self.objective.precise, self.float32 = True, False
         self.objective.refresh(point)

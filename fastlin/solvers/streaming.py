@@ -119,7 +119,7 @@ class Remains:
         blur = np.zeros(columns)
         if not factor and (factor := _plain_factor(equations)).rcond < LEAST_RCOND:
             factor = _plain_factor(equations, damped=True)
-            blur = GRAM_BLUR * np.sqrt(np.abs(equations.gram.diagonal()))
+            blur = GRAM_BLUR * equations.lengths
         root = factor.root()
         root = np.hstack((root, root @ self.coef.T - factor.whitened(self.slopes).T))
         centre = equations.weight, equations.shift, equations.offset, equations.spread.evenness

@@ -44,6 +44,7 @@ MOST_PROBES = 40
 MOST_STRETCH = 8.0  # where the loss decays like an exponential, Newton's steps are far too short
 ARMIJO = 1e-4  # the share of its promise that a step must keep
 COST_ROUNDING = 1e-12  # of a sum over many rows
+SUM_ROUNDING = 8 * 2.0**-52  # of a few terms
 ROUNDING_LENGTH = 1e-14
 # A step that gains nothing yet is longer than this is crossing a plateau, such as one giant value
 # makes. There each step adds about 1 to a score of at most 745.
@@ -63,7 +64,8 @@ def relative_length(
             for j in range(size):
                 present = parameters[k * size + j] - rival * parameters[other * size + j]
                 change = step[k * size + j] - rival * step[other * size + j]
-                longest = max(longest, fabs(change) * reach[j] / max(fabs(present) * reach[j], 1.0))
+                change = fabs(change) - SUM_ROUNDING * fabs(parameters[k * size + j])
+                longest = max(longest, change * reach[j] / max(fabs(present) * reach[j], 1.0))
     return longest
 
 
@@ -80,11 +82,14 @@ def propose_step(
     reach: Doubles,
 ) -> int:
     """Place the first trial. CONVERGED if the error that it leaves is within the tolerance."""
-    decrement, longest = dot(step, gradient, size * outputs), MOST_STRETCH
+    decrement, longest, blur = dot(step, gradient, size * outputs), MOST_STRETCH, 0.0
     for at in range(size * outputs if address(l1) else 0):
         value = parameters[at]
         if step[at] != 0.0:
-            decrement += l1[at % size] * (fabs(value) - fabs(value - step[at]))
+            keeps_sign: bool = value * (value - step[at]) > 0.0  # then no digits need cancel
+            fall = fabs(value) - fabs(value - step[at])
+            decrement += l1[at % size] * (step[at] * value / fabs(value) if keeps_sign else fall)
+            blur += SUM_ROUNDING * l1[at % size] * fabs(step[at])
             if value / step[at] >= 1.0 and at % size < size - 1:  # it must not be pushed past zero
                 longest = min(longest, value / step[at])
     length = relative_length(step, parameters, reach, size, outputs)
@@ -98,7 +103,7 @@ def propose_step(
     status, rate = RUNNING, 1.0
     if error <= state[TOLERANCE] or in_the_noise or length < ROUNDING_LENGTH:
         status = CONVERGED
-    elif not decrement > state[EPSILON]:
+    elif not decrement > max(state[EPSILON], blur):
         status = STALLED
     else:
         rate = min(1.0, MOST_STRETCH * state[COST] / decrement)  # the cost cannot fall below zero

@@ -85,7 +85,7 @@ def precise_rows(X: Matrix) -> int:
 
 @entry
 def precise_workspace(X: Matrix) -> int:
-    return (X.columns + 5) * (precise_rows(X) + 8 + 2 * WIDTH) + padded(X.columns) + 8
+    return (X.columns + 5) * (precise_rows(X) + 8 + 2 * WIDTH) + padded(X.columns + 1) + 8
 
 
 @entry
@@ -110,9 +110,9 @@ def precise_pass(
     high = aligned(work)
     low, line, tile = high + stride, high + 2 * stride, high + 3 * stride
     zeros = tile + (columns + 1) * stride
-    base = zeros + padded(columns)
+    base = zeros + padded(columns + 1)
     sums = base + each
-    fill(zeros, padded(columns) + (columns + 2) * each, 0.0)
+    fill(zeros, padded(columns + 1) + (columns + 2) * each, 0.0)
     fill(tile + columns * stride, block, 1.0)
     store(base, 0, splat(y_shift))
     for j in range(columns + 1):

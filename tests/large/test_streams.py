@@ -11,7 +11,14 @@ from sklearn.base import clone
 
 import fastlin
 from fastlin import LinearRegression, Ridge
-from tests.helpers import SCALERS, assert_close, exact_least_squares, parameters, problem, svd_least_squares
+from tests.helpers import (
+    SCALERS,
+    assert_close,
+    exact_least_squares,
+    parameters,
+    problem,
+    svd_least_squares,
+)
 
 
 def fed(model, X, y, cuts, weights=None):
@@ -144,7 +151,9 @@ def test_goes_on_after_nearly_collinear_columns(alpha, gap):
     X, y = problem()
     X[:, 1] = X[:, 0] + gap * X[:, 1]
     model = Ridge(alpha).fit(X[:150], y[:150]).partial_fit(X[150:], y[150:])
-    assert_close(parameters(model)[0], exact_least_squares(X, y, alpha), 1e-4 if gap < 1e-9 else 1e-6)
+    assert_close(
+        parameters(model)[0], exact_least_squares(X, y, alpha), 1e-4 if gap < 1e-9 else 1e-6
+    )
 
 
 @pytest.mark.parametrize("model", [Ridge([1, 30]), Ridge(positive=True)], ids=repr)

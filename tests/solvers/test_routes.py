@@ -5,6 +5,7 @@ plan always ends in one. FASTLIN_ROUTE_CASES sets how many problems each test dr
 """
 
 import functools
+import itertools
 import os
 from collections import Counter
 
@@ -37,7 +38,10 @@ def numbers(rng, *shape):
 
 def near_dependence(rng, X):
     j, k = rng.choice(X.shape[1], 2, replace=False)
-    X[:, k] = X[:, j] + X[:, k] * 10.0 ** -rng.integers(3, 10) * np.abs(X[:, j]).max() / np.abs(X[:, k]).max()
+    X[:, k] = (
+        X[:, j]
+        + X[:, k] * 10.0 ** -rng.integers(3, 10) * np.abs(X[:, j]).max() / np.abs(X[:, k]).max()
+    )
     return X
 
 
@@ -81,9 +85,9 @@ def stored(rng, X, levels):
     return whole, Dense(whole.copy("CF"[kind]))
 
 
-def draw(family, penalty, seed):
+def attempt(family, penalty, seed):
     """A problem, the same for exact arithmetic, and a start."""
-    rng = np.random.default_rng([seed, FAMILIES.index(family), list(PENALTIES).index(penalty)])
+    rng = np.random.default_rng([*seed, FAMILIES.index(family), list(PENALTIES).index(penalty)])
     wide = rng.random() < 0.2 and (family == "gaussian" or penalty != "none")
     count, width = (5, 7) if wide else (rng.integers(12, 25), rng.integers(3, 5))
     X = plain = numbers(rng, count, width)
@@ -103,28 +107,62 @@ def draw(family, penalty, seed):
             again = np.r_[np.arange(count), np.tile(np.arange(1, count), classes - 1)]
             turns = np.repeat(np.arange(classes), [count] + [count - 1] * (classes - 1))
             X, y, offset = X[again], (y[again] + turns) % classes, offset[again]
-            weights, levels = weights[again] / (1 + 7 * (turns > 0)), None if levels is None else levels[again]
+            weights, levels = (
+                weights[again] / (1 + 7 * (turns > 0)),
+                None if levels is None else levels[again],
+            )
     whole, matrix = stored(rng, X, levels)
 
-    strength = 0.0 if penalty == "none" else 10.0 ** rng.choice([-10, -3, -1, 0] if not (wide and classes) else [-2, 0])
-    factors = rng.choice([0.0, 1, 1, 8], whole.shape[1]) if rng.random() < 0.2 and not wide else None
+    strength = (
+        0.0
+        if penalty == "none"
+        else 10.0 ** rng.choice([-10, -3, -1, 0] if not (wide and classes) else [-2, 0])
+    )
+    factors = (
+        rng.choice([0.0, 1, 1, 8], whole.shape[1]) if rng.random() < 0.2 and not wide else None
+    )
     scaling = rng.choice([None, None, "zscore", "max"])
     own = np.uint8 if classes else np.float64
     rows = MemoryRows(matrix, y.astype(own)[:, None], None if (weights == 1).all() else weights)
     kind = categorical(np.arange(classes)) if classes else Gaussian()
     positive, intercept = family == "gaussian" and rng.random() < 0.2, bool(rng.random() < 0.85)
-    problem = Problem(rows, kind, Penalty(strength, PENALTIES[penalty], factors, scaling), intercept, positive)
+    problem = Problem(
+        rows, kind, Penalty(strength, PENALTIES[penalty], factors, scaling), intercept, positive
+    )
 
     seen = whole[weights > 0]
-    deviations = np.sqrt(np.cov(whole.T, aweights=weights, ddof=0).diagonal()) * (np.ptp(seen, axis=0) > 0)
-    scale = {None: np.ones(whole.shape[1]), "zscore": deviations, "max": np.abs(seen).max(axis=0)}[scaling]
+    deviations = np.sqrt(np.cov(whole.T, aweights=weights, ddof=0).diagonal()) * (
+        np.ptp(seen, axis=0) > 0
+    )
+    scale = {None: np.ones(whole.shape[1]), "zscore": deviations, "max": np.abs(seen).max(axis=0)}[
+        scaling
+    ]
     scale = np.where(scale > 0, scale, 1.0)
     each = strength * (1.0 if factors is None else factors)
     l1, l2 = each * PENALTIES[penalty] * scale, each * (1 - PENALTIES[penalty]) * scale**2
     exact = Exact(family, whole, y, weights, offset, l1, l2, scale, intercept, positive)
     shape = problem.family.outputs, whole.shape[1]
-    start = Coefficients(rng.normal(size=shape) / rng.choice([1, 10 * np.abs(whole).max()]), np.zeros(shape[0]))
+    start = Coefficients(
+        rng.normal(size=shape) / rng.choice([1, 10 * np.abs(whole).max()]), np.zeros(shape[0])
+    )
     return problem, exact, start if rng.random() < 0.3 else None
+
+
+@functools.cache
+def fair_seed(family, penalty, seed):
+    """Columns that are collinear only to rounding have no one right answer, and a first row that
+    alone has some direction may be separated."""
+    for turn in itertools.count():
+        exact = attempt(family, penalty, (seed, turn))[1]
+        pivots = exact.pivots(exact.weights > 0)
+        others = exact.pivots((exact.weights > 0) & (np.arange(len(exact.y)) > 0))
+        alone = family != "gaussian" and len(exact.y) > 5 and len(others) < len(pivots)
+        if min(pivots) > 1e-26 and not alone:
+            return seed, turn
+
+
+def draw(family, penalty, seed):
+    return attempt(family, penalty, fair_seed(family, penalty, seed))
 
 
 def routes_for(problem):
@@ -132,7 +170,11 @@ def routes_for(problem):
     if not problem.is_smooth:
         methods = [Method.COORDINATE_DESCENT] + [Method.GRAM_COORDINATE_DESCENT] * quadratic
     elif quadratic:
-        methods = [Method.NORMAL_EQUATIONS, Method.FLOAT32_NORMAL_EQUATIONS, Method.CONJUGATE_GRADIENTS]
+        methods = [
+            Method.NORMAL_EQUATIONS,
+            Method.FLOAT32_NORMAL_EQUATIONS,
+            Method.CONJUGATE_GRADIENTS,
+        ]
     else:
         methods = [Method.NEWTON, Method.PRODUCTS_FIRST, Method.CONJUGATE_GRADIENTS]
     routes = [*map(Route, methods), Route(methods[0], precise=True)]
@@ -153,7 +195,10 @@ def faults(solution, exact, best, least):
     found, X = flat(solution), exact.X[exact.weights > 0]
     terms = (np.abs(X) @ np.abs(best[:, :-1]).T + np.abs(best[:, -1])).max(axis=1)
     # Rounding each coefficient to float64 moves every score by a share of its terms.
-    floor = np.sum(exact.weights[exact.weights > 0] * np.minimum(1e-14 * terms, 1e-2 if exact.family != "gaussian" else np.inf) ** 2)
+    floor = np.sum(
+        exact.weights[exact.weights > 0]
+        * np.minimum(1e-14 * terms, 1e-2 if exact.family != "gaussian" else np.inf) ** 2
+    )
     excess = exact.cost(found) - least
     if excess > 1e-9 * least + floor + 1e-24:
         yield f"the cost is {excess:.1e} above {least:.1e}"
@@ -162,7 +207,9 @@ def faults(solution, exact, best, least):
     size = np.ptp(X, axis=0) if exact.fit_intercept else np.abs(X).max(axis=0)
     effects = np.abs(best[:, :-1]) * size
     errors = np.abs(found - best)[:, :-1] * size / np.maximum(effects.max(), 1.0)
-    if errors.max() > 1e-5:
+    lengths = [np.linalg.norm(one[:, :-1] * exact.metric) for one in (found, best)]
+    as_good = exact.l1.any() and excess < 1e-14 * least and lengths[0] <= lengths[1] * (1 + 1e-9)
+    if errors.max() > 1e-5 and not as_good:
         yield f"a coefficient is off by {errors.max():.1e}"
 
 
