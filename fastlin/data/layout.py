@@ -202,34 +202,34 @@ class Layout:
         if not self.numeric or self.columns[self.numeric[0]].mean is None:
             return numbers
         columns = [self.columns[k] for k in self.numeric]
-        gaps = np.isnan(numbers)
+        missing = np.isnan(numbers)
         flagged = [column.flagged for column in columns]
-        if not (any(flagged) or gaps.any()):
+        if not (any(flagged) or missing.any()):
             return numbers
         means = np.array([column.mean for column in columns])
-        return np.hstack((np.where(gaps, means, numbers), gaps[:, flagged]))
+        return np.hstack((np.where(missing, means, numbers), missing[:, flagged]))
 
     @cached_property
     def has_gaps(self) -> bool:
         return any(column.flagged for column in self.columns)
 
     def _numbers(self, X: Matrix) -> tuple[Array, Array, Array]:
-        """The dense columns, the flagged ones among them, and where those had gaps."""
+        """The dense columns, the flagged ones among them, and where those were missing."""
         dense = X.dense if isinstance(X, Sparse) else X
         assert isinstance(dense, Dense)
         flagged = np.flatnonzero([self.columns[k].flagged for k in self.numeric])
         return dense.values, flagged, dense.values[:, len(self.numeric) :] > 0
 
     def gappy(self, X: Matrix) -> Dense:
-        """The columns that had gaps, with those as NaN again."""
-        values, flagged, gaps = self._numbers(X)
-        return Dense(np.where(gaps, np.nan, values[:, flagged]))
+        """The columns that had missing values, with those as NaN again."""
+        values, flagged, missing = self._numbers(X)
+        return Dense(np.where(missing, np.nan, values[:, flagged]))
 
     def refilled(self, X: Matrix, means: Floats) -> Matrix:
-        """The same rows, with other means in the gaps."""
-        values, flagged, gaps = self._numbers(X)
+        """The same rows, with other means where values are missing."""
+        values, flagged, missing = self._numbers(X)
         values = values.copy(order="K")
-        values[:, flagged] = np.where(gaps, means, values[:, flagged])
+        values[:, flagged] = np.where(missing, means, values[:, flagged])
         return X.with_dense(Dense(values)) if isinstance(X, Sparse) else Dense(values)
 
     def levels_of(self, X: Matrix) -> Array:

@@ -100,11 +100,11 @@ class MemoryRows(Rows):
     def total_weight(self) -> float:
         return float(self.count if self.weights is None else self.weights.sum())
 
-    def sampling_gap(self, wanted: int) -> int:
-        return min(wanted, self.X.widest_gap()) if wanted > 1 else 1
+    def sampling_stride(self, wanted: int) -> int:
+        return min(wanted, self.X.widest_stride()) if wanted > 1 else 1
 
-    def sample(self, gap: int, totals: Floats | None, seed: int = 0) -> "MemoryRows":
-        rows, shares = sampled_rows(self.labelled[:, 0], gap, totals, seed)
+    def sample(self, stride: int, totals: Floats | None, seed: int = 0) -> "MemoryRows":
+        rows, shares = sampled_rows(self.labelled[:, 0], stride, totals, seed)
         return self.take(rows) if shares is None else self.take(rows).weighted_by(shares)
 
     # Running a pass
@@ -275,7 +275,7 @@ class MemoryRows(Rows):
             self.require_finite(nan_allowed=True)
         return out
 
-    def _cure_for_gap(self, column: int) -> str:
+    def _cure_for_missing(self, column: int) -> str:
         if (
             self.count > 1
             and not self.X.take_columns(np.array([column])).summary(None, np.zeros(1))[WEIGHT, 0]
@@ -294,12 +294,12 @@ class MemoryRows(Rows):
                 if found := part and part.first_not_finite(nan_allowed):
                     row = rows.start + found[0]
                     column = found[1]
-                    gap = math.isnan(found[2])
+                    missing = math.isnan(found[2])
                     place = f"{self.label(column)}, row {row}" if name == "X" else f"row {row}"
                     cure = (
-                        self._cure_for_gap(column)
-                        if name == "X" and gap
+                        self._cure_for_missing(column)
+                        if name == "X" and missing
                         else "Drop that row, or replace the value"
                     )
-                    what = "NaN (a missing value)" if gap else "infinity"
+                    what = "NaN (a missing value)" if missing else "infinity"
                     raise ValueError(f"{name} contains {what} at {place}. {cure}.")

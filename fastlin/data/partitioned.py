@@ -89,11 +89,11 @@ class DaskRows(Rows):
         packed = [zlib.compress(piece.tobytes(), 1) for piece in pieces]
         return DaskRows(self.source, weighted, self.example, self.lengths, (*self.extras, packed))
 
-    def sampling_gap(self, wanted: int) -> int:
+    def sampling_stride(self, wanted: int) -> int:
         return max(self.count // self.kept.count, 3) if self.kept else 1
 
-    def sample(self, gap: int, totals: Floats | None) -> "DaskRows | None":
-        return self.kept if gap >= self.sampling_gap(gap) else None
+    def sample(self, stride: int, totals: Floats | None) -> "DaskRows | None":
+        return self.kept if stride >= self.sampling_stride(stride) else None
 
 
 @dataclass
@@ -115,6 +115,7 @@ class Survey:
             target, totals = replace(target, classes=classes), np.zeros(len(classes))
             for part in self, other:
                 assert part.target.classes is not None
+                assert part.totals is not None
                 totals[np.searchsorted(classes, part.target.classes)] += part.totals
         summary = self.summary and other.summary and self.summary.merged(other.summary)
         moments = self.moments and other.moments and self.moments.merged(other.moments)
@@ -124,10 +125,10 @@ class Survey:
 
 def _stand_in(block: MemoryRows, totals: Floats | None, quota: int, seed: int) -> MemoryRows:
     """About `quota` rows, weighted to stand for the whole partition."""
-    gap = min(block.count // quota, block.count // RUN)
-    if gap < 2:
+    stride = min(block.count // quota, block.count // RUN)
+    if stride < 2:
         return block.take(np.arange(block.count))
-    sample = block.sample(gap, totals, seed)
+    sample = block.sample(stride, totals, seed)
     inflation = block.total_weight() / (sample.total_weight() or 1.0)
     return sample.weighted_by(np.full(sample.count, inflation))
 

@@ -90,12 +90,12 @@ class Rows(ABC):
     def _measure_moments(self) -> Moments:
         return self.reduce(lambda block: block.moments(), Moments.merged)
 
-    def sampling_gap(self, wanted: int) -> int:
-        """The gap between sampled rows, given the one that would suit a solver."""
+    def sampling_stride(self, wanted: int) -> int:
+        """The stride between sampled rows, given the one that would suit a solver."""
         return 1
 
-    def sample(self, gap: int, totals: Floats | None) -> "Rows | None":
-        """About one row in `gap`, and more of classes with small `totals`; or None."""
+    def sample(self, stride: int, totals: Floats | None) -> "Rows | None":
+        """About one row in `stride`, and more of classes with small `totals`; or None."""
         return None
 
     # Other rows

@@ -12,12 +12,12 @@ def rare_classes(totals: Floats) -> Array:
 
 
 def sampled_rows(
-    labels: Array, gap: int, totals: Floats | None, seed: int
+    labels: Array, stride: int, totals: Floats | None, seed: int
 ) -> tuple[Array, Floats | None]:
-    """About one row in `gap`; and how many each stands for, if that differs between them."""
+    """About one row in `stride`; and how many each stands for, if that differs between them."""
     # The runs start at random, as rows often come in cycles.
-    starts = np.arange(0, len(labels) - RUN * gap + 1, RUN * gap)
-    starts += RUN * np.random.default_rng(seed).integers(gap, size=len(starts))
+    starts = np.arange(0, len(labels) - RUN * stride + 1, RUN * stride)
+    starts += RUN * np.random.default_rng(seed).integers(stride, size=len(starts))
     spaced = (starts[:, None] + np.arange(RUN)).ravel()
     rare = np.zeros(1, bool) if totals is None else rare_classes(totals)
     if not rare.any():

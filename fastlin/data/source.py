@@ -1,4 +1,4 @@
-"""Dask collections as aligned partitions of (X, y, weights, offset, exposure), and work that is run on them."""
+"""Dask collections as aligned partitions of (X, y, weights, offset, exposure)."""
 
 import copy
 import re
@@ -237,7 +237,7 @@ class _Opaque:
 
 
 def map_rows(X: Any, function: Callable[..., Any], example: Any, *offsets: Any) -> Any:
-    """`function` of each partition and its `offsets`, lazily. `example` is its result for no rows."""
+    """`function` of each partition and its `offsets`. `example` is its result for no rows."""
 
     def apply(part: Any, *beside: Any) -> Any:
         try:

@@ -55,8 +55,8 @@ class Stream:
     def merged(self, other: "Stream") -> "Stream":
         weight = self.weight + other.weight
         share = other.weight / weight
-        gap = (other.shift - self.shift) + (other.offset - self.offset)
-        link = math.sqrt(self.weight * share) * gap
+        change = (other.shift - self.shift) + (other.offset - self.offset)
+        link = math.sqrt(self.weight * share) * change
         shift = self.shift + (other.shift - self.shift) * share
         extremes = None
         if self.extremes is not None and other.extremes is not None:
@@ -67,7 +67,7 @@ class Stream:
             self.count + other.count,
             weight,
             shift,
-            (self.shift - shift) + self.offset + share * gap,
+            (self.shift - shift) + self.offset + share * change,
             self.evenness + (other.evenness - self.evenness) * share,
             extremes,
             merge_digits(self.digits, other.digits),

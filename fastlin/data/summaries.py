@@ -66,17 +66,19 @@ class ColumnSummary(Spread):
 
     def about(self, shift: Floats) -> Floats:
         """The table that a pass with another shift would have returned."""
-        table, gap = self.table.copy(), self.shift - shift
-        table[SUM] += self.weight * gap
-        table[SQUARES] += gap * (self.sums + table[SUM])
+        table, change = self.table.copy(), self.shift - shift
+        table[SUM] += self.weight * change
+        table[SQUARES] += change * (self.sums + table[SUM])
         return table
 
     def merged(self, other: "ColumnSummary") -> "ColumnSummary":
         """The summary of both sets of rows."""
         both = self.weight + other.weight
         start = np.where(self.weight > 0, self.shift, other.shift)
-        gap = np.where(other.weight > 0, other.shift - start, 0.0)
-        shift = start + gap * np.divide(other.weight, both, out=np.zeros_like(both), where=both > 0)
+        change = np.where(other.weight > 0, other.shift - start, 0.0)
+        shift = start + change * np.divide(
+            other.weight, both, out=np.zeros_like(both), where=both > 0
+        )
         return ColumnSummary(shift, merge_tables(self.about(shift), other.about(shift)))
 
 
@@ -98,8 +100,8 @@ class Moments(Spread):
 
     def _change(self, shift: Floats) -> tuple[Floats, Floats]:
         """(a, b), such that another shift adds the outer products ab and ba."""
-        gap = np.append(self.shift - shift, 0.0)
-        return gap, self.gram[-1] + 0.5 * self.weight * gap
+        change = np.append(self.shift - shift, 0.0)
+        return change, self.gram[-1] + 0.5 * self.weight * change
 
     def about(self, shift: Floats) -> Floats:
         """The Gram matrix that a pass with another shift would have returned."""

@@ -133,7 +133,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             offsets, (X, given) = Offsets.of(given), split_offsets(X, given)
         if type(X) is np.ndarray or not is_dask(X):
             columns, block = Columns.learn(self, X, sample_weight, self._encoding())
-            block.offset = read_offset(*given, block.count)
+            block.offset = read_offset(block.count, *given)
             return Data(block, columns, self._read_target(block, y), offsets)
         source, local = Source.of(X, y, sample_weight, *given), clone(self)
         source.verbose = bool(getattr(self, "verbose", False))
@@ -192,8 +192,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         problem, found, penalty = fit.problem, fit.solution.coefficients, fit.problem.penalty
         if not math.isfinite(sum(found.intercept.tolist(), float(found.coef.sum()))):
             raise ValueError("The coefficients overflow. Change the units of X or y.")
-        if doubt := fit.solution.certificate.doubt:
-            warnings.warn(doubt, ConvergenceWarning, stacklevel=4)
+        if warning := fit.solution.certificate.warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=4)
         l1, l2 = problem.l1 if problem.has_l1 else 0.0, problem.l2
         if penalty.by_target is not None:
             l2 = np.outer(penalty.by_target, l2)
@@ -245,7 +245,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _scoring_rows(
         self, X: Any, y: Any, sample_weight: Any, given: Given = NOT_GIVEN, training: bool = False
     ) -> Rows:
-        """Rows to judge the model on; if `training`, the ones that it was fitted on."""
+        """Rows to score the model on; if `training`, the ones that it was fitted on."""
         columns, (X, y) = Columns.of(self), split_target(X, y)
         X, given = self._with_offsets(X, given)
         if is_dask(X):
@@ -259,17 +259,15 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         # Training rows of no weight may hold levels that the model does not know.
         unseen_allowed = self._unseen_allowed() or (training and sample_weight is not None)
         rows = columns.read(X, self.n_jobs, unseen_allowed, training)
-        rows.weights, rows.offset = (
-            read_weights(sample_weight, rows.count),
-            read_offset(*given, rows.count),
-        )
+        rows.weights = read_weights(sample_weight, rows.count)
+        rows.offset = read_offset(rows.count, *given)
         return self._match_target(rows, y)
 
     def _predict_rows(
         self, X: Any, *given: Any, kind: int, finish: Callable[[Floats], Array]
     ) -> Array:
         rows = Columns.of(self).read(X, self.n_jobs, self.unseen == "average")
-        rows.offset = read_offset(*given, rows.count) if given else None
+        rows.offset = read_offset(rows.count, *given) if given else None
         found = self._coefficients(rows)
         return finish(rows.predict(kind, found.coef, found.intercept))
 
@@ -315,7 +313,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _obstacle(self) -> str | None:
         """Why p-values of this fit would mislead, and how to get real ones."""
         if np.any(self._l2) or np.any(self._l1):
-            return f"No p-values: a penalty biases the estimates. For real ones, fit {self._unpenalised}."
+            cure = self._unpenalised
+            return f"No p-values: a penalty biases the estimates. For real ones, fit {cure}."
         if self._class_weights is not None:
             return (
                 "No p-values: class weights distort the likelihood. For real ones, fit without "
@@ -373,7 +372,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         weights : "counts" or "sampling"
-            What `sample_weight` means: copies of a row, or 1 / its chance of being drawn.
+            What `sample_weight` means: copies of a row, or 1 / its sampling probability.
         errors : "classical", "HC0", "HC1" or "HC3"
             The default is classical errors, or HC1 for sampling weights.
         level : float

@@ -1,4 +1,4 @@
-"""For scores and fits that are not ours to run in place: copies of rows, and scikit-learn's scorers."""
+"""For scores and fits that are not ours: copies of rows, and scikit-learn's scorers."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A model and its data, ready for cross-validation: as a problem if possible, and else by refits."""
+"""A model and its data, ready for cross-validation: as a problem if possible, or by refits."""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator

@@ -86,7 +86,7 @@ class Information:
         kept, root = self.basis.kept, self.root.transpose(1, 0, 2).reshape(self.basis.size, -1)
         coef = np.zeros((block.columns, root.shape[1]))
         coef[kept] = root[: len(kept)]
-        values = block.X.times(self.shift, coef) + root[-1]
+        values: Floats = block.X.times(self.shift, coef) + root[-1]
         values += 0.0 if mixed is None else mixed @ root[len(kept) : -1]
         return values.reshape(block.count, len(self.root), -1)
 
@@ -114,7 +114,7 @@ class Information:
             if jackknife or not single:
                 whitened = self._whitened(block, mixed)
             if jackknife:
-                own = weights if sampled else 1.0 * (weights > 0)
+                own = weights if sampled else (weights > 0).astype(np.float64)
                 residuals = _inflated(residuals, self._leverages(block, whitened, own))
             residuals = residuals * (weights if sampled else np.sqrt(weights))[:, None]
             if single:

@@ -130,7 +130,7 @@ def _obstacle(rows: Rows, fit: Coefficients, request: Request) -> str | None:
         free = Problem(rows, request.family, Penalty(), request.fit_intercept)
         if direction := separating_direction(free, fit):
             return (
-                f"No p-values. {no_optimum(free, direction).doubt} "
+                f"No p-values. {no_optimum(free, direction).warning} "
                 "For real ones, drop those columns or merge their rare levels."
             )
     return None

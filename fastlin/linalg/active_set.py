@@ -4,6 +4,8 @@ This is the active-set method of Lawson and Hanson (1974), with signs (Osborne, 
 Turlach, 2000). It never forms a Hessian, so it keeps its digits on nearly collinear columns.
 """
 
+from typing import Literal
+
 import numpy as np
 from scipy.linalg import qr, qr_delete, qr_insert, solve_triangular
 
@@ -12,7 +14,7 @@ from fastlin.linalg.tolerances import EDGE, EPS, ROUNDING
 
 
 class ActiveSet:
-    """Minimises |residual + root @ (coef - start)|**2 / 2 + l1 @ |coef|, with coef[positive] >= 0."""
+    """Minimises |residual + root @ (coef - start)|**2 / 2 + l1 @ |coef|; coef[positive] >= 0."""
 
     def __init__(
         self, root: Floats, residual: Floats, start: Floats, l1: Floats, positive: Array
@@ -36,7 +38,8 @@ class ActiveSet:
         count = len(self.support)
         if not count:
             return right[:0]
-        square, form = self.upper[:count], int(transposed)
+        square = np.asarray(self.upper[:count], np.float64)
+        form: Literal["N", "T"] = "T" if transposed else "N"
         return np.asarray(solve_triangular(square, right[:count], form, check_finite=False))
 
     def _move(self, change: Floats, most: float) -> float:

@@ -1,4 +1,4 @@
-"""Combinations of columns that are zero, and the minimum-norm solution among those that tie."""
+"""Combinations of columns that are zero, and the minimum-norm solution along them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class NullSpace:
     @staticmethod
     def of_vectors(vectors: Floats, own: Array) -> "NullSpace":
         """Each null vector has a one in its `own` column, where the others have zeros."""
-        involved = vectors.any(axis=0)
+        involved = np.asarray(vectors.any(axis=0))
         involved[own] = False
         independent = np.flatnonzero(involved)
         effects = np.hstack((np.eye(len(independent)), -vectors[:, independent].T))
@@ -92,7 +92,7 @@ class NullSpace:
         return np.asarray(spread / metric)
 
     def minimum_norm(self, coef: Floats, metric: Floats, signs: Floats) -> Floats:
-        """Of the coefficients that tie with `coef` and have coef * signs >= 0, the least."""
+        """Of the coefficients with the effects of `coef` and coef * signs >= 0, the least."""
         signs, start = signs[self.columns], coef[self.columns]
         found = self.effects @ start @ self.spreader(metric)
         if (wrong := found * signs < 0).any():
@@ -108,7 +108,7 @@ class NullSpace:
 
 
 def _least_distance(effects: Floats, unbounded: Floats, signs: Floats) -> Floats | None:
-    """The shortest x with the `effects` of the shortest `unbounded` one, and x * signs >= 0.
+    """The least x with the `effects` of the least `unbounded` one, and x * signs >= 0.
 
     It is a combination of their rows, cut off at zero. Newton's method on the dual problem finds
     which (Mangasarian, 2004).

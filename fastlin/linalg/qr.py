@@ -9,7 +9,7 @@ from fastlin.arrays import Array, Floats
 def r_factor(*parts: Floats, columns: int | None = None) -> Floats:
     """The R factor of the parts, stacked. Applied to R factors, it is TSQR (Demmel et al., 2012).
 
-    Only the first `columns` are reduced. The others are targets, whose products with those it keeps.
+    Only the first `columns` are reduced. The others are targets, which are only rotated.
     """
     matrix = np.vstack(parts)
     if columns is None or matrix.shape[1] < 2 * columns:

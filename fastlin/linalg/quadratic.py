@@ -22,8 +22,8 @@ class Quadratic:
     ) -> tuple[Floats, Floats]:
         """The minimum for each multiple of the penalties, up to one that does not settle.
 
-        Also the rcond of each one's support. Given the slopes' `noise`, it is zero where a tie is
-        possible, and `enough` is a share of the penalty.
+        Also the rcond of each one's support. Given the slopes' `noise`, it is zero where other
+        solutions are possible, and `enough` is a share of the penalty.
         """
         size, length = len(l1), len(strengths)
         found, rconds = np.empty((length, size)), np.empty(length)
@@ -34,7 +34,7 @@ class Quadratic:
         return found[:count], rconds[:count]
 
     def minimise(self, l1: Floats, l2: Floats, enough: float) -> float:
-        """A coordinate that would gain less than `enough` is settled. Returns the support's rcond."""
+        """A coordinate that would gain less than `enough` is settled. Returns an rcond."""
         return float(self.follow(l1, l2, np.ones(1), enough)[1].sum())
 
     def approach(self, l1: Floats, l2: Floats) -> bool:

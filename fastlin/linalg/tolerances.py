@@ -11,7 +11,7 @@ EPS_FLOAT32 = 2.0**-23
 ROUNDING = 8 * EPS
 """A combination of columns is zero if it is this small beside its terms."""
 NEGLIGIBLE_PENALTY = 1e-20
-"""Of a column's sum of squares. Such a penalty only chooses among solutions that tie."""
+"""Of a column's sum of squares. Such a penalty only chooses among the minima of the loss."""
 GRAM_ZERO = 1e-11
 """A pivot that a Gram matrix cannot tell from zero, allowing for a few thousand columns."""
 GRAM_NOISE = 1e-9
@@ -56,7 +56,7 @@ SETTLED = 1e-24
 PATH_SETTLED = 1e-20
 """The same along a path, where it is a share of the penalty."""
 EDGE = 1e-9
-"""A zero whose slope is within this share of its L1 penalty may tie with the others."""
+"""A zero whose slope is within this share of its L1 penalty may be nonzero in another solution."""
 STALE_SCORES = 4.0
 """Once a column has moved some score by this much, a row's curvature may have changed fifty-fold
 (Bach, 2010), so an older Hessian can no longer certify an answer."""

@@ -49,7 +49,7 @@ class Matrix(ABC):
         """The columns that have entries, if enough have none to be worth dropping."""
         return None
 
-    def widest_gap(self) -> int:
+    def widest_stride(self) -> int:
         """A sample of one row in more than this many would miss some column."""
         return self.rows
 

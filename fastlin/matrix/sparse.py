@@ -119,7 +119,7 @@ class Sparse(Matrix):
         parts = self.starts, self.indices, self.values, self.columns
         return Sparse(*parts, dense, self.places, self._categories)
 
-    def widest_gap(self) -> int:
+    def widest_stride(self) -> int:
         if self.columns * 30 > self.entries / 3:
             return 1
         counts = np.zeros(self.columns)

@@ -38,8 +38,8 @@ def log_loss(
     classes, numbers = _class_numbers(truth, labels)
     if classes != (2 if probabilities.ndim == 1 else probabilities.shape[1]):
         raise ValueError(
-            f"There are {classes} classes, but y_proba has shape {probabilities.shape}. Pass them all "
-            "as labels=."
+            f"There are {classes} classes, but y_proba has shape {probabilities.shape}. "
+            "Pass them all as labels=."
         )
     if not 0 <= probabilities.min() <= probabilities.max() <= 1:
         raise ValueError("y_proba must hold probabilities, between 0 and 1.")
@@ -58,7 +58,7 @@ def log_loss(
 
 
 def roc_auc_score(y_true: Any, y_score: Any, *, sample_weight: Any = None, **options: Any) -> Any:
-    """The chance that a positive row scores above a negative one, with ties counting half.
+    """The probability that a positive row scores above a negative one, with ties counting half.
 
     With more options, such as `multi_class` or `max_fpr`, the call goes to scikit-learn.
     """

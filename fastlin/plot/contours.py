@@ -10,8 +10,8 @@ from scipy.interpolate import RectBivariateSpline
 from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 
-from fastlin import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.arrays import Floats
+from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.parameters import count
 from fastlin.plot.canvas import COLOURS, axes, legend
 from fastlin.plot.costs import cost_history

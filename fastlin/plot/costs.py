@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from fastlin import LearningRateSearch
 from fastlin.arrays import Floats
+from fastlin.estimators.learning_rate import LearningRateSearch
 from fastlin.parameters import count
 from fastlin.plot.canvas import axes, legend, legend_beside, spaced
 from fastlin.plot.inputs import require

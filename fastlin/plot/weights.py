@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from fastlin import RidgeCV, Summary
 from fastlin.arrays import Floats
+from fastlin.estimators.ridge_cv import RidgeCV
+from fastlin.inference.table import Summary
 from fastlin.plot.canvas import GUIDE, LITERAL, axes, legend_beside, point_style, spaced, spread_out
 from fastlin.plot.inputs import as_table, last_step, require, steps_of
 

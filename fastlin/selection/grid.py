@@ -75,7 +75,8 @@ def _entry_strengths(unit: Problem) -> Floats:
     if len(free := np.flatnonzero(unit.free)):
         fit = solve(unit.take_columns(free).with_strength(0.0)).widened(free, rows.columns)
         parameters = objective.parameters_of(fit.coefficients)
-    return np.maximum(unit.push(objective.at(parameters).gradient[:, :-1]), 0).max(axis=0) / unit.l1
+    slopes = unit.feasible_slopes(objective.at(parameters).gradient[:, :-1])
+    return np.asarray(slopes.max(axis=0, initial=0.0) / unit.l1)
 
 
 def scaled_strengths(unit: Problem, count: int | None, depth: float) -> Floats:

@@ -130,7 +130,7 @@ class LeftOut:
 
 
 def _singly(measure: Callable[[Floats], Floats], strengths: Floats) -> Floats:
-    """With no penalty, columns may tie that any penalty tells apart, so nothing can be shared."""
+    """With no penalty, collinear columns have a null space that any penalty removes."""
     return np.concatenate([measure(strength) for strength in strengths[:, None]], axis=-1)
 
 

@@ -52,8 +52,8 @@ class FoldPaths:
         fold = copy.copy(fold)  # so that its weights do not outlive its turn
         unit = unit.on(fold.train)
         path = solve_path(unit, strengths, self.limits)
-        for doubt in path.doubts:
-            warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+        for warning in path.warnings:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         path.coef = fold.completed(path.coef)
         paths = np.concatenate((path.coef, path.intercept[:, :, None]), axis=2).transpose(1, 2, 0)
         known = self.validator.known_classes(unit.family.classes)

@@ -136,8 +136,8 @@ class CrossValidator:
         own = problem.on(fold.train)
         same_classes = own.family.outputs == problem.family.outputs
         solution = solver(own, start if same_classes else None)
-        if solution.certificate.doubt:
-            warnings.warn(solution.certificate.doubt, ConvergenceWarning, stacklevel=5)
+        if solution.certificate.warning:
+            warnings.warn(solution.certificate.warning, ConvergenceWarning, stacklevel=5)
         found = solution.coefficients
         fits = [Coefficients(fold.completed(found.coef), found.intercept)]
 

@@ -184,7 +184,7 @@ class Basis:
         return self.null_space.spreader(self.metric)
 
     def minimum_norm(self, parameters: Floats, shift: Floats) -> Floats:
-        """The shortest parameters, of a pass about `shift`, that give the same scores."""
+        """The minimum-norm parameters, of a pass about `shift`, that give the same scores."""
         if not len(self.null):
             return parameters
         columns, moved = self.null_space.columns, parameters.copy()
@@ -197,8 +197,8 @@ class Basis:
         """As the parameters of a pass about `shift`."""
         parameters: Floats = coordinates[:, len(self.kept) : -1] @ self.mixed
         parameters[:, self.kept] += coordinates[:, : len(self.kept)]
-        gap = shift[: len(self.shift)] - self.shift
-        parameters[:, -1] += coordinates[:, -1] + parameters[:, :-1] @ gap
+        change = shift[: len(self.shift)] - self.shift
+        parameters[:, -1] += coordinates[:, -1] + parameters[:, :-1] @ change
         return parameters
 
     def reduced(self, gradient: Floats, shift: Floats) -> Floats:

@@ -21,7 +21,7 @@ from fastlin.linalg.tolerances import ACCURACY, EPS
 class Certificate:
     holds: bool
     gap: float = 0.0  # the most by which the cost, as a sum over the rows, is above its minimum
-    doubt: str | None = None  # why it does not hold, and what to do
+    warning: str | None = None  # why it does not hold, and what to do
     final: bool = False  # whether no other route could do better: the steps ran out, say
 
 
@@ -49,5 +49,5 @@ def by_step(decrement: float) -> Certificate:
     return Certificate(True, max(decrement, 0.0))
 
 
-def failed(doubt: str | None, gap: float = math.inf, final: bool = False) -> Certificate:
-    return Certificate(False, gap, doubt, final)
+def failed(warning: str | None, gap: float = math.inf, final: bool = False) -> Certificate:
+    return Certificate(False, gap, warning, final)

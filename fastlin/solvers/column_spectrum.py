@@ -36,7 +36,7 @@ class ColumnSpectrum:
         return 1 / (1 + np.outer(self.penalties, strengths - self.anchor))
 
     def path(self, strengths: Floats) -> Path | None:
-        """None if the coefficients would need refinement, or a choice among ties."""
+        """None if the coefficients would need refinement, or columns are collinear."""
         if not (self.precise and strengths.min() >= self.anchor):
             return None
         coef = (self.cross * self.shrinkage(strengths).T[:, None]) @ self.basis.T

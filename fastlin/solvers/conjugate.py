@@ -21,7 +21,7 @@ from fastlin_ext import codes, compiled
 
 MOST_PASSES = 10_000  # of one solve that must be exact
 MOST_INEXACT_PASSES = 500
-MOST_TIES = 100
+MOST_NULL_VECTORS = 100
 
 
 def _product(rows: Rows, loss: int, objective: Objective) -> Product:
@@ -40,7 +40,7 @@ class ConjugateGradients(InnerSolver):
         self.objective, self.most_passes = objective, most_passes
         self.precondition: Preconditioner | None = None
         self.passes = self.least_steps = 0
-        self.in_doubt = False  # whether a loose solve may have missed a weak direction
+        self.careful = False  # whether a loose solve may have missed a weak direction
         self.enough, self.residual = math.inf, math.inf  # squared lengths
 
     @property
@@ -62,7 +62,7 @@ class ConjugateGradients(InnerSolver):
             working(None) if family.outputs > 1 else product_rows, objective
         )
         # Rows that dominate the curvature of some classes may have none for the others.
-        apart = range(family.outputs) if family.outputs > 1 and self.in_doubt else ()
+        apart = range(family.outputs) if family.outputs > 1 and self.careful else ()
         self.by_class = [Preconditioner(working(output), objective) for output in apart]
         self.then, self.cost_then = point.parameters, point.cost
         self.rcond = min(one.rcond for one in (self.precondition, *self.by_class))
@@ -90,9 +90,9 @@ class ConjugateGradients(InnerSolver):
             self._renew(point, rows)
         assert self.precondition
         forcing = min(max(math.sqrt(state[codes.LENGTH]), 0.01), 0.3)
-        exact = family.quadratic or self.in_doubt
+        exact = family.quadratic or self.careful
         # Rounding leaves some of the gradient in the null space, where no step can remove it.
-        floor = (100 * EPS) ** 2 * objective.baseline * self.precondition.may_tie.any()
+        floor = (100 * EPS) ** 2 * objective.baseline * self.precondition.unpenalised.any()
 
         def goal(first: float) -> float:
             if family.quadratic:  # later steps only check the first
@@ -119,28 +119,28 @@ class ConjugateGradients(InnerSolver):
             return False
         assert self.precondition
         faint = self.precondition.any_faint and self.objective.family.outputs > 1
-        if self.in_doubt or not (faint or self.residual > self._hidden):
+        if self.careful or not (faint or self.residual > self._hidden):
             return self.residual <= self._hidden
-        self.in_doubt, self.precondition = True, None if faint else self.precondition
+        self.careful, self.precondition = True, None if faint else self.precondition
         return False
 
     def escalate(self, point: Point) -> bool:
-        if self.objective.precise and self.in_doubt:
+        if self.objective.precise and self.careful:
             return False
-        self.objective.precise = self.in_doubt = True
+        self.objective.precise = self.careful = True
         self.precondition = None
         self.objective.refresh(point)
         return True
 
     def minimum_norm(self, parameters: Floats) -> Floats | None:
         assert self.precondition
-        if not self.precondition.may_tie.any():
+        if not self.precondition.unpenalised.any():
             return None
         known = self.precondition if self.objective.family.quadratic else None
-        return shortest(self.objective, parameters, known)
+        return minimum_norm(self.objective, parameters, known)
 
 
-def shortest(
+def minimum_norm(
     objective: Objective, parameters: Floats, known: Preconditioner | None = None
 ) -> Floats:
     """The minimum-norm parameters with the same scores.
@@ -150,35 +150,37 @@ def shortest(
     rows = objective.rows.features()
     precondition = known or Preconditioner(rows, objective)
     times = _product(rows, codes.SQUARED, objective)
-    metric = np.append(precondition.metric * precondition.may_tie, 0.0)
+    metric = np.append(precondition.metric * precondition.unpenalised, 0.0)
     size = np.append(precondition.squares, precondition.weight)
 
-    def tie_near(gradient: Floats) -> Floats:
+    def null_part(gradient: Floats) -> Floats:
         """The part of a step along `gradient` that changes no score."""
-        tie = step = precondition.probe(gradient)
+        null = step = precondition.probe(gradient)
         length = float(np.vdot(step, size * step))
-        for _ in range(2):  # the first solve's error along weak directions would pass for a tie
+        for _ in range(2):  # the first solve's error along weak directions would pass for null
             enough = lambda _: CG_ACCURACY**2 * length  # noqa: E731
-            found = conjugate_gradients(times, precondition, times(tie), enough, MOST_PASSES)
-            tie = precondition.without_null(tie - found.solution)
-            if not np.vdot(tie, size * tie) > NULL_SPACE_ACCURACY**2 * length:
-                return 0 * tie
-        return tie
+            found = conjugate_gradients(times, precondition, times(null), enough, MOST_PASSES)
+            null = precondition.without_null(null - found.solution)
+            if not np.vdot(null, size * null) > NULL_SPACE_ACCURACY**2 * length:
+                return 0 * null
+        return null
 
-    def shortened(row: Floats) -> Floats:
+    def projected(row: Floats) -> Floats:
         def goal(first: float) -> float:
             return NULL_SPACE_ACCURACY**2 * first
 
         return (
             row
-            - conjugate_gradients(metric.__mul__, tie_near, metric * row, goal, MOST_TIES).solution
+            - conjugate_gradients(
+                metric.__mul__, null_part, metric * row, goal, MOST_NULL_VECTORS
+            ).solution
         )
 
     parameters = precondition.without_null(parameters)
-    if not (precondition.may_tie & ~precondition.explained).any():
+    if not (precondition.unpenalised & ~precondition.explained).any():
         return parameters
-    # Coefficients that no tie involves may be far larger, and would drown the others.
+    # Coefficients that are in no null vector may be far larger, and would drown the others.
     noise = np.random.default_rng(0).normal(size=(1, len(size)))
-    tie = np.square(tie_near(noise * np.sqrt(size))[0]) * size
-    metric *= tie > NULL_SPACE_ACCURACY**2 * 1e-4 * tie.sum()
-    return np.vstack([shortened(row[None]) for row in parameters])
+    null = np.square(null_part(noise * np.sqrt(size))[0]) * size
+    metric *= null > NULL_SPACE_ACCURACY**2 * 1e-4 * null.sum()
+    return np.vstack([projected(row[None]) for row in parameters])

@@ -3,8 +3,8 @@
 A pass gives the gradient in every column. The nonzero coefficients, and the zeros that violate the
 KKT conditions the most, form a small quadratic model that is minimised exactly.
 
-The edge is the coefficients that are nonzero or about to be. Only they can tie, and only if their
-columns are nearly collinear can a step that looks negligible hide a better point.
+The edge is the coefficients that are nonzero or about to be. Only if their columns are nearly
+collinear can there be other solutions, or a better point behind a step that looks negligible.
 """
 
 import math
@@ -26,10 +26,10 @@ from fastlin.linalg.tolerances import (
 )
 from fastlin.solvers.certificate import Certificate, by_gap
 from fastlin.solvers.inner import InnerSolver
-from fastlin.solvers.large_support import shortest_on, sweep_columns
+from fastlin.solvers.large_support import minimum_norm_on, sweep_columns
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.plan import LARGEST_MATRIX
-from fastlin.solvers.quadratic_model import QuadraticModel, RootModel
+from fastlin.solvers.quadratic_model import QuadraticModel, SquareRootModel
 from fastlin_ext import codes, compiled
 
 LEAST_WORKING_SET, LARGEST_WORKING_SET = 100, 2500  # coefficients. More are taken in turns
@@ -44,7 +44,7 @@ class CoordinateDescent(InnerSolver):
     def __init__(self, objective: Objective) -> None:
         self.usable = objective.reach[:-1] > 0
         self.model: QuadraticModel | None = None
-        self.root: RootModel | None = None
+        self.root: SquareRootModel | None = None
         self.working = np.zeros(0, np.intp)
         self.lengths = objective.lengths.copy()  # under the latest working weights that are known
         self.stale = True  # whether the model is too unlike the loss here
@@ -85,7 +85,9 @@ class CoordinateDescent(InnerSolver):
     def _violations(self, point: Point) -> Floats:
         coef, slope = point.parameters[:, :-1], point.gradient[:, :-1]
         unbalanced = np.abs(slope + self.l1 * np.sign(coef))
-        return np.where(coef != 0, unbalanced, self.objective.problem.push(slope) - self.l1)
+        return np.where(
+            coef != 0, unbalanced, self.objective.problem.feasible_slopes(slope) - self.l1
+        )
 
     def _edge(self, point: Point, blur: float = 0.0) -> Array:
         """`blur` is how far the scores may yet move."""
@@ -114,9 +116,9 @@ class CoordinateDescent(InnerSolver):
     def most_violated(self, point: Point, violations: Floats, count: int) -> Array:
         """The nonzero coefficients' columns, and those whose zeros would gain the most."""
         rows, outputs = self.objective.rows, len(point.parameters)
-        most = min(max(self.largest // outputs, 10), np.count_nonzero(self.usable))
+        most = min(max(self.largest // outputs, 10), int(np.count_nonzero(self.usable)))
         support = point.parameters[:, :-1].any(axis=0)
-        nonzero = np.count_nonzero(support)
+        nonzero = int(np.count_nonzero(support))
         count = max(count, min(int(1.6 * nonzero), nonzero + LARGEST_WORKING_SET // 2))
         if (
             self.objective.family.quadratic
@@ -131,7 +133,7 @@ class CoordinateDescent(InnerSolver):
         return np.sort(np.argpartition(-urgency, count - 1)[:count])
 
     def _covers(self, edge: Array) -> bool:
-        return np.count_nonzero(edge[:, self.working]) == np.count_nonzero(edge)
+        return bool(np.count_nonzero(edge[:, self.working]) == np.count_nonzero(edge))
 
     def _choose(self, point: Point) -> bool:
         """Set the working set. Returns whether the last one lacked a column that wants to move."""
@@ -209,11 +211,11 @@ class CoordinateDescent(InnerSolver):
     def _careful_step(self, point: Point) -> Floats:
         root = self.root
         if not root or self.working is not root.working or not self.objective.family.quadratic:
-            self.root = root = RootModel(self.objective, point, self.working)
+            self.root = root = SquareRootModel(self.objective, point, self.working)
             lengths = root.lengths.reshape(len(point.parameters), -1).max(axis=0)
             self.lengths[self.working] = lengths[: len(self.working)]
         step, self.exact = root.step(self.objective, point)
-        if root.is_among_ties(step, point.cost):  # which a line search could not judge
+        if root.is_in_null_space(step, point.cost):  # which a line search could not judge
             self.objective.refresh(point, point.parameters - step)
             step, self.exact = root.step(self.objective, point)
         return step
@@ -256,11 +258,11 @@ class CoordinateDescent(InnerSolver):
         return self._is_regular(self.model, edge) or not self.escalate(point)
 
     def _are_exact(
-        self, model: QuadraticModel, chosen: Array, matrix: Floats, ties: NullSpace
+        self, model: QuadraticModel, chosen: Array, matrix: Floats, null_space: NullSpace
     ) -> bool:
-        """Whether the rows bear out a Hessian's null space, and it is well conditioned otherwise."""
-        objective, count = self.objective, len(ties.effects)
-        dependent, places = ties.columns[count:], chosen[ties.columns]
+        """Whether the rows bear out a Hessian's null space, and the rest is well conditioned."""
+        objective, count = self.objective, len(null_space.effects)
+        dependent, places = null_space.columns[count:], chosen[null_space.columns]
         others = np.delete(np.arange(len(matrix)), dependent)
         if Cholesky.of(matrix[np.ix_(others, others)]).rcond < LEAST_RCOND:
             return False
@@ -270,7 +272,7 @@ class CoordinateDescent(InnerSolver):
             matrix.diagonal()[dependent]
         )
         null = np.zeros(len(model.matrix))
-        null[places] = np.append(-ties.effects[:, count:] @ amounts, amounts)
+        null[places] = np.append(-null_space.effects[:, count:] @ amounts, amounts)
         move = model.move(null, objective.rows.columns)
         move -= move[0] * (len(move) > 1)
         rows, origin = (
@@ -280,19 +282,19 @@ class CoordinateDescent(InnerSolver):
         length = math.sqrt(2 * rows.loss(codes.SQUARED, origin, move))
         return bool(length <= 0.1 * GRAM_ZERO * (np.abs(move[:, :-1]) @ objective.lengths).max())
 
-    def _shortest(self, point: Point, edge: Array) -> Floats | None:
-        """The minimum-norm point among those that tie. None if a Hessian cannot tell which do."""
+    def _minimum_norm(self, point: Point, edge: Array) -> Floats | None:
+        """The minimum-norm point with the same cost. None if a Hessian cannot tell."""
         objective, problem, model = self.objective, self.objective.problem, self.model
         coef, slope = point.parameters[:, :-1], point.gradient[:, :-1]
-        may_tie = edge & (objective.l2[:-1] <= NEGLIGIBLE_PENALTY * objective.lengths**2)
+        unpenalised = edge & (objective.l2[:-1] <= NEGLIGIBLE_PENALTY * objective.lengths**2)
         large = np.count_nonzero(edge) > LARGEST_WORKING_SET
-        if not coef[may_tie if self.only_scored or large else edge].any():
+        if not coef[unpenalised if self.only_scored or large else edge].any():
             return point.parameters
         signs = np.where(problem.positive, 1.0, -np.sign(slope) * (self.l1 > 0))
         signs = np.where((coef != 0) & (signs != 0), np.sign(coef), signs)
         if not (model and self.working is model.working and self._covers(edge)):
             if large and len(edge) == 1:
-                return shortest_on(objective, point.parameters, may_tie[0], signs[0])
+                return minimum_norm_on(objective, point.parameters, unpenalised[0], signs[0])
             model, self.rcond = (
                 QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0))),
                 0.0,
@@ -300,21 +302,23 @@ class CoordinateDescent(InnerSolver):
         if self._is_regular(model, edge):
             return point.parameters
         chosen, matrix = self._hessian_on(model, edge)
-        ties = NullSpace.of_gram(matrix)
+        null_space = NullSpace.of_gram(matrix)
         if not (self.only_scored or large):
-            tied = ties and model.own(may_tie)[chosen[ties.columns]].all()
-            if not (ties and tied and self._are_exact(model, chosen, matrix, ties)):
+            free = null_space and model.own(unpenalised)[chosen[null_space.columns]].all()
+            if not (null_space and free and self._are_exact(model, chosen, matrix, null_space)):
                 return None
-        if not ties:
+        if not null_space:
             return point.parameters
         found, metric = model.own(coef), model.for_each(problem.metric)
-        found[chosen] = ties.minimum_norm(found[chosen], metric[chosen], model.own(signs)[chosen])
+        found[chosen] = null_space.minimum_norm(
+            found[chosen], metric[chosen], model.own(signs)[chosen]
+        )
         return point.parameters - model.step(point, found)
 
     def certify(self, point: Point, tolerance: float) -> tuple[Floats, Certificate] | None:
         objective = self.objective
         if objective.precise and self._covers(point.parameters[:, :-1] != 0):
-            return None  # the careful steps break ties themselves, and see what a gap cannot
+            return None  # the careful steps find the minimum norm, and see what a gap cannot
         share = tolerance if objective.family.quadratic else 1e-3 * tolerance
         allowed = share * point.cost if objective.problem.has_l1 else share**2 * objective.baseline
         if not (certificate := by_gap(self.gap(point), allowed)):
@@ -327,11 +331,11 @@ class CoordinateDescent(InnerSolver):
             )
             if not self._covers(outside & edge & (point.parameters[:, :-1] == 0)):
                 return None
-        shortest = self._shortest(point, edge)
-        if shortest is not None and shortest is not point.parameters:
-            certificate = by_gap(self.gap(objective.at(shortest)), allowed)
-        if shortest is not None and certificate:
-            return shortest, certificate
-        if objective.family.quadratic or shortest is None:
+        least = self._minimum_norm(point, edge)
+        if least is not None and least is not point.parameters:
+            certificate = by_gap(self.gap(objective.at(least)), allowed)
+        if least is not None and certificate:
+            return least, certificate
+        if objective.family.quadratic or least is None:
             self.escalate(point)
         return None

@@ -165,7 +165,7 @@ class HessianFactor:
         return self._unpacked(self.cholesky.inverse_root().T).transpose(1, 2, 0)
 
     def margins_of(self, coordinates: Floats) -> Floats:
-        """From a map of one output's parameters to coordinates, the same for the free ones of all."""
+        """From a map of one output's parameters to coordinates, that of all the free ones."""
         differences = np.eye(self.outputs)
         differences[:, self.held] -= self.outputs > 1
         whole = np.kron(differences, coordinates) if self.outputs > 1 else coordinates

@@ -29,7 +29,7 @@ class InnerSolver(ABC):
 
     @abstractmethod
     def confirm(self, point: Point, decrement: float) -> bool:
-        """Whether the last step, being negligible, proves the optimum. If not, the next one will."""
+        """Whether the last, negligible step proves the optimum. If not, the next one will."""
 
     @abstractmethod
     def escalate(self, point: Point) -> bool:
@@ -43,7 +43,7 @@ class InnerSolver(ABC):
         return
 
     def gap(self, point: Point) -> float:
-        """A bound on how far the cost is above its minimum. An L2 penalty on every column gives one."""
+        """The duality gap, which is finite if every column has an L2 penalty."""
         objective, moving = self.objective, self.objective.reach[:-1] > 0
         squares, l2 = (
             np.square(point.gradient[:, :-1]).sum(axis=0)[moving],
@@ -57,9 +57,9 @@ class InnerSolver(ABC):
         return None
 
     def minimum_norm(self, parameters: Floats) -> Floats | None:
-        """Shorter parameters with the same scores, if the steps may have strayed from those."""
+        """The least parameters with the same scores, if the steps may have strayed from those."""
         return None
 
-    def is_smooth_sailing(self) -> bool:
+    def is_well_conditioned(self) -> bool:
         """Whether the last Hessian was well conditioned, which rules out a separation."""
         return False

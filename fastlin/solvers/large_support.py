@@ -4,7 +4,7 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.tolerances import NULL_SPACE_ACCURACY, SETTLED
-from fastlin.solvers.conjugate import shortest
+from fastlin.solvers.conjugate import minimum_norm
 from fastlin.solvers.objective import Objective
 from fastlin.solvers.solution import Coefficients
 from fastlin_ext import compiled
@@ -15,7 +15,7 @@ MOST_SIGN_ROUNDS = 10
 
 
 def sweep_columns(objective: Objective, parameters: Floats) -> Floats | None:
-    """Better parameters for the squared loss, by coordinate descent on sparse columns themselves."""
+    """Better parameters for the squared loss, by coordinate descent on the sparse columns."""
     rows, shift = objective.rows.at_hand, objective.shift
     if not rows or rows.count >= 2**31:
         return None
@@ -35,10 +35,10 @@ def sweep_columns(objective: Objective, parameters: Floats) -> Floats | None:
     return improved
 
 
-def shortest_on(
+def minimum_norm_on(
     objective: Objective, parameters: Floats, edge: Array, signs: Floats
 ) -> Floats | None:
-    """The minimum-norm parameters that tie with these on the `edge` columns and keep their signs.
+    """The minimum-norm parameters with the same scores on the `edge` columns, and the same signs.
 
     It goes by conjugate gradients. A zero that would take the wrong sign stays at zero.
     """
@@ -48,7 +48,7 @@ def shortest_on(
         columns = np.flatnonzero(edge)
         part = Objective(objective.problem.take_columns(columns).with_strength(0.0))
         start = np.append(found.coef[0, columns], 0.0)[None]
-        end = shortest(part, start)
+        end = minimum_norm(part, start)
         effects = end[0, :-1] * objective.lengths[columns]
         wrong = effects * signs[columns] < -noise
         if not wrong.any():

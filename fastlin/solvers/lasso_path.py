@@ -34,7 +34,9 @@ class Follower:
 
     def _violations(self, gradient: Floats, strengths: Floats) -> Floats:
         """For each strength and zero, how far the slope exceeds the penalty, over the strength."""
-        return np.asarray(self.unit.push(gradient[:, :-1]) / strengths[:, None] - self.l1)
+        return np.asarray(
+            self.unit.feasible_slopes(gradient[:, :-1]) / strengths[:, None] - self.l1
+        )
 
     def _working(self, strengths: Floats) -> Array:
         inner, point, violations, self.foreseen = self.inner, self.newton.point, self.foreseen, None
@@ -47,7 +49,7 @@ class Follower:
 
     def _outside(self, parameters: Floats, strengths: Floats, working: Array) -> tuple[int, Array]:
         """How many of these come before the first that wants a column outside the working set,
-        and which may tie with one."""
+        and which have such a column on the edge."""
         objective, count = self.inner.objective, len(parameters)
 
         def repeated(block: MemoryRows) -> MemoryRows:
@@ -66,7 +68,7 @@ class Follower:
         return count, ((violations[:count] >= -margin) & outside).any(axis=1)
 
     def _certified(self, parameters: Floats, strength: float) -> Floats | None:
-        """The minimum-norm solution that ties with these parameters, if the duality gap allows."""
+        """The minimum-norm solution with these parameters' scores, if the duality gap allows."""
         inner = self.inner
         self.newton.pose(self.unit.with_strength(strength))
         inner.rcond = 0.0
@@ -98,16 +100,16 @@ class Follower:
         # Passes are about the means, where the best intercept is zero.
         parameters = np.zeros((len(found), len(self.l1) + 1))
         parameters[:, working] = found
-        count, doubtful = len(found), rconds < 10 * LEAST_SPECTRUM_RCOND
+        count, suspect = len(found), rconds < 10 * LEAST_SPECTRUM_RCOND
         if count and not whole:
-            count, tied = self._outside(parameters, strengths[:count], working)
-            doubtful = doubtful[:count] | tied
+            count, on_edge = self._outside(parameters, strengths[:count], working)
+            suspect = suspect[:count] | on_edge
         answers = parameters[:count, :-1].copy()
-        for k in np.flatnonzero(doubtful).tolist():
-            if (shortest := self._certified(parameters[k], float(strengths[k]))) is None:
+        for k in np.flatnonzero(suspect).tolist():
+            if (certified := self._certified(parameters[k], float(strengths[k]))) is None:
                 count = k
                 break
-            answers[k] = shortest[:-1]
+            answers[k] = certified[:-1]
         if not count:
             return None
         newton.point = inner.objective.at(parameters[count - 1 : count].copy())

@@ -56,7 +56,7 @@ class Newton:
 
     def _reset(self) -> None:
         self.state = new_state(self.inner.objective, self.limits.tolerance * self.sharpen)
-        self.best, self.shortened = self.point.parameters, False
+        self.best, self.projected = self.point.parameters, False
         self.certificate: Certificate | None = None
         self.direction: Coefficients | None = None  # along which the cost falls for ever
 
@@ -81,13 +81,13 @@ class Newton:
         return self.point is not start
 
     def _finish(self, parameters: Floats, certificate: Certificate) -> None:
-        """The certificate is for what the user gets, so a tie-break must earn it again."""
-        shorter = None if self.shortened else self.inner.minimum_norm(parameters)
-        self.best, self.shortened = parameters if shorter is None else shorter, True
-        if shorter is None:
+        """The certificate is for what the user gets, so the minimum norm must earn it again."""
+        least = None if self.projected else self.inner.minimum_norm(parameters)
+        self.best, self.projected = parameters if least is None else least, True
+        if least is None:
             self.certificate = certificate
         else:
-            self.point, self.state[codes.LEFTOVER] = self.inner.objective.at(shorter), 1.0
+            self.point, self.state[codes.LEFTOVER] = self.inner.objective.at(least), 1.0
 
     def advance(self) -> None:
         inner, point, state = self.inner, self.point, self.state
@@ -120,8 +120,8 @@ class Newton:
         if near and (found := inner.certify(self.point, self.limits.tolerance)):
             self.best, self.certificate = found
         elif inner.exhausted:
-            doubt = "Conjugate gradients had not converged. Add a penalty, or scale X."
-            self.certificate = certificates.failed(doubt)
+            warning = "Conjugate gradients had not converged. Add a penalty, or scale X."
+            self.certificate = certificates.failed(warning)
 
     def _look_for_separation(self) -> None:
         objective = self.inner.objective
@@ -147,7 +147,7 @@ class Newton:
             certificate
             and certificate.holds
             and self.steps < FEW_STEPS
-            and inner.is_smooth_sailing()
+            and inner.is_well_conditioned()
         )
         if not (easy or self.direction):
             self._look_for_separation()
@@ -159,7 +159,7 @@ class Newton:
                 if problem.is_smooth
                 else "The duality gap had not closed"
             )
-            doubt = f"{what} after {self.steps} steps. Raise max_iter."
-            certificate = certificates.failed(doubt, inner.gap(self.point), final=True)
+            warning = f"{what} after {self.steps} steps. Raise max_iter."
+            certificate = certificates.failed(warning, inner.gap(self.point), final=True)
         found = coefficients_of(inner.objective, self.best)
         return Solution(found, certificate, inner.route, self.steps)

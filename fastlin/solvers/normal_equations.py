@@ -44,8 +44,8 @@ class NormalEquations:
             whole = moments.about(shift)[:-1, :-1]
             varies = whole.diagonal() > 0
         parts = whole[:columns, :columns], whole[columns:, :columns], whole.diagonal()[columns:]
-        rest = moments.weight, varies[:columns], fit_intercept, moments
-        return NormalEquations(*parts, shift, offset, *rest)
+        rest = shift, offset, moments.weight, varies[:columns], fit_intercept, moments
+        return NormalEquations(parts[0], parts[1], parts[2], *rest)
 
     @staticmethod
     def of(rows: Rows, fit_intercept: bool) -> "NormalEquations":

@@ -45,7 +45,7 @@ class Route:
     method: Method
     reason: str = ""
     precise: bool = False  # take from the start the care that a failed certificate would bring
-    gap: int = 1  # between the rows of the sample that Hessians come from
+    stride: int = 1  # between the rows of the sample that Hessians come from
     most_passes: int = 10_000
 
 
@@ -58,22 +58,22 @@ def is_tall(rows: Rows) -> bool:
     return rows.columns <= rows.X.most_gram_columns and not by_rows
 
 
-def hessian_price(rows: Rows, outputs: int, gap: int) -> float:
-    """Of a Hessian on one row in `gap`, and its factor."""
+def hessian_price(rows: Rows, outputs: int, stride: int) -> float:
+    """Of a Hessian on one row in `stride`, and its factor."""
     size, values = outputs * (rows.columns + 1), rows.work() * outputs
     if size > LARGEST_HESSIAN:
         return math.inf
     # A pass is never cheaper than the Python around it.
-    forming = hessian_effort(rows, outputs) * values / gap
+    forming = hessian_effort(rows, outputs) * values / stride
     return (forming + size**3 / 60 + 20 * size**2 + 100_000) / (values + 80_000)
 
 
-def sampling_gap(rows: Rows, outputs: int, passes: float) -> int:
+def sampling_stride(rows: Rows, outputs: int, passes: float) -> int:
     """Enough rows for a useful Hessian, and as many more as `passes` pay for."""
     if rows.work() * outputs < LEAST_SAMPLED_VALUES:
-        return rows.sampling_gap(1)
+        return rows.sampling_stride(1)
     affordable = rows.count * min(passes / hessian_effort(rows, outputs), passes / 5)
-    return rows.sampling_gap(
+    return rows.sampling_stride(
         int(rows.count / max(affordable, 12 * (rows.columns + 1) * outputs, 1500))
     )
 
@@ -109,7 +109,7 @@ def _least_squares(problem: Problem) -> Iterator[Route]:
         yield TALL
         return
     free = problem.free
-    # With no penalty, conjugate gradients are slow to find the shortest of many solutions.
+    # With no penalty, conjugate gradients are slow to find the minimum norm.
     cells = MOST_CELLS if free.any() else MOST_QUICK_CELLS
     wide = columns >= (1.0 if rows.X.is_filled else 1.5) * rows.count and _can_fill(rows, cells)
     wide &= rows.count <= LARGEST_MATRIX
@@ -171,8 +171,8 @@ def plan(problem: Problem, warm: bool = False, hessian_passes: float = 0.3) -> I
         few = 2 * rows.count <= rows.columns and rows.count <= MOST_REDUCED_ROWS
         if few and not warm and _can_fill(rows, 0) and not problem.free.any():
             yield Route(Method.ROW_PRODUCTS, "columns outnumber rows")
-        gap = sampling_gap(rows, outputs, hessian_passes)
-        if hessian_price(rows, outputs, gap if gap >= 3 else 1) <= FIRST_HESSIAN_BUDGET:
-            yield Route(Method.NEWTON, gap=gap)
+        stride = sampling_stride(rows, outputs, hessian_passes)
+        if hessian_price(rows, outputs, stride if stride >= 3 else 1) <= FIRST_HESSIAN_BUDGET:
+            yield Route(Method.NEWTON, stride=stride)
         else:
-            yield Route(Method.PRODUCTS_FIRST, gap=gap)
+            yield Route(Method.PRODUCTS_FIRST, stride=stride)

@@ -13,7 +13,7 @@ import scipy.sparse
 from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.rows import Rows
 from fastlin.linalg.cholesky import Cholesky
-from fastlin.linalg.tolerances import GRAM_ZERO, FAINT_PENALTY, LEAST_EIGENVALUE, NEGLIGIBLE_PENALTY
+from fastlin.linalg.tolerances import FAINT_PENALTY, GRAM_ZERO, LEAST_EIGENVALUE, NEGLIGIBLE_PENALTY
 from fastlin.solvers.basis import Rounding, orthogonalise
 from fastlin.solvers.objective import Objective
 from fastlin.solvers.solution import widened
@@ -22,7 +22,7 @@ from fastlin_ext.codes import SQUARES, SUM
 
 MOST_FILLED_COLUMNS, MOST_SPARSE_COLUMNS = 512, 64  # in the block, which takes m * those**2
 OUTSIZED = 1e4  # times the median sum of squares: a measurement, and no word or level
-MOST_CANCELLATION = 1e-6  # an rcond. Past this, a combination's rounding would pass for a tie
+MOST_CANCELLATION = 1e-6  # an rcond. Past this, a combination's rounding would pass for null
 
 
 def _diagonal(squares: Floats, l2: Floats, rows: int) -> Floats:
@@ -67,14 +67,15 @@ class Preconditioner:
             least = 1e-12 * table[SQUARES] + 1e-300  # what the subtraction can resolve
             squares = np.maximum(table[SQUARES] - table[SUM] * self.offset, least)
         self.squares, self.diagonal = squares, _diagonal(squares, l2, rows.count) * moving
-        self.may_tie = moving & (l2 <= NEGLIGIBLE_PENALTY * squares)
+        self.unpenalised = moving & (l2 <= NEGLIGIBLE_PENALTY * squares)
         shares = np.where(moving, l2 / (squares + l2), 1.0)
         self.columns, self.rcond = np.zeros(0, np.intp), 1.0  # that the block's combinations use
         self.mixed, self.metric = np.zeros((0, 0)), objective.problem.metric**2
-        self.null = [
-            self._whole_category(rows, k) for k in np.unique(rows.X.categories()) if k >= 0
-        ]
-        self.explained = np.zeros(rows.columns, bool)  # the columns whose ties are all known
+        categories = range(rows.X.categories().max(initial=-1) + 1)
+        self.null: Any = [self._whole_category(rows, category) for category in categories]
+        self.explained = np.zeros(
+            rows.columns, bool
+        )  # the columns whose null vectors are all known
         faint = shares < FAINT_PENALTY
         self.any_faint = bool(faint.any())
         if self.any_faint:
@@ -83,11 +84,11 @@ class Preconditioner:
             if len(block):
                 self._orthogonalise(rows, block, l2, weight)
                 self.diagonal[block], shares[block] = 0.0, 1.0
-            # Ties abound if free columns outnumber rows. One step size for all then ends shortest.
-            free = self.may_tie & (self.diagonal > 0)
+            # If free columns outnumber rows, one step size for all ends at the minimum norm.
+            free = self.unpenalised & (self.diagonal > 0)
             if np.count_nonzero(free) >= rows.count:
                 self.diagonal[free] = (squares / metric)[free].max() * metric[free]
-        self.null = scipy.sparse.vstack([scipy.sparse.csr_array((0, rows.columns)), *self.null])
+        self.null = scipy.sparse.vstack(self.null) if self.null else np.zeros((0, rows.columns))
         self.least_eigenvalue = max(float(shares.min()), LEAST_EIGENVALUE)
         zeros = np.zeros(rows.columns)
         self.inverse = np.divide(1.0, self.diagonal, out=zeros, where=self.diagonal > 0)
@@ -119,7 +120,7 @@ class Preconditioner:
 
     def _whole_category(self, rows: Rows, category: int) -> Any:
         """Its levels sum to the intercept, so they are a null vector if all of them are free."""
-        levels = (rows.X.categories() == category) & self.may_tie
+        levels = (rows.X.categories() == category) & self.unpenalised
         whole = self.weight and abs((self.shift + self.offset)[levels].sum() - 1) < GRAM_ZERO
         return scipy.sparse.csr_array(levels[None][: bool(whole)] * 1.0)
 
@@ -128,7 +129,7 @@ class Preconditioner:
         return Cholesky.damped((self.null.multiply(self.metric) @ self.null.T).toarray())
 
     def without_null(self, parameters: Floats) -> Floats:
-        """The shortest parameters that differ from these by the null vectors that are known."""
+        """The minimum-norm parameters that differ from these by the null vectors that are known."""
         for _ in range(2 if self.null.shape[0] else 0):  # the second undoes the first's rounding
             amounts = self._null_factor.solve((self.null @ (parameters[:, :-1] * self.metric).T).T)
             change = amounts @ self.null
@@ -147,7 +148,7 @@ class Preconditioner:
         return self._apply(gradient, self.mixed)
 
     def probe(self, gradient: Floats) -> Floats:
-        """A step that has a part along every unknown null vector, and little along the weakest others."""
+        """A step along every unknown null vector, and hardly along the weakest other directions."""
         if not len(self.columns):
             return self(gradient)
         return self._apply(gradient, self.mixed[self.rconds > MOST_CANCELLATION])

@@ -98,9 +98,9 @@ class Problem:
 
     @property
     def metric(self) -> Floats:
-        """Of tied solutions, the one with the least |coef * metric| is returned.
+        """Of many solutions, the one with the least |coef * metric| is returned.
 
-        Columns with an L2 penalty tie only where it is negligible, and then it still decides.
+        An L2 penalty that is negligible beside the loss still decides among them.
         """
         relative = self.strengths(1 - self.penalty.l1_ratio)
         if not relative.any():
@@ -108,7 +108,7 @@ class Problem:
         least = FREE_METRIC * np.sqrt(relative[relative > 0].min() / relative.max())
         return np.asarray(self.scale * np.maximum(np.sqrt(relative / relative.max()), least))
 
-    def push(self, slopes: Floats) -> Floats:
+    def feasible_slopes(self, slopes: Floats) -> Floats:
         """How hard each slope drives a zero coefficient, in the directions that it may take."""
         return np.asarray(-slopes if self.positive else np.abs(slopes))
 

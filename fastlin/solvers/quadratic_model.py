@@ -12,7 +12,7 @@ from fastlin.data.rows import Rows
 from fastlin.linalg.active_set import ActiveSet
 from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.quadratic import Quadratic
-from fastlin.linalg.tolerances import EDGE, LEAST_RCOND, GRAM_NOISE, GRAM_ZERO
+from fastlin.linalg.tolerances import EDGE, GRAM_NOISE, GRAM_ZERO, LEAST_RCOND
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
 from fastlin.solvers.objective import Objective, Point
 
@@ -73,7 +73,7 @@ class QuadraticModel:
         return step
 
 
-class RootModel:
+class SquareRootModel:
     """For columns that are too nearly collinear for a Hessian. Its intercepts are variables too."""
 
     def __init__(self, objective: Objective, point: Point, working: Array) -> None:
@@ -107,44 +107,44 @@ class RootModel:
         return np.broadcast_to(values, shape).take(self.places, 1).ravel()
 
     def _minimum_norm(self, objective: Objective, solver: ActiveSet, l2: Floats) -> Floats:
-        """Ties are sought among exact dependencies alone, where weak directions cannot blur them."""
+        """It moves along exact dependencies alone, which weak directions cannot blur."""
         basis, coef, outputs = self.factor.basis, solver.coef, len(self.then)
         assert basis
         if not len(basis.null):
             return coef
         count, null_space = len(self.working), basis.null_space
-        effects = np.eye(count)
+        effects: Array = np.eye(count)
         effects[np.ix_(null_space.columns, null_space.columns)] = 0.0
         effects[np.ix_(null_space.columns[: len(null_space.effects)], null_space.columns)] = (
             null_space.effects
         )
         effects *= objective.lengths[self.working, None]
-        effects = np.kron(np.eye(outputs) - (1 / outputs if outputs > 1 else 0), effects)
+        effects = np.asarray(np.kron(np.eye(outputs) - (outputs > 1) / outputs, effects))
 
         own = np.tile(self.places < objective.rows.columns, outputs)
         near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
         edge = np.flatnonzero((near | (coef != 0))[own] & effects.any(axis=0))
-        if not (coef[own].any() and (ties := NullSpace.of_columns(effects[:, edge]))):
+        if not (coef[own].any() and (on_edge := NullSpace.of_columns(effects[:, edge]))):
             return coef
         places, sure = np.flatnonzero(own)[edge], solver.l1 > 10 * solver.noise
         signs = np.where(solver.positive, 1.0, np.where(sure, -np.sign(solver.slope), 0.0))
         metric = self._flat(np.append(objective.problem.metric, 1.0))
-        shorter = coef.copy()
-        shorter[places] = ties.minimum_norm(coef[places], metric[places], signs[places])
+        least = coef.copy()
+        least[places] = on_edge.minimum_norm(coef[places], metric[places], signs[places])
         penalties = [
             (solver.l1 * solver.lengths + l2 * np.abs(one) / 2) @ np.abs(one)
-            for one in (coef, shorter)
+            for one in (coef, least)
         ]
         if penalties[1] > penalties[0] * (1 + EDGE) + solver.noise * (
-            solver.lengths @ np.abs(shorter)
+            solver.lengths @ np.abs(least)
         ):
             return coef  # an L2 penalty had already chosen among them
         if objective.fit_intercept:  # the scores at the centre stay as they are
             centre = (basis.shift - objective.shift[self.working]) + basis.offset
-            shorter[~own] += (coef - shorter)[own].reshape(outputs, -1) @ centre
-        return shorter
+            least[~own] += (coef - least)[own].reshape(outputs, -1) @ centre
+        return least
 
-    def is_among_ties(self, step: Floats, cost: float) -> bool:
+    def is_in_null_space(self, step: Floats, cost: float) -> bool:
         """Whether a step leaves the scores as they are, though its terms would not."""
         flat = self._flat(step)
         length, terms = np.linalg.norm(self.root @ flat), np.abs(flat) @ self.lengths

@@ -6,6 +6,7 @@ sought where the other rows have no curvature, and checked on every row.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -60,6 +61,9 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
     def uncertain(block: MemoryRows) -> Array:
         return _margins(family, block, fit, True) < CERTAIN
 
+    def fallen(along: Coefficients, block: MemoryRows) -> Array:
+        return _margins(family, block, along, False) < -SLACK
+
     def held(chosen: Callable[[MemoryRows], Array]) -> Floats:
         def pairs(block: MemoryRows) -> Pairs:
             return family.margin_pairs(block.labelled, chosen(block))
@@ -68,8 +72,8 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
 
     shift = np.zeros(rows.columns + 1)
     if problem.fit_intercept:
-        doubtful = rows.derived(lambda block: block.weighted_by(uncertain(block).any(axis=1)))
-        shift[:-1] = doubtful.summary().shift[:-1]
+        unsaturated = rows.derived(lambda block: block.weighted_by(uncertain(block).max(axis=1)))
+        shift[:-1] = unsaturated.summary().shift[:-1]
     free = np.tile(np.append(problem.free, problem.fit_intercept), family.outputs)
     matrix, reach = held(uncertain), np.append(rows.summary().reach(shift)[:-1], 1.0)
     for _ in range(MOST_ROUNDS):
@@ -83,7 +87,7 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
             terms += 1e-4 * np.abs(part.coef).max(axis=0) @ np.abs(shift[:-1])
             return part if most >= 1 and least >= -UNMOVED * terms else None
         # Hold the margins that fell, too.
-        matrix += held(lambda block, part=part: _margins(family, block, part, False) < -SLACK)
+        matrix += held(partial(fallen, part))
     return None
 
 
@@ -100,7 +104,7 @@ def separating_direction(problem: Problem, fit: Coefficients) -> Coefficients | 
 
 
 def no_optimum(problem: Problem, direction: Coefficients) -> Certificate:
-    """Its doubt names the columns that do most along a separating direction."""
+    """Its warning names the columns that do most along a separating direction."""
     rows = problem.rows
     summary, categories = rows.summary(), rows.X.categories()
     coef = (direction if len(direction.coef) == 1 else direction.centred()).coef.copy()

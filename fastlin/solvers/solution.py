@@ -95,7 +95,7 @@ class Path:
     coef: Floats
     intercept: Floats
     steps: Array
-    doubts: set[str] = field(default_factory=set)
+    warnings: set[str] = field(default_factory=set)
 
     @staticmethod
     def through(coef: Floats, centre: Floats) -> "Path":
@@ -109,7 +109,7 @@ class Path:
             np.array([one.coefficients.coef for one in solutions]),
             np.array([one.coefficients.intercept for one in solutions]),
             np.array([one.steps for one in solutions]),
-            {one.certificate.doubt for one in solutions if one.certificate.doubt},
+            {one.certificate.warning for one in solutions if one.certificate.warning},
         )
 
     @staticmethod
@@ -118,7 +118,7 @@ class Path:
             np.concatenate([part.coef for part in parts]),
             np.concatenate([part.intercept for part in parts]),
             np.concatenate([part.steps for part in parts]),
-            {doubt for part in parts for doubt in part.doubts},
+            {warning for part in parts for warning in part.warnings},
         )
 
     def points(self) -> list[Coefficients]:

@@ -138,7 +138,7 @@ def solve(
     start: Coefficients | None = None,
     routes: Iterable[Route] | None = None,
 ) -> Solution:
-    """The optimum, with the minimum norm if several tie. `routes` overrules the plan."""
+    """The optimum, with the minimum norm if there are several. `routes` overrules the plan."""
     rows = problem.rows
     if rows.at_hand and (occupied := rows.X.occupied()) is not None:
         require_memory(

@@ -13,7 +13,7 @@ from fastlin.solvers.conjugate import ConjugateGradients
 from fastlin.solvers.coordinate import CoordinateDescent
 from fastlin.solvers.newton import FEW_STEPS, Newton, coefficients_of, new_state
 from fastlin.solvers.objective import Objective
-from fastlin.solvers.plan import FIRST_HESSIAN_BUDGET, Method, Route, hessian_price, sampling_gap
+from fastlin.solvers.plan import FIRST_HESSIAN_BUDGET, Method, Route, hessian_price, sampling_stride
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin.solvers.strategy import HessianStrategy, Sampler
@@ -28,7 +28,7 @@ EXACT_SHARPEN = 1e-2  # with an exact Hessian, two more digits take at most one 
 def _fit_sample(objective: Objective, sampler: Sampler) -> Floats | None:
     """A start that is about as near as the sample allows, itself started from a smaller one."""
     rows, outputs, size = sampler.rows, objective.family.outputs, objective.null_parameters.size
-    if sampler.gap == 1 or rows.count < FIT_ROWS * size:
+    if sampler.stride == 1 or rows.count < FIT_ROWS * size:
         return None
     small, weight = copy.copy(objective), rows.total_weight() / rows.count
     # A sample can be separated where the whole is not, so it always gets a light penalty.
@@ -36,12 +36,12 @@ def _fit_sample(objective: Objective, sampler: Sampler) -> Floats | None:
     small.rows, small.l2 = rows, objective.l2 / sampler.inflation + light
     small.with_hessian, small.precise = rows.slow_to_read, False
     strata = None if sampler.strata is None else sampler.strata / sampler.inflation
-    inner = Sampler(rows, strata, sampling_gap(rows, outputs, 0.5))
+    inner = Sampler(rows, strata, sampling_stride(rows, outputs, 0.5))
     guess = _fit_sample(small, inner)
     start = small.at(objective.null_parameters if guess is None else guess)
     if not math.isfinite(start.cost):
         return None
-    dear = hessian_price(rows, outputs, inner.gap) > FIRST_HESSIAN_BUDGET
+    dear = hessian_price(rows, outputs, inner.stride) > FIRST_HESSIAN_BUDGET
     newton = Newton(HessianStrategy(small, inner, dear, provisional=True), start, Limits(0.0))
     # Sampling blurs the cost by about the number of parameters, so there is no use in going closer.
     newton.state[codes.EPSILON] = 20 * size * weight
@@ -74,7 +74,7 @@ def begin(
 ) -> Newton | Solution:
     """The iteration; or, if it is wanted only `once` and a compiled loop can finish it, its end."""
     rows, family, method = problem.rows, problem.family, route.method
-    sampler = Sampler(rows, family.strata(rows), route.gap)
+    sampler = Sampler(rows, family.strata(rows), route.stride)
     try:
         objective = Objective(problem, sampler.rows, method is Method.GRAM_COORDINATE_DESCENT)
     except ValueError:
@@ -90,7 +90,7 @@ def begin(
         return Newton(inner, objective.start(guess), limits)
 
     steps = 0
-    quick = guess is None and sampler.gap == 1 and not route.precise
+    quick = guess is None and sampler.stride == 1 and not route.precise
     if quick and (found := _run_compiled(objective, limits)):
         guess, steps, converged = found
         if once and converged and not limits.report and (steps < FEW_STEPS or problem.l2.all()):
@@ -102,7 +102,7 @@ def begin(
     # A sample's Hessian is poor for rare levels and rare classes, and would cost more reads.
     if rows.slow_to_read and objective.null_parameters.size <= MOST_FUSED_PARAMETERS:
         rare = sampler.strata is not None and rare_classes(sampler.strata).any()
-        objective.with_hessian = sampler.gap == 1 or bool(rare) or not rows.X.is_filled
+        objective.with_hessian = sampler.stride == 1 or bool(rare) or not rows.X.is_filled
     strategy = HessianStrategy(objective, sampler, method is Method.PRODUCTS_FIRST)
     start = objective.start(_fit_sample(objective, sampler) if guess is None else guess)
     newton = Newton(strategy, start, limits, EXACT_SHARPEN if strategy.is_cheap else 1.0)

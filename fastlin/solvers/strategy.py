@@ -21,24 +21,28 @@ from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.plan import CHEAP_HESSIAN, hessian_price
 from fastlin_ext import codes
 
-LEAST_GAP = 3  # a denser sample saves less than it costs to draw
+LEAST_STRIDE = 3  # a denser sample saves less than it costs to draw
 SAMPLE_PACE = 0.1  # a sample's Hessian leaves at least this share of an error
 LEAST_WORKING_RCOND = 1e-12  # below this, the working weights call for a basis of their own
 
 
 class Sampler:
-    """About one row in `gap`. Sums over `rows`, times `inflation`, estimate sums over all."""
+    """About one row in `stride`. Sums over `rows`, times `inflation`, estimate sums over all."""
 
-    def __init__(self, whole: Rows, strata: Floats | None, gap: int) -> None:
+    def __init__(self, whole: Rows, strata: Floats | None, stride: int) -> None:
         self.whole, self.strata = whole, strata
-        self.draw(gap)
+        self.draw(stride)
 
-    def draw(self, gap: int) -> None:
-        self.rows, self.gap, self.inflation = self.whole, 1, 1.0
-        rows = self.whole.sample(gap, self.strata) if gap >= LEAST_GAP else None
-        if rows and (self.strata is None or rows.class_totals(len(self.strata)).all()):
-            if weight := rows.total_weight():
-                self.rows, self.gap, self.inflation = rows, gap, self.whole.total_weight() / weight
+    def draw(self, stride: int) -> None:
+        self.rows, self.stride, self.inflation = self.whole, 1, 1.0
+        rows = self.whole.sample(stride, self.strata) if stride >= LEAST_STRIDE else None
+        complete = rows and (self.strata is None or rows.class_totals(len(self.strata)).all())
+        if rows and complete and (weight := rows.total_weight()):
+            self.rows, self.stride, self.inflation = (
+                rows,
+                stride,
+                self.whole.total_weight() / weight,
+            )
 
 
 class HessianStrategy(InnerSolver):
@@ -65,20 +69,20 @@ class HessianStrategy(InnerSolver):
         if self.products and not self.factor:
             return self.products.route
         basis = self.objective.basis
-        whose = "a sample's Hessian" if self.sampler.gap > 1 else "the exact Hessian"
+        whose = "a sample's Hessian" if self.sampler.stride > 1 else "the exact Hessian"
         return f"Newton with {whose}" + " on orthogonalised columns" * bool(
             basis and len(basis.mixed)
         )
 
-    def _price(self, gap: int) -> float:
-        return hessian_price(self.objective.rows, self.objective.family.outputs, gap)
+    def _price(self, stride: int) -> float:
+        return hessian_price(self.objective.rows, self.objective.family.outputs, stride)
 
     @property
     def is_cheap(self) -> bool:
         """Whether the exact Hessian costs so little that steps converge quadratically."""
-        return self.sampler.gap == 1 and self._price(1) < CHEAP_HESSIAN
+        return self.sampler.stride == 1 and self._price(1) < CHEAP_HESSIAN
 
-    def is_smooth_sailing(self) -> bool:
+    def is_well_conditioned(self) -> bool:
         return bool(self.factor) and not self.damped
 
     def _factor_of(self, matrix: Floats) -> HessianFactor:
@@ -139,27 +143,29 @@ class HessianStrategy(InnerSolver):
         if factor.rcond < LEAST_RCOND and not (objective.basis or self.provisional):
             self._rebase_on_rows(point)
             factor = self._measure(point)
-        if factor.rcond < LEAST_WORKING_RCOND and self.sampler.gap > 1:
+        if factor.rcond < LEAST_WORKING_RCOND and self.sampler.stride > 1:
             self._use_all_rows()
             factor = self._measure(point)
         if factor.rcond < LEAST_WORKING_RCOND and not self.provisional:
             self._rebase_on_working_rows(point)
             factor = self._measure(point)
         self.damped = factor.damp()  # rows that are certain of their class have no curvature
-        objective.with_hessian |= objective.rows.slow_to_read and self.sampler.gap == 1
+        objective.with_hessian |= objective.rows.slow_to_read and self.sampler.stride == 1
         self.factor, self.memory, self.passes = factor, [], 0
         self.cost_then, self.then = point.cost, point.parameters
 
     def _improve(self, point: Point, remaining: float) -> None:
         """Buy a better Hessian if it costs less than the `remaining` passes that it would save."""
-        gap = self.sampler.gap
+        stride = self.sampler.stride
         # If the cost has hardly moved then neither has the Hessian, and the sample is to blame.
-        if gap > 1 and point.cost > 0.9 * self.cost_then:
-            gap = 1 if self._price(1) < CHEAP_HESSIAN or gap < 4 * LEAST_GAP else gap // 4
-        price = self._price(gap)
+        if stride > 1 and point.cost > 0.9 * self.cost_then:
+            stride = (
+                1 if self._price(1) < CHEAP_HESSIAN or stride < 4 * LEAST_STRIDE else stride // 4
+            )
+        price = self._price(stride)
         if remaining - 2 > price and self.passes >= min(price / 4, 8):
-            if gap != self.sampler.gap:
-                self._use_all_rows() if gap == 1 else self.sampler.draw(gap)
+            if stride != self.sampler.stride:
+                self._use_all_rows() if stride == 1 else self.sampler.draw(stride)
             self._renew(point)
 
     def step(self, point: Point, state: Floats) -> Floats:
@@ -167,7 +173,7 @@ class HessianStrategy(InnerSolver):
         if shrinkage < 0.9:  # the steps that are left at the present pace
             distance = math.log(state[codes.TOLERANCE] / (state[codes.LENGTH] or 1.0) + EPS)
             remaining = distance / math.log(shrinkage + EPS)
-        state[codes.LEAST_PACE] = SAMPLE_PACE * (self.sampler.gap > 1)
+        state[codes.LEAST_PACE] = SAMPLE_PACE * (self.sampler.stride > 1)
         if self.factor and point.hessian is None:
             self._improve(point, remaining)
         elif (
@@ -176,7 +182,7 @@ class HessianStrategy(InnerSolver):
             and (
                 self.products_only
                 or remaining <= 3
-                or self.products.passes < self._price(self.sampler.gap)
+                or self.products.passes < self._price(self.sampler.stride)
             )
         ):
             step = self.products.step(point, state)
@@ -226,7 +232,7 @@ class HessianStrategy(InnerSolver):
     def confirm(self, point: Point, decrement: float) -> bool:
         if self.products and not self.factor:
             confirmed = self.products.confirm(point, decrement)
-            if confirmed or self.products_only or not self.products.in_doubt:
+            if confirmed or self.products_only or not self.products.careful:
                 return confirmed
         elif not self.objective.has_moved(self.then, point.parameters):
             # No one basis suits classes whose rows weigh very differently, but products need none.
@@ -249,7 +255,7 @@ class HessianStrategy(InnerSolver):
             return False
         if self.products and self.products_only:
             return self.products.escalate(point)
-        if self.objective.precise and self.sampler.gap == 1 and self.then is point.parameters:
+        if self.objective.precise and self.sampler.stride == 1 and self.then is point.parameters:
             return self.objective.family.outputs > 1 and self._give_up_factors(point)
         self._use_all_rows()
         self.objective.precise, self.float32 = True, False

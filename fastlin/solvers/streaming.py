@@ -111,13 +111,13 @@ class Remains:
             alone = rows, equations, zeros, problem.scale
             factor = None if trusted else running(lambda: factorise(*alone), rows)
         summary = rows.known[1]
-        extremes = summary and np.array([summary.lowest, summary.highest])[:, :columns]
+        extremes = np.array([summary.lowest, summary.highest])[:, :columns] if summary else None
         return Remains(equations, factor, coef.copy(), slopes, rows.count, extremes)
 
     def stream(self) -> Stream:
-        equations, factor, columns = self.equations, self.factor, len(self.equations.gram)
-        blur = np.zeros(columns)
-        if not factor and (factor := _plain_factor(equations)).rcond < LEAST_RCOND:
+        equations, columns = self.equations, len(self.equations.gram)
+        factor, blur = self.factor or _plain_factor(equations), np.zeros(columns)
+        if not self.factor and factor.rcond < LEAST_RCOND:
             factor = _plain_factor(equations, damped=True)
             blur = GRAM_BLUR * equations.lengths
         root = factor.root()

@@ -9,7 +9,7 @@ from fastlin_ext.kernels.tiles import (
     pack_weights,
     padded,
     row_address,
-    run_gap,
+    run_step,
     value_at,
 )
 from fastlin_ext.kernels.vectors import DOUBLE_WIDTH
@@ -62,10 +62,10 @@ def typical_values(X: Matrix, weights: Matrix, probes: Doubles) -> None:
                 break
     for at in range(found * columns, 9 * columns):
         probes[at] = probes[at - found * columns] if found else 0.0
-    for gap in range(3, 0, -2):
-        for at in range(gap * columns):
+    for pitch in range(3, 0, -2):
+        for at in range(pitch * columns):
             probes[at] = middle(
-                probes[at], probes[at + gap * columns], probes[at + 2 * gap * columns]
+                probes[at], probes[at + pitch * columns], probes[at + 2 * pitch * columns]
             )
 
 
@@ -155,9 +155,9 @@ def summary_pass(X: Matrix, weights: Matrix, shift: Doubles, out: Doubles, work:
         count = min(block, X.rows - start)
         pack(X, start, count, zeros, tile, stride)
         pack_weights(weights, start, count, row_weights)
-        ahead, gap = row_address(X, start + count), run_gap(X, count)
+        ahead, pitch = row_address(X, start + count), run_step(X, count)
         for j in range(columns):
-            line, sums, run = tile + j * stride, partial + j * each, ahead + j * gap
+            line, sums, run = tile + j * stride, partial + j * each, ahead + j * pitch
             plain: bool = not weights.rows and not count & (DOUBLE_WIDTH - 1)
             if not (plain and summarise_plain(line, count, shift[j], sums, run, X.itemsize)):
                 summarise_weighted(line, row_weights, count, shift[j], sums, run, X.itemsize)
@@ -185,11 +185,11 @@ def rescale_lines(
 ) -> float:
     across = by_rows(result)
     lines, length = (X.rows, X.columns) if across else (X.columns, X.rows)
-    gap, step = (X.row_step, X.column_step) if across else (X.column_step, X.row_step)
-    out_gap = result.row_step if across else result.column_step
+    pitch, step = (X.row_step, X.column_step) if across else (X.column_step, X.row_step)
+    out_step = result.row_step if across else result.column_step
     peak, peaks = 0.0, splat(0.0)
     for line in range(lines):
-        source, target = values + line * gap, out + line * out_gap
+        source, target = values + line * pitch, out + line * out_step
         if step == 1 and length >= WIDTH:
             for i in range(0, length, WIDTH):
                 at = min(i, length - WIDTH)

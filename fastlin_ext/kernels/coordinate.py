@@ -16,7 +16,7 @@ from fastlin_ext.primitives import Doubles, Ints, Longs, entry, fabs, inline, ke
 
 MOST_ROUNDS = 300
 LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
-EDGE = 1e-9  # a zero whose slope is within this share of its penalty may tie with the others
+EDGE = 1e-9  # a zero whose slope is within this share of its penalty may be nonzero as well
 
 
 @inline

@@ -10,7 +10,7 @@ from fastlin_ext.kernels.tiles import (
     pack_weights,
     padded,
     row_address,
-    run_gap,
+    run_step,
 )
 from fastlin_ext.primitives import (
     WIDTH,
@@ -95,21 +95,21 @@ def block_scores(
     sweeps: int,
 ) -> None:
     at, columns, size = start * X.row_step, X.columns, X.itemsize
-    ahead, gap = read_next(X, start, count), run_gap(X, count)
+    ahead, pitch = read_next(X, start, count), run_step(X, count)
     if way == FROM_TILE:
         rows = padded(count)
-        column_scores(tile, rows, rows, columns, shift, coef, out, ahead, gap, size)
+        column_scores(tile, rows, rows, columns, shift, coef, out, ahead, pitch, size)
     elif way == ALONG_ROWS and size == 8:
         row_scores(X.doubles + at, X.row_step, count, columns, shift, coef, out, ahead, 8 // sweeps)
     elif way == ALONG_ROWS:
         row_scores(X.singles + at, X.row_step, count, columns, shift, coef, out, ahead, 4 // sweeps)
     elif size == 8:
         column_scores(
-            X.doubles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 8
+            X.doubles + at, X.column_step, count, columns, shift, coef, out, ahead, pitch, 8
         )
     else:
         column_scores(
-            X.singles + at, X.column_step, count, columns, shift, coef, out, ahead, gap, 4
+            X.singles + at, X.column_step, count, columns, shift, coef, out, ahead, pitch, 4
         )
     for i in range(count, padded(count)):
         out[i] = 0.0
@@ -127,20 +127,20 @@ def block_gradient(
     out: Doubles,
 ) -> None:
     at, columns, size = start * X.row_step, X.columns, X.itemsize
-    ahead, gap = read_next(X, start, count), run_gap(X, count)
+    ahead, pitch = read_next(X, start, count), run_step(X, count)
     if way == FROM_TILE:
         rows = padded(count)
-        column_gradient(tile, rows, rows, columns, shift, errors, out, ahead, gap, size)
+        column_gradient(tile, rows, rows, columns, shift, errors, out, ahead, pitch, size)
     elif way == ALONG_ROWS and size == 8:
         row_gradient(X.doubles + at, X.row_step, count, columns, shift, errors, out, ahead, 4)
     elif way == ALONG_ROWS:
         row_gradient(X.singles + at, X.row_step, count, columns, shift, errors, out, ahead, 2)
     elif size == 8:
         step = X.column_step
-        column_gradient(X.doubles + at, step, count, columns, shift, errors, out, ahead, gap, 8)
+        column_gradient(X.doubles + at, step, count, columns, shift, errors, out, ahead, pitch, 8)
     else:
         step = X.column_step
-        column_gradient(X.singles + at, step, count, columns, shift, errors, out, ahead, gap, 4)
+        column_gradient(X.singles + at, step, count, columns, shift, errors, out, ahead, pitch, 4)
 
 
 @inline

@@ -29,13 +29,13 @@ def duality_gap(
         intercepts += fabs(slope[columns]) * (fabs(coef[columns]) + (0.0 if squared else 1.0))
         for j in range(columns):
             blur = noise * lengths[j]
-            push = (-slope[j] if positive else fabs(slope[j])) + blur
-            if push > l1[j]:
-                shrink = min(shrink, l1[j] / push)
+            feasible = (-slope[j] if positive else fabs(slope[j])) + blur
+            if feasible > l1[j]:
+                shrink = min(shrink, l1[j] / feasible)
             product += slope[j] * coef[j] + blur * fabs(coef[j])
             penalty += l1[j] * fabs(coef[j])
             balance = slope[j] + (l1[j] if coef[j] > 0.0 else -l1[j])
-            violation = fabs(balance) + blur if coef[j] else push - l1[j]
+            violation = fabs(balance) + blur if coef[j] else feasible - l1[j]
             if violation > 0.0:
                 convex += 0.5 * violation * violation / l2[j] if l2[j] > 0.0 else 1e999
     smooth -= penalty

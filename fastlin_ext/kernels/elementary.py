@@ -23,7 +23,7 @@ ROUNDER = 1.5 * 2.0**52 + 1023.0
 
 @inline
 def decay(a: Lanes) -> Lanes:
-    """exp(-a) for a >= 0, and zero where that would be subnormal."""
+    """exp(-a) for a >= -709, and zero where that would be subnormal."""
     rounded = fma(a, -1.4426950408889634, ROUNDER)
     k = ROUNDER - rounded
     r = fma(k, LOG2_LOW, fma(k, LOG2_HIGH, 0.0 - a))

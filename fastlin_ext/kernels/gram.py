@@ -6,7 +6,7 @@ from fastlin_ext.kernels.tiles import (
     pack_weights,
     padded,
     row_address,
-    run_gap,
+    run_step,
     value_at,
 )
 from fastlin_ext.primitives import (
@@ -118,11 +118,11 @@ def gram_pass(
     for start in range(0, X.rows, 256):
         count = min(block, X.rows - start)
         gram_tile(X, y, weights, start, count, shift, tile, stride)
-        ahead, gap, fetched = row_address(X, start + count), run_gap(X, count), 0
+        ahead, pitch, fetched = row_address(X, start + count), run_step(X, count), 0
         for j in range(0, size, 3):
             for k in range(j, size, 4):
                 left, right, part = tile + j * stride, tile + k * stride, sums + j * room + k
-                run = ahead + min(fetched, X.columns - 1) * gap
+                run = ahead + min(fetched, X.columns - 1) * pitch
                 add_products(left, right, stride, count, part, room, run, X.itemsize)
                 fetched += 1
     for j in range(size):

@@ -87,15 +87,15 @@ def softmax_loss(
         subtract_highest(scores + i, stride, bias, classes)
         label, weight = load(y, i), load(weights, i)
         # Summing the other classes apart avoids the cancellation in 1 - p.
-        own_gap = own = others = splat(0.0)
+        own_below = own = others = splat(0.0)
         for k in range(classes):
-            gap = load(scores, k * stride + i)
-            share = decay(gap)
+            below = load(scores, k * stride + i)
+            share = decay(below)
             store(scores, k * stride + i, share)
-            own_gap = where_class(label, k, gap, own_gap)
+            own_below = where_class(label, k, below, own_below)
             own = where_class(label, k, share, own)
             others = where_class(label, k, others, others + share)
-        loss = fma(weight, own_gap + log1p(others + (own - 1.0)), loss)
+        loss = fma(weight, own_below + log1p(others + (own - 1.0)), loss)
         unit = weight / (own + others)
         for k in range(classes):
             share = where_class(label, k, 0.0 - others, load(scores, k * stride + i))
@@ -174,11 +174,11 @@ def softmax_link(
         subtract_highest(scores + i, stride, bias, classes)
         lower, ties = splat(0.0), splat(-1.0)
         for k in range(classes):
-            gap = load(scores, k * stride + i)
-            share = decay(gap)
-            lower += where_less(0.0, gap, share, 0.0)
-            ties += where_less(0.0, gap, 0.0, 1.0)
-            store(scores, k * stride + i, gap if logs else share)
+            below = load(scores, k * stride + i)
+            share = decay(below)
+            lower += where_less(0.0, below, share, 0.0)
+            ties += where_less(0.0, below, 0.0, 1.0)
+            store(scores, k * stride + i, below if logs else share)
         if logs:
             log_sum = 0.0 - log1p(lower + ties)
             for k in range(classes):

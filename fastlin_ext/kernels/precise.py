@@ -10,7 +10,7 @@ from fastlin_ext.kernels.tiles import (
     pack_weights,
     padded,
     row_address,
-    run_gap,
+    run_step,
 )
 from fastlin_ext.primitives import (
     WIDTH,
@@ -103,7 +103,9 @@ def precise_pass(
     """The squared loss's gradient for one output: `out` gets a row of high parts and one of low.
 
     `errors`, if given, has two such rows with what other columns add to the scores, and gets the
-    weighted residuals. `out` may be None. Subtracting the shift would round, so it is applied to the sums instead.
+    weighted residuals. `out` may be None.
+
+    Subtracting the shift would round, so it is applied to the sums instead.
     """
     columns, block = X.columns, precise_rows(X)
     stride, each = block + 8, 2 * WIDTH
@@ -136,7 +138,7 @@ def precise_pass(
                 line[i] = errors[half * X.rows + start + i]
             for i in range(0, count, WIDTH):
                 add_product(high, low, i, load(line, i), splat(1.0))
-        ahead, gap = row_address(X, start + count), run_gap(X, count)
+        ahead, gap = row_address(X, start + count), run_step(X, count)
         for j in range(columns):
             coef = splat(parameters[j])
             for i in range(0, count if parameters[j] else 0, WIDTH):

@@ -45,7 +45,7 @@ def cholesky_insert(
     curvature: float,
     work: Doubles,
 ) -> bool:
-    """Add a column for the Hessian's `row`, whose diagonal entry is `curvature`. False if singular."""
+    """Add a column for the Hessian's `row` and its diagonal `curvature`. False if singular."""
     for i in range(count):
         work[i] = row[members[i]]
     solve_transposed(upper, size, count, work)

@@ -43,7 +43,7 @@ def row_address(X: Matrix, row: int) -> Bytes:
 
 
 @inline
-def run_gap(X: Matrix, count: int) -> int:
+def run_step(X: Matrix, count: int) -> int:
     """A block of `count` rows is `X.columns` runs of `count` values, this many bytes apart."""
     return (count if by_rows(X) else X.column_step) * X.itemsize
 
@@ -151,11 +151,11 @@ def scale_lines(
 ) -> None:
     across: bool = out.column_step == 1
     lines, length = (X.rows, X.columns) if across else (X.columns, X.rows)
-    gap, step = (X.row_step, X.column_step) if across else (X.column_step, X.row_step)
+    pitch, step = (X.row_step, X.column_step) if across else (X.column_step, X.row_step)
     along, between = (reach, roots) if across else (roots, reach)
     whole = length & -WIDTH
     for line in range(lines):
-        source, factor = values + line * gap, between[line]
+        source, factor = values + line * pitch, between[line]
         first = line * (out.row_step if across else out.column_step)
         for i in range(0, whole, WIDTH):
             x = load(source, i) if step == 1 else gather(source, i * step, step)

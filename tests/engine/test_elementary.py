@@ -20,7 +20,7 @@ def ulps(found, function, x):
 
 def test_exp_is_right_to_a_few_ulp():
     seams = (np.arange(200) + 0.5) * np.log(2)
-    x = np.r_[np.linspace(0, 708, 800), np.geomspace(1e-20, 2, 800), seams]
+    x = np.r_[np.linspace(-709, 708, 1600), np.geomspace(1e-20, 2, 800), seams]
     assert ulps(tabulate(x)[0], lambda value: mpmath.exp(-value), x) <= 3
 
 

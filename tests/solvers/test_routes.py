@@ -182,7 +182,7 @@ def routes_for(problem):
         routes += [Route(Method.ROW_PRODUCTS)] * bool(free.all() or not free.any())
         routes += [Route(Method.ROW_QR)] * quadratic
     if problem.is_smooth and not quadratic and problem.rows.count >= 24:
-        routes.append(Route(Method.NEWTON, gap=3))
+        routes.append(Route(Method.NEWTON, stride=3))
     return routes
 
 
@@ -224,7 +224,7 @@ def check(family, penalty, seed, tally):
     limits = Limits(1e-10, 1000) if family == "gaussian" else Limits(1e-6, 100)
     for route in [None, *routes_for(draw(family, penalty, seed)[0])]:
         problem, exact, start = draw(family, penalty, seed)
-        name = "plan" if route is None else f"{route.method.name} {route.precise} {route.gap}"
+        name = "plan" if route is None else f"{route.method.name} {route.precise} {route.stride}"
         try:
             solution = solve(problem, limits, start, route and [route])
         except NoRouteError:
@@ -235,7 +235,7 @@ def check(family, penalty, seed, tally):
             for fault in faults(solution, exact, *reference(family, penalty, seed)):
                 yield f"seed {seed}, {name}: {fault}"
         elif route is None:
-            yield f"seed {seed}, {name}: {solution.certificate.doubt}"
+            yield f"seed {seed}, {name}: {solution.certificate.warning}"
         else:
             tally["uncertified"] += 1
 

@@ -87,7 +87,7 @@ def _tally(
 def with_means(
     layout: Layout, numbers: Array, weights: Floats | None, n_jobs: int | None
 ) -> Layout:
-    """Ready to fill gaps. An empty column's mean is NaN, until another part gives it one."""
+    """Ready to fill missing values. An empty column's mean is NaN, until a later part has one."""
     columns = list(layout.columns)
     if layout.numeric:
         block = MemoryRows(
@@ -95,14 +95,16 @@ def with_means(
         )
         summary = block.summary()
         whole = block.total_weight() or 1.0
-        gaps = np.isnan(numbers) if weights is None else np.isnan(numbers) & (weights > 0)[:, None]
+        missing = (
+            np.isnan(numbers) if weights is None else np.isnan(numbers) & (weights > 0)[:, None]
+        )
         for j, k in enumerate(layout.numeric):
             shares = columns[k].shares if columns[k].ordinal else [float(summary.weight[j] / whole)]
             columns[k] = replace(
                 columns[k],
                 shares=shares,
                 mean=float(summary.mean[j]),
-                flagged=bool(gaps[:, j].any()),
+                flagged=bool(missing[:, j].any()),
             )
     return Layout(columns, layout.named)
 

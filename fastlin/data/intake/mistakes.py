@@ -31,7 +31,7 @@ DECLARE = "If these are categories, declare that with X[{!r}].astype('category')
 def spelling(level: Any) -> str:
     """Levels that differ only in letter case or surrounding spaces have the same spelling."""
     if isinstance(level, float) and level.is_integer():
-        level = int(level)  # one gap makes pandas read a column of codes as floats
+        level = int(level)  # one NaN makes pandas read a column of codes as floats
     return unicodedata.normalize("NFKC", str(level)).strip().casefold()
 
 
@@ -44,7 +44,7 @@ def two_spellings(levels: Sequence[Any]) -> tuple[Any, Any] | None:
 
 
 def _most_are(pattern: re.Pattern[str], levels: list[Any], counts: Array) -> str | None:
-    """A level that matches, if most rows do. Markers of gaps are not counted."""
+    """A level that matches, if most rows do. Markers of missing values are not counted."""
     common = np.argsort(-counts, kind="stable")[:500].tolist()
     texts = {str(levels[k]).strip(): counts[k] for k in common}
     rows = {text: count for text, count in texts.items() if not GAP.fullmatch(text)}

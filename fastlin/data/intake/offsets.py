@@ -67,7 +67,7 @@ def _numbers(given: Any, name: str, count: int) -> Floats:
     return values
 
 
-def read_offset(offset: Any, exposure: Any, count: int) -> Floats | None:
+def read_offset(count: int, offset: Any, exposure: Any) -> Floats | None:
     total = None if offset is None else _numbers(offset, "offset", count)
     if exposure is None:
         return total
