@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.optimize import nnls
 from scipy.special import softmax
+from sklearn.base import clone
 
-from fastlin import LinearRegression, LogisticRegression, Ridge
+from fastlin import Lasso, LinearRegression, LogisticRegression, Ridge
+from tests.exact import Exact
 from tests.helpers import (
     CLASSIFIERS,
     REGRESSORS,
@@ -86,3 +89,30 @@ def test_penalty_factors_in_a_series_are_matched_by_name():
     factors = pd.Series({"d": 400, "c": 30, "a": 0, "b": 2})
     model = Ridge(penalty_factor=factors).fit(pd.DataFrame(X, columns=list("abcd")), y)
     assert_close(parameters(model), svd_least_squares(X, y, np.array([0, 2, 30, 400])))
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
+@pytest.mark.parametrize("giant", [1e5, 1e9, 1e13])
+@pytest.mark.parametrize(
+    "options", [{}, {"C": np.inf}, {"l1_ratio": 1}, {"l1_ratio": 0.5}], ids=str
+)
+def test_a_giant_value_on_the_side_of_its_class_changes_nothing(options, giant, store):
+    X, y = problem(classes=2)
+    expected = parameters(LogisticRegression(tol=1e-12, **options).fit(X[1:], y[1:]))
+    column = np.abs(expected[0, :-1]).argmax()
+    X[0, column] = giant * np.sign(expected[0, column]) * (2 * y[0] - 1)
+    model = LogisticRegression(**options).fit(store(X), y)
+    assert model.converged_
+    assert_close(parameters(model), expected, 1e-5)
+
+
+@pytest.mark.parametrize("giant", [1e5, 1e9, 1e13])
+@pytest.mark.parametrize(
+    ("model", "l1", "l2"), [(LinearRegression(), 0, 0), (Ridge(), 0, 1), (Lasso(0.01), 0.5, 0)]
+)
+def test_least_squares_with_a_giant_value(model, l1, l2, giant):
+    (X, y), weights, ones = problem(50), np.ones(50), np.ones(4)
+    X[7, 2] = giant
+    exact = Exact("gaussian", X, y, weights, 0 * weights, l1 * ones, l2 * ones, ones, True, False)
+    expected = exact.optimum(np.zeros((1, 5)))
+    np.testing.assert_allclose(parameters(clone(model).fit(X, y)), expected, rtol=1e-7)

@@ -1,5 +1,7 @@
 """L1 fits meet the optimality (KKT) conditions, which are worked out here in NumPy."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -9,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import PolynomialFeatures
 
 from fastlin import ElasticNet, Lasso, LogisticRegression
+from tests.exact import Exact
 from tests.helpers import assert_close, centre_and_scale, parameters, problem
 
 
@@ -187,3 +190,65 @@ def test_sweeps_of_sparse_columns_leave_little_for_the_working_sets(kind, option
     assert np.count_nonzero(model.coef_) > 120
     assert model.n_iter_ <= 5
     assert_optimal(model, X, y, weights)
+
+
+def nearly_collinear(name, classes):
+    """The difference of the first two columns carries signal, or their units are far apart."""
+    X, y = problem(60, 3, classes)
+    clock = 1.6e12 + np.round(1e9 * X[:, 0])
+    return {
+        "milliseconds": np.column_stack([clock, clock + np.round(200 * X[:, 1]), X[:, 2]]),
+        "near copy": np.column_stack([1e8 * X[:, 0], 1e8 * X[:, 0] + X[:, 1], X[:, 2]]),
+        "cubic": np.round(2000 + 8 * X[:, :1]) ** [1, 2, 3],
+        "units": X * [1e-6, 1e11, 1],
+    }[name], y
+
+
+@pytest.mark.parametrize("classes", [0, 2], ids=["lasso", "logistic"])
+@pytest.mark.parametrize("name", ["milliseconds", "near copy", "cubic", "units"])
+def test_the_cost_is_the_least_and_the_gap_bounds_any_excess(name, classes):
+    X, y = nearly_collinear(name, classes)
+    l1, ones, family = 0.01, np.ones(60), "binomial" if classes else "gaussian"
+    exact = Exact(family, X, y, ones, 0 * ones, np.full(3, l1), np.zeros(3), ones[:3], True, False)
+    least = exact.cost(exact.optimum(np.zeros((1, 4)))) / 60
+    model = LogisticRegression(C=1 / l1, l1_ratio=1) if classes else Lasso(l1 / 60)
+
+    def excess():
+        return exact.cost(parameters(model)) / 60 - least
+
+    assert model.fit(X, y).converged_
+    assert excess() < 1e-9 * least
+    assert excess() - 1e-12 <= model.dual_gap_ < 1e-4 * least
+    for options in {"tol": 0.1}, {"max_iter": 2}, {"max_iter": 1}:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.set_params(**options).fit(X, y)
+        assert excess() - 1e-12 <= model.dual_gap_
+
+
+@pytest.mark.parametrize("earlier", ["z-scores", "tiny units", "other labels"])
+@pytest.mark.parametrize("load", [datasets.load_breast_cancer, datasets.load_wine])
+@pytest.mark.parametrize("kind", [Lasso, ElasticNet, LogisticRegression])
+def test_a_far_warm_start_ends_at_the_cold_answer(kind, load, earlier):
+    X, y = load(return_X_y=True)
+    options = {"l1_ratio": 1} if kind is LogisticRegression else {"alpha": 0.003}
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    first = {"z-scores": (Z, y), "tiny units": (X / 1000, y), "other labels": (X, y.max() - y)}
+    warm = kind(warm_start=True, **options).fit(*first[earlier]).fit(X, y)
+    cold = kind(**options).fit(X, y)
+    assert_optimal(warm, X, y)
+    np.testing.assert_array_equal(warm.coef_ == 0, cold.coef_ == 0)
+    assert_close(parameters(warm), parameters(cold), 1e-5)
+
+
+@pytest.mark.parametrize("columns", [500, 2400])
+def test_duplicates_in_a_large_support_share_their_coefficient_in_any_order(columns):
+    rng, rows = np.random.default_rng(0), 3 * columns
+    places = np.arange(rows).repeat(4), rng.integers(columns, size=4 * rows)
+    X = sparse.csc_array((rng.normal(size=4 * rows), places))
+    y = X @ rng.choice([-1, 1], columns) + rng.normal(size=rows)
+    single = Lasso(0.5 / rows, tol=1e-10).fit(X, y).coef_
+    assert np.count_nonzero(single) > 0.9 * columns
+    sources = np.r_[:columns, :60, :20]
+    for order in sources, rng.permutation(sources):
+        model = Lasso(0.5 / rows, tol=1e-10).fit(X[:, order], y)
+        assert_close(model.coef_, (single / np.bincount(sources))[order], 1e-6)

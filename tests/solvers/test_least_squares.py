@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from fastlin.matrix.dense import Dense
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import nnls
 
 from fastlin import LinearRegression, Ridge
+from fastlin.data.memory import MemoryRows
+from fastlin.matrix.dense import Dense
 from tests.helpers import assert_close, parameters, problem, svd_least_squares
 
 tall_and_wide = pytest.mark.parametrize("shape", [(80, 12), (12, 30)], ids=["tall", "wide"])
@@ -148,3 +149,22 @@ def test_word_counts_are_solved_by_passes_to_every_digit(shape):
     model = Ridge(2).fit(X, y)
     assert model.n_iter_[0] > 1
     assert_close(model.coef_, expected, 1e-10)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("options", [{"alpha": 0}, {"alpha": 3}, {"scaling": "zscore"}], ids=str)
+def test_only_ill_conditioned_rows_are_read_again(options, weighted, monkeypatch):
+    passes, reduce = [], MemoryRows.reduce
+
+    def counted(rows, task, *arguments, **keywords):
+        passes.append(task)
+        return reduce(rows, task, *arguments, **keywords)
+
+    monkeypatch.setattr(MemoryRows, "reduce", counted)
+    (X, y), weights = problem(20_000, 12), 1.0 + np.arange(20_000) % 3 if weighted else None
+    Ridge(**options).fit(X, y, weights)
+    assert len(passes) == 1
+    X[:, 1] += 1e7 * X[:, 0]
+    X[:, 0] *= 1e7
+    Ridge(0).fit(X, y, weights)
+    assert len(passes) > 2
