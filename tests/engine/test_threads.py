@@ -1,7 +1,9 @@
 """Thread limits, repeatability, concurrent fits, fork and Ctrl-C."""
 
+import _thread
 import operator
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,9 +11,11 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastlin
+from fastlin.linalg.cholesky import Cholesky
 from fastlin_ext import threads
 from tests.helpers import ESTIMATORS, MODELS, output_of, parameters, problem, problem_for
 
@@ -116,3 +120,79 @@ def test_ctrl_c_stops_every_route_and_keeps_the_earlier_fit():
                 print(model.n_iter_, np.array_equal(model.coef_, before))
     """
     assert output_of(code).splitlines() == ["3 True"] * 3
+
+
+class Stall:
+    """Stands for a compiled call, during which Ctrl-C is pressed. It lasts until it is released."""
+
+    def __init__(self):
+        self.released, self.over = threading.Event(), threading.Event()
+
+    def __call__(self, *arguments, **options):
+        self.thread = threading.current_thread()
+        try:
+            _thread.interrupt_main()
+            self.released.wait(60)
+        finally:
+            self.over.set()
+
+    def assert_ctrl_c_ends(self, task):
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                task()
+            assert not self.over.is_set()
+        finally:
+            self.released.set()
+        self.thread.join(60)
+        assert not self.thread.is_alive()
+
+
+@pytest.fixture
+def stall():
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield Stall()
+    signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.mark.once
+def test_an_interrupted_task_stops_at_its_next_pass(stall):
+    items = []
+
+    def task():
+        stall()
+        threads.fold(items.append, range(3), lambda first, second: None, 1)
+
+    stall.assert_ctrl_c_ends(lambda: threads.interruptible(task))
+    assert not items
+    assert threads.interruptible(lambda: threads.fold(abs, range(20), operator.add, 2)) == 190
+    with pytest.raises(ZeroDivisionError):
+        threads.interruptible(lambda: 1 / 0)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("model", "method", "rows"),
+    [
+        (fastlin.LinearRegression(), "fit", 900),
+        (fastlin.LinearRegression(), "fit", 750),
+        (fastlin.LinearRegression(), "partial_fit", 900),
+        (fastlin.RidgeCV(), "fit", 900),
+        (fastlin.Ridge(1e-6), "fit", 900),
+    ],
+    ids=str,
+)
+def test_ctrl_c_does_not_wait_for_a_factorisation(model, method, rows, stall, monkeypatch):
+    X, y = problem(rows, 800)
+    model, factorise = clone(model), Cholesky.of
+    if method == "fit":
+        model.fit(X[:, :3], y)
+    before = dict(vars(model))
+
+    def slowly(*arguments, **options):
+        if not stall.over.is_set():
+            stall()
+        return factorise(*arguments, **options)
+
+    monkeypatch.setattr(Cholesky, "of", slowly)
+    stall.assert_ctrl_c_ends(lambda: getattr(model, method)(X, y))
+    np.testing.assert_equal(vars(model), before)
