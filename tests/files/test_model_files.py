@@ -1,19 +1,22 @@
 """Model files: round trips, atomic saving, and damage."""
 
+import base64
 import hashlib
 import json
 import os
+import zlib
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold
 
-from fastlin import LogisticRegression, Ridge, load, save
-from tests.helpers import CLASSIFIERS, ESTIMATORS, MODELS, SELECTORS, problem
+from fastlin import LassoCV, LinearRegression, LogisticRegression, Ridge, StandardScaler, load, save
+from tests.helpers import CLASSIFIERS, ESTIMATORS, MODELS, SCALERS, SELECTORS, assert_close, problem
 from tests.tables import each_library, head, homes, scores
 
 
@@ -174,3 +177,86 @@ def test_a_mutated_file_predicts_or_is_a_clean_error(kind, path):
         assert found.shape == output(model, X).shape
 
     check()
+
+
+def saved(model, path):
+    save(model, path)
+    return json.loads(path.read_text())
+
+
+def array_in(value):
+    """Read as a program without fastlin would."""
+    if value["type"] == "packed":
+        numbers = np.frombuffer(zlib.decompress(base64.b64decode(value["data"])), "<f8")
+        return numbers.reshape(value["shape"])
+    assert set(value) == {"type", "dtype", "shape", "values"}
+    return np.array(value["values"], value["dtype"]).reshape(value["shape"])
+
+
+SECTIONS = {
+    "table": "named columns",
+    "penalty": "l1 l2",
+    "spectrum": "rank singular_values",
+    "stream": "factor rows weight shift offset evenness extremes digits blur",
+    "paths": "columns coef by_fold",
+    "statistics": "shift weight sum squares lowest highest",
+}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("model", "sections"),
+    [
+        (LinearRegression(), "table penalty spectrum stream"),
+        (Ridge(), "table penalty stream"),
+        (LassoCV(alphas=5, cv=3), "table penalty paths"),
+        (LogisticRegression(class_weight="balanced"), "table penalty class_weights"),
+        (StandardScaler(), "table statistics"),
+    ],
+    ids=str,
+)
+def test_a_file_has_the_sections_of_its_schema_and_no_private_name(model, sections, path):
+    X, y = problem(classes=2 * is_classifier(model))
+    model = clone(model).fit(pd.DataFrame(X, columns=list("abcd")), y)
+    model._scratch = 1
+    document = saved(model, path)
+    content = document.pop("model")
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    checksum = hashlib.sha256(text.encode()).hexdigest()
+    assert document == {"format": "fastlin model", "version": 2, "sha256": checksum}
+    assert set(content) == {"class", "parameters", "fitted", *sections.split()}
+    assert (content["class"], content["parameters"]) == (type(model).__name__, model.get_params())
+    for name in SECTIONS.keys() & content.keys():
+        assert set(content[name]) == set(SECTIONS[name].split())
+    assert all(name.endswith("_") for name in content["fitted"])
+    assert not [key for _, key in slots(content) if str(key).startswith("_")]
+
+
+@pytest.mark.once
+def test_a_file_is_enough_to_predict_without_fastlin(path):
+    columns, _, y = homes()
+    model = Ridge(3).fit(pd.DataFrame(columns), y)
+    content, parts = saved(model, path)["model"], []
+    for column in content["table"]["columns"]:
+        assert set(column) == {"name", "levels", "shares", "ordinal", "mean", "flagged", "declared"}
+        values, levels = np.array(columns[column["name"]])[:, None], column["levels"]
+        parts.append(values == levels if levels else values)
+    found = np.hstack(parts) @ array_in(content["fitted"]["coef_"])
+    assert_close(found + content["fitted"]["intercept_"], model.predict(pd.DataFrame(columns)))
+    assert_close(array_in(content["penalty"]["l2"]), np.full(8, 3))
+    assert content["stream"]["rows"] == len(y)
+    assert array_in(content["stream"]["factor"]).shape[1] == 9
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("library", "kind"), [("pandas", pd.DataFrame), ("polars", pl.DataFrame), (None, np.ndarray)]
+)
+@pytest.mark.parametrize("scaler", SCALERS.values())
+def test_a_scaler_keeps_its_kind_of_output(scaler, library, kind, path):
+    X = pd.DataFrame(problem(6, 2)[0], columns=["depth", "width"])
+    model = scaler().set_output(transform=library).fit(X)
+    assert saved(model, path)["model"].get("output") == library
+    found = load(path).transform(X)
+    assert type(found) is kind
+    np.testing.assert_array_equal(found, model.transform(X))
