@@ -240,9 +240,10 @@ def test_a_far_warm_start_ends_at_the_cold_answer(kind, load, earlier):
     assert_close(parameters(warm), parameters(cold), 1e-5)
 
 
-@pytest.mark.parametrize("columns", [500, 2400])
-def test_duplicates_in_a_large_support_share_their_coefficient_in_any_order(columns):
-    rng, rows = np.random.default_rng(0), 3 * columns
+@pytest.mark.parametrize("largest", [200, 2500], ids=["in turns", "at once"])
+def test_duplicates_in_a_large_support_share_their_coefficient_in_any_order(largest, monkeypatch):
+    monkeypatch.setattr("fastlin.solvers.coordinate.LARGEST_WORKING_SET", largest)
+    rng, rows, columns = np.random.default_rng(0), 1500, 500
     places = np.arange(rows).repeat(4), rng.integers(columns, size=4 * rows)
     X = sparse.csc_array((rng.normal(size=4 * rows), places))
     y = X @ rng.choice([-1, 1], columns) + rng.normal(size=rows)
