@@ -1,6 +1,6 @@
-"""The optimum of a small problem in 160-digit arithmetic, by an algorithm of its own.
+"""The optimum of a small problem in 200-digit arithmetic, by an algorithm of its own.
 
-Ties go to the minimum-norm solution, through a ridge far too faint to matter otherwise.
+Of many solutions it finds the minimum-norm one, through a ridge far too faint to matter otherwise.
 """
 
 import decimal
@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import numpy as np
 
-CONTEXT = decimal.Context(prec=160, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+CONTEXT = decimal.Context(prec=200, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 FAINT = Decimal("1e-70")
 exactly = np.vectorize(lambda value: Decimal(float(value)), otypes=[object])
 exp = np.vectorize(lambda value: min(value, Decimal(10**6)).exp(), otypes=[object])
@@ -42,7 +42,7 @@ def minimise_quadratic(hessian, gradient, start, l1, positive):
             continue
         slope = gradient + hessian @ (point - start)
         excess = (np.where(positive, -slope, abs(slope)) - l1) * ~active
-        if excess.max() <= Decimal("1e-115"):
+        if excess.max() <= Decimal("1e-150"):
             return point
         j = excess.argmax()
         active[j], signs[j] = True, -1 if slope[j] > 0 else 1
@@ -67,7 +67,7 @@ class Exact:
         self.A = exactly(np.column_stack([self.X, np.full(len(self.X), self.fit_intercept)]))
         self.w, self.base = exactly(self.weights)[:, None], exactly(self.offset)[:, None]
         self.L1, self.L2 = (exactly(np.append(part, 0)) for part in (self.l1, self.l2))
-        self.ridge = exactly(np.append(self.metric / self.metric.max(), 1e-18) ** 2)
+        self.ridge = exactly(np.append(self.metric, 1e-14 * self.metric.min()) / self.metric.max()) ** 2
 
     def _terms(self, parameters):
         """Each row's loss, its derivatives, and its Hessian in the scores."""

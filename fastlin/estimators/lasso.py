@@ -13,7 +13,7 @@ from fastlin.solvers.problem import Limits
 
 _REFERENCE = """
     tol : float
-        Stop when the duality gap is below this share of the cost of the model with no features.
+        Stop when the duality gap is below this share of the cost.
     max_iter : int
         The most passes to take. Each minimises exactly over a working set of columns.
     {iterative}

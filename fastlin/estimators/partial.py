@@ -58,9 +58,9 @@ def partial_fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model
         data = _next_chunk(self, earlier, X, y, sample_weight)
     elif "coef_" in self.__dict__:
         raise ValueError(
-            "partial_fit cannot go on from this fit, which made no factor of its columns: it had "
-            "more columns than rows, or so many that it went by conjugate gradients. Give the "
-            "first rows to partial_fit too, of a new model."
+            "partial_fit cannot go on from this fit, which made no Gram matrix: its columns "
+            "outnumbered its rows, or were too many for one to pay. Give the first rows to "
+            "partial_fit too, of a new model."
         )
     else:
         with part_of_a_table():

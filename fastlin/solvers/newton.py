@@ -103,7 +103,7 @@ class Newton:
             return
         if status == codes.CONVERGED:  # the inner solver has changed, so its last pace says nothing
             state[codes.COST] = point.cost
-            if decrement > 0:
+            if decrement > 0 and point.parameters is vectors[0]:  # or it has moved the point too
                 self._search(step, trial)
             state[codes.LEFTOVER] = 1.0
         elif status == codes.STALLED and state[codes.EPSILON]:

@@ -21,6 +21,7 @@ from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARES, SUM
 
 MOST_FILLED_COLUMNS, MOST_SPARSE_COLUMNS = 512, 64  # in the block, which takes m * those**2
+WEAK_PENALTY = 1e-2  # of the sum of squares. A few such numeric columns are worth a block too
 OUTSIZED = 1e4  # times the median sum of squares: a measurement, and no word or level
 MOST_CANCELLATION = 1e-6  # an rcond. Past this, a combination's rounding would pass for null
 
@@ -78,7 +79,9 @@ class Preconditioner:
         )  # the columns whose null vectors are all known
         faint = shares < FAINT_PENALTY
         self.any_faint = bool(faint.any())
-        if self.any_faint:
+        if len(filled := rows.X.filled_columns()) <= MOST_SPARSE_COLUMNS:
+            faint[filled] |= shares[filled] < WEAK_PENALTY
+        if faint.any():
             metric = self.metric
             block = _block(rows, faint, squares * moving)
             if len(block):

@@ -5,6 +5,7 @@ Far along it, the rows that it raises have no loss left and it leaves the others
 sought where the other rows have no curvature, and checked on every row.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -15,79 +16,90 @@ from fastlin.data.memory import MemoryRows
 from fastlin.data.summaries import usable
 from fastlin.families.base import Family, Pairs
 from fastlin.solvers.certificate import Certificate, failed
-from fastlin.solvers.hessian import sum_over_pairs
+from fastlin.solvers.hessian import find_basis, sum_over_pairs
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients
 from fastlin_ext.codes import SCORES
 
 CERTAIN = 11.5  # a margin that leaves a loss of 1e-5, which counts as none
 SLACK = 1e-6  # a margin that falls by less has not fallen
-UNMOVED = 1e-10  # of its terms: a margin that falls by less falls by rounding
+UNMOVED = 1e-14  # of its terms: a margin that falls by less falls by rounding
 FLAT = 1e-13  # of the largest eigenvalue, or of 1: a direction with no curvature
 MOST_PARAMETERS = 3000  # past this, only complete separation is looked for
 MOST_ROUNDS = 10
 
 
-def _margins(family: Family, block: MemoryRows, along: Coefficients, offset: bool) -> Floats:
-    scores = (block if offset else block.alone()).predict(SCORES, along.coef, along.intercept)
-    return family.margins(block.labelled, scores)
+def _rises(family: Family, shift: Floats, along: Floats, block: MemoryRows) -> Floats:
+    return family.margins(block.labelled, block.alone().scores(shift, along))
 
 
-def margins(problem: Problem, along: Coefficients) -> tuple[float, float]:
-    """The least and the most by which these coefficients raise a margin."""
+def separates(problem: Problem, fit: Coefficients) -> bool:
+    """Whether these coefficients raise every margin."""
+    origin = np.zeros(problem.rows.columns + 1)
+    return _range_of_rises(problem, origin, fit.at(origin))[0] > 0
+
+
+def _range_of_rises(problem: Problem, shift: Floats, along: Floats) -> tuple[float, float]:
     family = problem.family
 
     def task(block: MemoryRows) -> tuple[float, float]:
-        flat = _margins(family, block, along, False)[block.row_weights > 0].ravel()
+        flat = _rises(family, shift, along, block)[block.row_weights > 0].ravel()
         return np.fmin.reduce(flat, initial=np.inf), np.fmax.reduce(flat, initial=-np.inf)
 
     return problem.rows.reduce(task, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
 
 
-def _flat_part(matrix: Floats, point: Floats, free: Array) -> Floats:
-    """The part of `point` that lies in the `free` parameters and has no curvature in `matrix`."""
+def _flat_part(matrix: Floats, point: Floats, free: Array) -> tuple[Floats, float]:
+    """The part of `point` that lies in the `free` parameters and has no curvature in `matrix`,
+    and the share of its terms by which rounding may leave it moving the rows."""
     matrix = matrix[np.ix_(free, free)]
     size = usable(np.sqrt(matrix.diagonal()))
     values, vectors = np.linalg.eigh(matrix / np.outer(size, size))
-    flat = vectors[:, values < FLAT * max(values[-1], 1.0)]
+    curved = values >= FLAT * max(values[-1], 1.0)
+    flat = vectors[:, ~curved]
     part = np.zeros(point.size)
     part[free] = flat @ (flat.T @ (point.ravel()[free] * size)) / size
-    return part.reshape(point.shape)
+    return part.reshape(point.shape), UNMOVED / math.sqrt(values[curved].min(initial=1.0))
 
 
 def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | None:
-    rows, family = problem.rows, problem.family
+    """It works in a basis, where no direction is flat unless saturated rows have made it so."""
+    rows, family, intercept = problem.rows, problem.family, problem.fit_intercept
+    basis = find_basis(rows, intercept, np.zeros(rows.columns), problem.scale, problem.free)
+    shift = np.append(basis.shift, 0.0)
 
     def uncertain(block: MemoryRows) -> Array:
-        return _margins(family, block, fit, True) < CERTAIN
+        scores = block.predict(SCORES, fit.coef, fit.intercept)
+        return family.margins(block.labelled, scores) < CERTAIN
 
-    def fallen(along: Coefficients, block: MemoryRows) -> Array:
-        return _margins(family, block, along, False) < -SLACK
+    def fallen(along: Floats, block: MemoryRows) -> Array:
+        return _rises(family, shift, along, block) < -SLACK
 
     def held(chosen: Callable[[MemoryRows], Array]) -> Floats:
         def pairs(block: MemoryRows) -> Pairs:
             return family.margin_pairs(block.labelled, chosen(block))
 
-        return sum_over_pairs(rows, family.outputs, shift, pairs)
+        return sum_over_pairs(rows, family.outputs, shift, pairs, basis)
 
-    shift = np.zeros(rows.columns + 1)
-    if problem.fit_intercept:
-        unsaturated = rows.derived(lambda block: block.weighted_by(uncertain(block).max(axis=1)))
-        shift[:-1] = unsaturated.summary().shift[:-1]
-    free = np.tile(np.append(problem.free, problem.fit_intercept), family.outputs)
-    matrix, reach = held(uncertain), np.append(rows.summary().reach(shift)[:-1], 1.0)
+    point, matrix = fit.at(shift) @ basis.coordinates(shift).T, held(uncertain)
+    free, reach = np.ones(point.shape, bool), np.ones(basis.size)
+    free[:, -1], reach[: len(basis.kept)] = intercept, rows.summary().reach(shift)[basis.kept]
+    if family.outputs > 1:
+        point, free[0] = point - point[0], False
     for _ in range(MOST_ROUNDS):
-        flat = _flat_part(matrix, fit.at(shift), free)
+        flat, rounding = _flat_part(matrix, point, free.ravel())
         flat *= np.abs(flat) * reach > SLACK
-        part = Coefficients.of(flat, shift)
-        least, most = margins(problem, part)
+        along = basis.expanded(flat, shift)
+        least, most = _range_of_rises(problem, shift, along)
         if most < 1 or least > -2 * SLACK:
             # One giant value lets any direction raise its row and hardly move the others.
-            terms = np.abs(flat).ravel() @ np.sqrt(matrix.diagonal() / rows.total_weight())
-            terms += 1e-4 * np.abs(part.coef).max(axis=0) @ np.abs(shift[:-1])
-            return part if most >= 1 and least >= -UNMOVED * terms else None
-        # Hold the margins that fell, too.
-        matrix += held(partial(fallen, part))
+            squares = matrix.diagonal().reshape(flat.shape) / rows.total_weight()
+            sizes = np.sqrt(np.where(squares > 0, squares, squares.max(axis=0)).min(axis=0))
+            sizes[len(basis.kept) : -1] /= math.sqrt(basis.rcond)
+            if most < 1 or least < -rounding * (np.abs(flat).max(axis=0) @ sizes):
+                return None
+            return Coefficients.of(basis.minimum_norm(along, shift), shift)
+        matrix += held(partial(fallen, along))
     return None
 
 
@@ -95,7 +107,8 @@ def separating_direction(problem: Problem, fit: Coefficients) -> Coefficients | 
     """A direction along which the cost falls for ever, if `fit` has gone far along one."""
     if problem.family.quadratic or not (free := problem.free).any():
         return None
-    least, most = margins(problem, fit)
+    origin = np.zeros(problem.rows.columns + 1)
+    least, most = _range_of_rises(problem, origin, fit.at(origin))
     if least > 0 and free.all():
         return fit
     if (most < CERTAIN and not problem.rows.has_offset) or fit.coef.size > MOST_PARAMETERS:

@@ -14,7 +14,7 @@ from fastlin.solvers.normal_equations import NormalEquations
 from fastlin.solvers.plan import TALL, Method, Route, hessian_price, is_tall, plan
 from fastlin.solvers.problem import Limits, Penalty, Problem
 from fastlin.solvers.running import running
-from fastlin.solvers.separation import margins
+from fastlin.solvers.separation import separates
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin.solvers.start import begin
 
@@ -49,7 +49,7 @@ def _widest_margin(problem: Problem, solution: Solution) -> Coefficients:
     penalised = problem.on(problem.given)
     penalised.penalty = Penalty(1.0, factors=problem.l2 + faint)
     found = _solve(penalised, Limits(1e-9, 200), solution.coefficients, None).coefficients
-    return found if margins(problem, found)[0] > 0 else solution.coefficients
+    return found if separates(problem, found) else solution.coefficients
 
 
 def _by_newton(
@@ -62,7 +62,7 @@ def _by_newton(
     if route.method is Method.CONJUGATE_GRADIENTS and problem.family.quadratic:
         solution.steps = newton.inner.passes
     small = solution.coefficients.coef.size <= MOST_WIDENED_COEFFICIENTS and problem.is_smooth
-    if newton.direction and small and margins(problem, solution.coefficients)[0] > 0:
+    if newton.direction and small and separates(problem, solution.coefficients):
         solution.coefficients = _widest_margin(problem, solution)
     return solution
 
@@ -141,9 +141,9 @@ def solve(
     """The optimum, with the minimum norm if there are several. `routes` overrules the plan."""
     rows = problem.rows
     if rows.at_hand and (occupied := rows.X.occupied()) is not None:
-        require_memory(
-            problem.family.outputs * rows.columns, "The coefficients", "Use fewer columns."
-        )
+        outputs = problem.family.outputs
+        what = f"{outputs:,} x {rows.columns:,} coefficients"
+        require_memory(outputs * rows.columns, what, "Fit fewer targets, classes or columns.")
         start = start and Coefficients(start.coef[:, occupied], start.intercept)
         solution = solve(problem.take_columns(occupied), limits, start, routes)
         return solution.widened(occupied, rows.columns)

@@ -127,6 +127,8 @@ def rate_between(state: Doubles) -> float:
     share = (state[LONG_SLOPE] - (state[LONG_COST] - state[SHORT_COST]) / width) / curvature
     if 0.4 < share < 0.6 or not 0.0 < share < 1.0:
         share = min(max(-state[SHORT_SLOPE] / curvature, 0.01), 0.9)
+    elif share > 0.9 and state[LONG_COST] > 4.0 * state[SHORT_COST] and state[TRIES] % 2.0 > 0.0:
+        share = 0.25  # down an exponential wall, tangents only creep
     return state[SHORT_RATE] + share * width
 
 
