@@ -1,8 +1,7 @@
 """Array types, and small helpers that every layer uses."""
 
-from contextlib import nullcontext
-from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +21,21 @@ def is_sparse(value: Any) -> bool:
     return issparse(value)
 
 
-class remembered(cached_property[Value]):
-    """On Python 3.11, `cached_property` makes threads take turns, even on different objects."""
+def shallow_copy(value: Value) -> Value:
+    """A tenth of what `copy.copy` costs, which shows in small fits."""
+    other = object.__new__(type(value))
+    other.__dict__.update(value.__dict__)
+    return other
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        super().__set_name__(owner, name)
-        self.lock = nullcontext()
+
+class remembered(Generic[Value]):
+    """`cached_property` without Python 3.11's lock, on which threads take turns."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, owner: Any, kind: type | None = None) -> Value:
+        if owner is None:
+            return self  # type: ignore[return-value]
+        value = owner.__dict__[self.compute.__name__] = self.compute(owner)
+        return value

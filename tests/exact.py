@@ -67,7 +67,9 @@ class Exact:
         self.A = exactly(np.column_stack([self.X, np.full(len(self.X), self.fit_intercept)]))
         self.w, self.base = exactly(self.weights)[:, None], exactly(self.offset)[:, None]
         self.L1, self.L2 = (exactly(np.append(part, 0)) for part in (self.l1, self.l2))
-        self.ridge = exactly(np.append(self.metric, 1e-14 * self.metric.min()) / self.metric.max()) ** 2
+        self.ridge = (
+            exactly(np.append(self.metric, 1e-14 * self.metric.min()) / self.metric.max()) ** 2
+        )
 
     def _terms(self, parameters):
         """Each row's loss, its derivatives, and its Hessian in the scores."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, remembered
 from fastlin.linalg.tolerances import EPS
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
 
@@ -28,7 +28,7 @@ class Spread:
     def mean(self) -> Floats:
         return self.shift + self.offset
 
-    @property
+    @remembered
     def deviation(self) -> Floats:
         """The standard deviation, or zero where values differ by no more than their rounding."""
         return np.asarray(np.sqrt(np.maximum(self.variance, 0.0)) * self.varies)
@@ -42,7 +42,7 @@ class Spread:
         squares = np.maximum(self.variance, 0.0) + self.evenness * np.square(self.mean)
         return np.asarray(np.sqrt(self.weight * squares))
 
-    @property
+    @remembered
     def varies(self) -> Array:
         return np.asarray(self.variance > np.square(2 * EPS * self.evenness**0.5 * self.shift))
 
@@ -100,7 +100,7 @@ class Moments(Spread):
 
     def _change(self, shift: Floats) -> tuple[Floats, Floats]:
         """(a, b), such that another shift adds the outer products ab and ba."""
-        change = np.append(self.shift - shift, 0.0)
+        change = np.concatenate((self.shift - shift, (0.0,)))
         return change, self.gram[-1] + 0.5 * self.weight * change
 
     def about(self, shift: Floats) -> Floats:

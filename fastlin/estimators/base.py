@@ -264,10 +264,11 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         return self._match_target(rows, y)
 
     def _predict_rows(
-        self, X: Any, *given: Any, kind: int, finish: Callable[[Floats], Array]
+        self, kind: int, finish: Callable[[Floats], Array], X: Any, *given: Any
     ) -> Array:
         rows = Columns.of(self).read(X, self.n_jobs, self.unseen == "average")
-        rows.offset = read_offset(rows.count, *given) if given else None
+        if given:
+            rows.offset = read_offset(rows.count, *given)
         found = self._coefficients(rows)
         return finish(rows.predict(kind, found.coef, found.intercept))
 
@@ -279,15 +280,17 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         given: Given = NOT_GIVEN,
     ) -> Any:
         """`finish` of a row of predictions for each row. It must be free to travel to a worker."""
-        X, given = self._with_offsets(X, given)
-        beside = () if given[0] is None and given[1] is None else given
+        beside: tuple[Any, ...] = ()
+        if given is not NOT_GIVEN or self._offsets is not NO_OFFSETS:
+            X, given = self._with_offsets(X, given)
+            beside = () if given[0] is None and given[1] is None else given
         if type(X) is np.ndarray or not is_dask(X):
-            return self._predict_rows(X, *beside, kind=kind, finish=finish)
+            return self._predict_rows(kind, finish, X, *beside)
         columns = Columns.of(self)
         if not hasattr(X, "columns") and X.ndim == 2:  # a wrong width shows at once
             columns.read(np.zeros((1, X.shape[1])), 1)
         example = finish(np.empty((0, prediction_width(kind, len(self._coefficients().coef)))))
-        predict = partial(for_workers(self)._predict_rows, kind=kind, finish=finish)
+        predict = partial(for_workers(self)._predict_rows, kind, finish)
         return map_rows(X, predict, example, *beside)
 
     @property

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from fastlin.arrays import Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
@@ -19,8 +17,10 @@ class Gaussian(Family):
 
     def null_model(self, rows: Rows, fit_intercept: bool) -> tuple[Floats, float]:
         spread, targets = rows.spread(), slice(rows.columns, None)
-        squares = float(np.square(spread.size(fit_intercept)[targets]).sum())
-        return spread.mean[targets] * fit_intercept, 0.5 * rows.total_weight() * squares
+        sizes = spread.size(fit_intercept)[targets]
+        return spread.mean[targets] * fit_intercept, 0.5 * rows.total_weight() * float(
+            sizes @ sizes
+        )
 
     def curvature(self, block: MemoryRows, shift: Floats, parameters: Floats) -> Pairs:
         yield 0, 0, None

@@ -17,7 +17,7 @@ class Iterate:
     steps: int
     first: float  # the first residual's squared length, under the preconditioner
     last: float
-    finished: bool
+    residual: Floats
 
 
 def conjugate_gradients(
@@ -44,4 +44,4 @@ def conjugate_gradients(
         before, length = length, float(np.vdot(residual, preconditioned))
         compiled.combine(direction, length / before, 1.0, preconditioned, right.size)
         steps += 1
-    return Iterate(solution, steps, first, length, length <= enough)
+    return Iterate(solution, steps, first, length, residual)

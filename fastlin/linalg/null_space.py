@@ -11,9 +11,10 @@ from scipy.sparse.csgraph import connected_components
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.cholesky import Cholesky, independent_columns, plus_diagonal
 from fastlin.linalg.qr import graded_qr, right_inverse
-from fastlin.linalg.tolerances import GRAM_NOISE, GRAM_ZERO, ROUNDING
+from fastlin.linalg.tolerances import GRAM_NOISE, GRAM_ZERO
 
 MOST_DUAL_STEPS = 200
+MOST_ACTIVE_SET_WORK = 1e11  # multiplications: some seconds
 
 
 @dataclass(slots=True)
@@ -57,8 +58,8 @@ class NullSpace:
 
     @staticmethod
     def of_columns(matrix: Floats) -> "NullSpace | None":
-        """By QR, which has twice the digits."""
-        size, noise = np.linalg.norm(matrix, axis=0), ROUNDING * np.sqrt(matrix.shape[1])
+        """By QR, for a matrix of `effects`, whose entries have about 12 digits."""
+        size, noise = np.linalg.norm(matrix, axis=0), 0.1 * GRAM_ZERO
         upper, order = scipy.linalg.qr(matrix / size, mode="r", pivoting=True)
         rank = np.count_nonzero(np.abs(upper.diagonal()) > noise)
         if rank == len(size):
@@ -101,7 +102,9 @@ class NullSpace:
                     unit = metric[self.columns[columns]]
                     effects = self.effects[np.ix_(rows, columns)] / unit
                     nearest = _least_distance(effects, found[columns] * unit, signs[columns])
-                    found[columns] = start[columns] if nearest is None else nearest / unit
+                    if nearest is None:
+                        nearest = _by_active_set(effects, start[columns] * unit, signs[columns])
+                    found[columns] = nearest / unit
         coef = coef.copy()
         coef[self.columns] = found
         return coef
@@ -133,3 +136,25 @@ def _least_distance(effects: Floats, unbounded: Floats, signs: Floats) -> Floats
                 short, long = (middle, long) if rising else (short, middle)
         uncut = uncut + long * step
     return None
+
+
+def _by_active_set(effects: Floats, point: Floats, signs: Floats) -> Floats:
+    """The same from a feasible `point`, a bound at a time: slow, but right in any mix of units."""
+    free, wanted = np.ones(len(point), bool), effects @ point
+    for _ in range(min(4 * len(point), int(MOST_ACTIVE_SET_WORK / effects.size / len(effects)))):
+        inverse, goal = right_inverse(effects[:, free]), np.zeros(len(point))
+        goal[free] = inverse @ wanted
+        goal[free] += inverse @ (wanted - effects @ goal)
+        noise = np.zeros(len(point))
+        noise[free] = GRAM_ZERO * (np.abs(inverse) @ np.abs(wanted))
+        if len(falling := np.flatnonzero(goal * signs < -noise)):
+            shares = point[falling] / (point - goal)[falling]
+            point = point + shares.min() * (goal - point)
+            free[falling[shares.argmin()]] = False
+            continue
+        point = goal * (goal * signs >= 0)
+        gains = np.where(free, 0.0, signs * (goal[free] @ (inverse @ effects)))
+        if gains.max() <= GRAM_ZERO * np.abs(goal).max():
+            break
+        free[gains.argmax()] = True
+    return point

@@ -90,8 +90,10 @@ class Fold:
         length, targets, columns = path.coef.shape
         fit = Coefficients(path.coef.reshape(-1, columns), path.intercept.ravel())
         if (moments := self.test_moments) and moments.weight and targets == 1:
-            points = np.insert(fit.at(moments.shift), columns, -1.0, axis=1)
-            errors = np.sum(points @ moments.gram * points, axis=1)
+            points = np.full((length, columns + 2), -1.0)
+            points[:, :columns] = fit.coef
+            points[:, -1] = fit.intercept + points[:, :-1] @ moments.shift
+            errors = np.einsum("ij,ij->i", points @ moments.gram, points)
             if (errors > 1e-7 * np.square(points) @ moments.gram.diagonal()).all():
                 return np.asarray(errors / moments.weight)  # its terms have not cancelled
         if not (at_hand := self.source.at_hand):

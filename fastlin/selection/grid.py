@@ -41,13 +41,12 @@ class Trials:
 
 def strongest_best(scores: Floats) -> int:
     """The first of the scores that tie with the best to rounding."""
-    if np.isnan(scores).all():
+    if np.isnan(top := np.fmax.reduce(scores)):
         raise ValueError(
             "The score is undefined in some fold for every penalty. Use fewer folds, or another "
             "score."
         )
-    top = np.nanmax(scores)
-    return int(np.argmax(scores >= top - 1e-12 * abs(top)))
+    return int((scores >= top - 1e-12 * abs(top)).argmax())
 
 
 def given_strengths(name: str, grid: Any, inverse: bool = False) -> Floats | None:

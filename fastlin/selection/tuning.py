@@ -1,6 +1,5 @@
 """Score a path of penalties on each fold."""
 
-import copy
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.families.base import Family
 from fastlin.selection.folds import Fold
 from fastlin.selection.grid import Trials
@@ -49,7 +48,7 @@ class FoldPaths:
         return np.array([self.foreign(fit, family, rows) for fit in path.points()])
 
     def _on_fold(self, unit: Problem, fold: Fold, strengths: Floats) -> tuple[Array, ...]:
-        fold = copy.copy(fold)  # so that its weights do not outlive its turn
+        fold = shallow_copy(fold)  # so that its weights do not outlive its turn
         unit = unit.on(fold.train)
         path = solve_path(unit, strengths, self.limits)
         for warning in path.warnings:

@@ -5,13 +5,12 @@ import operator
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
-from fastlin.arrays import Array, Floats, as_indices
+from fastlin.arrays import Array, Floats, as_indices, remembered
 from fastlin.data.layout import Layout
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family
@@ -66,7 +65,7 @@ class CrossValidator:
         self.successes = 0
         self.failures: list[ValueError] = []
 
-    @cached_property
+    @remembered
     def truth(self) -> Any:
         """y, as class numbers for a classifier. Of Dask input, only classes are ever fetched."""
         if self.classes is None:

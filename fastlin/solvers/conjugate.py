@@ -108,7 +108,9 @@ class ConjugateGradients(InnerSolver):
         # A few steps remove only the steepest directions, and would pass for a short Newton step.
         self.least_steps = max(self.least_steps, found.steps // 2)
         self.passes += found.steps + 2
-        self.residual, self.exhausted = found.last, found.steps >= most
+        self.exhausted = found.steps >= most
+        by_penalty = self.precondition.bound(found.residual) * self.precondition.least_eigenvalue
+        self.residual = min(found.last, by_penalty)
         state[codes.NOISE] = EPS * math.sqrt(objective.baseline / self.rcond)
         step = self.precondition.without_null(found.solution)
         return step - step.mean(axis=0) if family.outputs > 1 else step
@@ -135,7 +137,9 @@ class ConjugateGradients(InnerSolver):
     def minimum_norm(self, parameters: Floats) -> Floats | None:
         assert self.precondition
         if not self.precondition.unpenalised.any():
-            return None
+            return (
+                self.precondition.without_null(parameters) if self.precondition.null.size else None
+            )
         known = self.precondition if self.objective.family.quadratic else None
         return minimum_norm(self.objective, parameters, known)
 

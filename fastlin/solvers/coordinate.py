@@ -72,8 +72,8 @@ class CoordinateDescent(InnerSolver):
 
     def _noise(self, point: Point) -> float:
         """The rounding in a slope, over its column's length."""
-        terms = (np.abs(point.parameters[:, :-1]) @ self.lengths).max()
-        return ROUNDING * (math.sqrt(2 * self.objective.baseline) + float(terms))
+        terms = point.parameters[:, :-1] * self.lengths  # whose errors add in quadrature
+        return ROUNDING * math.sqrt(4 * self.objective.baseline + 2 * np.vdot(terms, terms))
 
     def gap(self, point: Point) -> float:
         objective, parameters = self.objective, point.parameters

@@ -41,7 +41,7 @@ class Follower:
     def _working(self, strengths: Floats) -> Array:
         inner, point, violations, self.foreseen = self.inner, self.newton.point, self.foreseen, None
         if inner.objective.equations or len(self.l1) <= MOST_WHOLE_COLUMNS:
-            return np.flatnonzero(inner.usable)
+            return inner.usable.nonzero()[0]
         if violations is None:
             violations = self._violations(point.gradient, strengths[:1])[0]
         count = SPARE_COLUMNS + 2 * int(np.count_nonzero(point.parameters))
@@ -93,7 +93,7 @@ class Follower:
             and len(model.working) == len(working)
         ):
             model = inner.renew(point, working)
-        strengths = strengths if whole else strengths[: self.length]
+        left, strengths = len(strengths), strengths if whole else strengths[: self.length]
         penalties = self.l1[working], self.l2[working], strengths
         quadratic = model.quadratic(inner.objective, point)
         found, rconds = quadratic.follow(*penalties, PATH_SETTLED, self.noise)
@@ -105,12 +105,13 @@ class Follower:
             count, on_edge = self._outside(parameters, strengths[:count], working)
             suspect = suspect[:count] | on_edge
         answers = parameters[:count, :-1].copy()
-        for k in np.flatnonzero(suspect).tolist():
+        for k in suspect.nonzero()[0].tolist():
             if (certified := self._certified(parameters[k], float(strengths[k]))) is None:
                 count = k
                 break
             answers[k] = certified[:-1]
         if not count:
             return None
-        newton.point = inner.objective.at(parameters[count - 1 : count].copy())
+        if count < left:
+            newton.point = inner.objective.at(parameters[count - 1 : count].copy())
         return Path.through(answers[:count, None], inner.objective.shift)

@@ -116,7 +116,8 @@ class Newton:
                     gap, COST_ROUNDING * point.cost
                 ) or certificates.failed(certificates.UNSETTLED, gap)
         # A small gap leaves room for a coefficient that few rows bear on to be far off.
-        near = objective.family.quadratic or state[codes.LENGTH] < LONG_STEP
+        error = state[codes.LENGTH] * max(state[codes.LEFTOVER], LONG_STEP)
+        near = objective.family.quadratic or error < 5 * max(self.limits.tolerance, 1e-6)
         if near and (found := inner.certify(self.point, self.limits.tolerance)):
             self.best, self.certificate = found
         elif inner.exhausted:

@@ -1,6 +1,5 @@
 """A problem's cost, as Newton's method sees it: in the parameters of a pass about a shift."""
 
-import copy
 import math
 import operator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Floats, remembered
+from fastlin.arrays import Floats, remembered, shallow_copy
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family
@@ -74,7 +73,7 @@ class Objective:
         self.l1 = None if problem.is_smooth else np.concatenate((problem.l1, (0.0,)))
 
     def with_penalty_of(self, problem: Problem) -> "Objective":
-        other = copy.copy(self)
+        other = shallow_copy(self)
         other._adopt(problem)
         return other
 
@@ -108,7 +107,7 @@ class Objective:
         cost += compiled.add_penalty(gradient, parameters, self.l2, len(self.l2), len(parameters))
         if self.l1 is not None:
             gradient *= self.reach > 0
-            cost += float(np.abs(parameters).sum(axis=0) @ self.l1)
+            cost += sum(np.abs(parameters).dot(self.l1).tolist())
         return Point(parameters, cost, gradient, matrix)
 
     def moved_from(self, earlier: "Objective", point: Point) -> Point:

@@ -5,6 +5,7 @@ Only columns whose penalty is faint can be. Numeric ones are orthogonalised agai
 against the largest categorical column, whose own block is diagonal (Frisch and Waugh, 1933).
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Preconditioner:
     def __init__(self, rows: Rows, objective: Objective) -> None:
         self.shift = shift = objective.shift[:-1]
         l2, moving = objective.l2[:-1], objective.reach[:-1] > 0
-        weight = rows.total_weight()
+        self.l2, self.moving, weight = l2, moving, rows.total_weight()
         self.weight = weight * objective.fit_intercept
         if objective.family.quadratic:  # the shift is the centre
             self.offset, squares = np.zeros(rows.columns), objective.lengths**2
@@ -73,11 +74,11 @@ class Preconditioner:
         self.columns, self.rcond = np.zeros(0, np.intp), 1.0  # that the block's combinations use
         self.mixed, self.metric = np.zeros((0, 0)), objective.problem.metric**2
         categories = range(rows.X.categories().max(initial=-1) + 1)
-        self.null: Any = [self._whole_category(rows, category) for category in categories]
+        faint = shares < FAINT_PENALTY
+        self.null: Any = [self._whole_category(rows, category, faint) for category in categories]
         self.explained = np.zeros(
             rows.columns, bool
         )  # the columns whose null vectors are all known
-        faint = shares < FAINT_PENALTY
         self.any_faint = bool(faint.any())
         if len(filled := rows.X.filled_columns()) <= MOST_SPARSE_COLUMNS:
             faint[filled] |= shares[filled] < WEAK_PENALTY
@@ -121,9 +122,9 @@ class Preconditioner:
         self.null.append(scipy.sparse.csr_array(widened(found.null, columns, rows.columns)))
         self.explained[columns] = True
 
-    def _whole_category(self, rows: Rows, category: int) -> Any:
-        """Its levels sum to the intercept, so they are a null vector if all of them are free."""
-        levels = (rows.X.categories() == category) & self.unpenalised
+    def _whole_category(self, rows: Rows, category: int, faint: Array) -> Any:
+        """Its levels sum to the intercept, so the penalty alone fixes what they share."""
+        levels = (rows.X.categories() == category) & faint
         whole = self.weight and abs((self.shift + self.offset)[levels].sum() - 1) < GRAM_ZERO
         return scipy.sparse.csr_array(levels[None][: bool(whole)] * 1.0)
 
@@ -149,6 +150,14 @@ class Preconditioner:
 
     def __call__(self, gradient: Floats) -> Floats:
         return self._apply(gradient, self.mixed)
+
+    def bound(self, gradient: Floats) -> float:
+        """On the Newton decrement, from the penalty's curvature alone; if every column has some."""
+        if not self.l2[self.moving].all():
+            return math.inf
+        slopes = (gradient[:, :-1] - gradient[:, -1:] * self.offset)[:, self.moving]
+        intercepts = gradient[:, -1] @ gradient[:, -1] / self.weight if self.weight else 0.0
+        return float(np.sum(slopes * slopes / self.l2[self.moving]) + intercepts)
 
     def probe(self, gradient: Floats) -> Floats:
         """A step along every unknown null vector, and hardly along the weakest other directions."""

@@ -1,13 +1,12 @@
 """What a solver is asked."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family
 from fastlin.families.gaussian import Gaussian
@@ -68,7 +67,7 @@ class Problem:
         penalty = self.penalty
         share *= penalty.strength * (self.rows.total_weight() if penalty.on_mean else 1.0)
         factors = penalty.factors
-        return np.full(self.rows.columns, share) if factors is None else share * factors
+        return np.zeros(self.rows.columns) + share if factors is None else share * factors
 
     @property
     def l2(self) -> Floats:
@@ -85,7 +84,8 @@ class Problem:
 
     @property
     def l1(self) -> Floats:
-        return self.strengths(self.penalty.l1_ratio) * self.scale
+        l1 = self.strengths(self.penalty.l1_ratio)
+        return l1 if self.penalty.scaling is None else l1 * self.scale
 
     @property
     def is_smooth(self) -> bool:
@@ -120,12 +120,15 @@ class Problem:
 
     def with_penalty(self, penalty: Penalty) -> "Problem":
         """`penalty` must name the same scaling."""
-        other = copy.copy(self)
+        other = shallow_copy(self)
         other.penalty, other._l2 = penalty, None
         return other
 
     def with_strength(self, strength: float) -> "Problem":
-        return self.with_penalty(replace(self.penalty, strength=strength))
+        p = self.penalty
+        return self.with_penalty(
+            Penalty(strength, p.l1_ratio, p.factors, p.scaling, p.on_mean, p.by_target)
+        )
 
     def posed_as(self, rows: Rows, l2: Floats) -> "Problem":
         """The same loss on other columns, whose only penalty is `l2`."""

@@ -12,7 +12,7 @@ from fastlin.data.rows import Rows
 from fastlin.linalg.active_set import ActiveSet
 from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.quadratic import Quadratic
-from fastlin.linalg.tolerances import EDGE, GRAM_NOISE, GRAM_ZERO, LEAST_RCOND
+from fastlin.linalg.tolerances import EDGE, GRAM_NOISE, GRAM_ZERO, LEAST_RCOND, ROUNDING
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
 from fastlin.solvers.objective import Objective, Point
 
@@ -112,36 +112,28 @@ class SquareRootModel:
         assert basis
         if not len(basis.null):
             return coef
-        count, null_space = len(self.working), basis.null_space
-        effects: Array = np.eye(count)
-        effects[np.ix_(null_space.columns, null_space.columns)] = 0.0
-        effects[np.ix_(null_space.columns[: len(null_space.effects)], null_space.columns)] = (
-            null_space.effects
-        )
-        effects *= objective.lengths[self.working, None]
+        columns, effects = basis.null_space.columns, basis.null_space.effects
+        effects = effects * objective.lengths[self.working[columns[: len(effects)]], None]
         effects = np.asarray(np.kron(np.eye(outputs) - (outputs > 1) / outputs, effects))
-
-        own = np.tile(self.places < objective.rows.columns, outputs)
+        places = (np.arange(outputs)[:, None] * len(self.places) + columns).ravel()
         near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
-        edge = np.flatnonzero((near | (coef != 0))[own] & effects.any(axis=0))
-        if not (coef[own].any() and (on_edge := NullSpace.of_columns(effects[:, edge]))):
+        edge = (near | (coef != 0))[places] & effects.any(axis=0)
+        places = places[edge]
+        if not (coef[places].any() and (on_edge := NullSpace.of_columns(effects[:, edge]))):
             return coef
-        places, sure = np.flatnonzero(own)[edge], solver.l1 > 10 * solver.noise
+        sure = solver.l1 > 10 * solver.noise
         signs = np.where(solver.positive, 1.0, np.where(sure, -np.sign(solver.slope), 0.0))
-        metric = self._flat(np.append(objective.problem.metric, 1.0))
-        least = coef.copy()
+        metric, least = self._flat(np.append(objective.problem.metric, 1.0)), coef.copy()
         least[places] = on_edge.minimum_norm(coef[places], metric[places], signs[places])
-        penalties = [
-            (solver.l1 * solver.lengths + l2 * np.abs(one) / 2) @ np.abs(one)
-            for one in (coef, least)
-        ]
-        if penalties[1] > penalties[0] * (1 + EDGE) + solver.noise * (
-            solver.lengths @ np.abs(least)
-        ):
+        growth, sizes = np.abs(least) - np.abs(coef), np.abs(least) + np.abs(coef)
+        slopes = solver.l1 * solver.lengths + l2 * sizes / 2
+        blur = EDGE * np.abs(growth) @ slopes + ROUNDING * slopes[places] @ sizes[places]
+        if slopes @ growth > blur + solver.noise * (solver.lengths @ np.abs(least)):
             return coef  # an L2 penalty had already chosen among them
         if objective.fit_intercept:  # the scores at the centre stay as they are
             centre = (basis.shift - objective.shift[self.working]) + basis.offset
-            least[~own] += (coef - least)[own].reshape(outputs, -1) @ centre
+            change = (coef - least).reshape(outputs, -1)[:, :-1] @ centre
+            least[len(self.working) :: len(self.places)] += change
         return least
 
     def is_in_null_space(self, step: Floats, cost: float) -> bool:

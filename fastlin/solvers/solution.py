@@ -114,6 +114,8 @@ class Path:
 
     @staticmethod
     def joined(parts: Sequence["Path"]) -> "Path":
+        if len(parts) == 1:
+            return parts[0]
         return Path(
             np.concatenate([part.coef for part in parts]),
             np.concatenate([part.intercept for part in parts]),

@@ -24,7 +24,7 @@ def calls(others, copies=1):
     rows = np.tile(np.arange(CALLS), copies)
     times = EPOCH + np.column_stack([began, began + length])[rows]
     if others == "words":
-        places = rng.integers(CALLS, size=6 * CALLS), rng.integers(2800, size=6 * CALLS)
+        places = np.arange(CALLS).repeat(6), rng.integers(2800, size=6 * CALLS)
         rest = sparse.csr_array((np.ones(6 * CALLS), places))[rows]
         X = sparse.hstack([sparse.csr_array(times), rest], format="csr")
     else:
