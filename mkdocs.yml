@@ -20,6 +20,7 @@ nav:
       - descent.md
       - scaling.md
       - penalties.md
+      - poisson.md
   - Data:
       - tables.md
       - input.md

@@ -12,6 +12,7 @@ from fastlin.estimators.learning_rate import LearningRateSearch, search_learning
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.logistic import LogisticRegression
 from fastlin.estimators.logistic_cv import LogisticRegressionCV
+from fastlin.estimators.poisson import PoissonRegressor
 from fastlin.estimators.ridge_cv import RidgeCV
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.estimators.validation import cross_validate, learning_curve, validation_curve
@@ -37,6 +38,7 @@ __all__ = [
     "LogisticRegressionCV",
     "MaxAbsScaler",
     "MeanNormalizer",
+    "PoissonRegressor",
     "Ridge",
     "RidgeCV",
     "StandardScaler",

@@ -4,10 +4,12 @@
 LEVEL_WIDTHS = {"baseline": 2, "avx2": 4, "avx512": 8}
 
 # Losses
-SQUARED, LOGISTIC, SOFTMAX, SCORE_VARIANCE = range(4)
+SQUARED, LOGISTIC, SOFTMAX, SCORE_VARIANCE, POISSON = range(5)
 
 # What a prediction returns. The first two give two numbers for the one score of two classes.
-PROBABILITIES, LOG_PROBABILITIES, SCORES, LOGISTIC_CURVATURE = range(4)
+PROBABILITIES, LOG_PROBABILITIES, SCORES, LOGISTIC_CURVATURE, EXPONENTIAL, POISSON_CURVATURE = (
+    range(6)
+)
 
 # The rows of a column summary
 WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)

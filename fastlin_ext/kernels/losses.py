@@ -4,7 +4,17 @@ A block has one padded line of `stride` scores for each output, still without th
 A loss returns its weighted sum, and leaves its weighted derivatives in place of the scores.
 """
 
-from fastlin_ext.codes import LOGISTIC, LOGISTIC_CURVATURE, PROBABILITIES, SCORES, SOFTMAX, SQUARED
+from fastlin_ext.codes import (
+    EXPONENTIAL,
+    LOGISTIC,
+    LOGISTIC_CURVATURE,
+    POISSON,
+    POISSON_CURVATURE,
+    PROBABILITIES,
+    SCORES,
+    SOFTMAX,
+    SQUARED,
+)
 from fastlin_ext.kernels.elementary import decay, log1p
 from fastlin_ext.primitives import (
     WIDTH,
@@ -22,6 +32,10 @@ from fastlin_ext.primitives import (
     total,
     where_less,
 )
+
+LARGEST_LOG_MEAN = 500.0  # no optimum is near it, and sums of such means do not overflow
+LARGEST_EXPONENT = 709.0  # that `decay` takes
+SERIES_RANGE = 0.01  # in which six terms give exp(d) - 1 - d to full precision
 
 
 @kernel
@@ -54,6 +68,23 @@ def logistic_loss(
             odds = odds * weight
             growth = fma(growth, odds + 1.0, odds)
     return total(loss + log1p(growth))
+
+
+@kernel
+def poisson_loss(scores: Doubles, bias: float, y: Doubles, weights: Doubles, rows: int) -> float:
+    """mean - y - y * d, where d = log(mean / y). Those terms cancel where d is small."""
+    loss = splat(0.0)
+    for i in range(0, rows, WIDTH):
+        score, count, weight = load(scores, i) + bias, load(y, i), load(weights, i)
+        error = decay(0.0 - smaller(LARGEST_LOG_MEAN, score)) - count
+        store(scores, i, error * weight)
+        size = log1p(larger(count, splat(1.0) / (count + 1e-299)) - 1.0)
+        d = score - where_less(count, 1.0, 0.0 - size, size)
+        series = fma(fma(fma(d, 1.0 / 5040.0, 1.0 / 720.0), d, 1.0 / 120.0), d, 1.0 / 24.0)
+        series = fma(fma(series, d, 1.0 / 6.0), d, 0.5) * d * d * count
+        near = where_less(0.0, count, absolute(d), 1.0)
+        loss = fma(weight, where_less(near, SERIES_RANGE, series, error - count * d), loss)
+    return total(loss)
 
 
 @inline
@@ -146,6 +177,8 @@ def block_loss(
         return value
     if loss == LOGISTIC:
         return logistic_loss(scores, bias[0], y, weights, rows, weighted)
+    if loss == POISSON:
+        return poisson_loss(scores, bias[0], y, weights, rows)
     if loss == SOFTMAX:
         return softmax_loss(scores, stride, bias, outputs, y, weights, rows)
     return score_variance(scores, stride, bias, outputs, y, weights, rows)
@@ -190,6 +223,18 @@ def softmax_link(
 
 
 @kernel
+def log_link(scores: Doubles, bias: float, rows: int, capped: bool) -> None:
+    """The means. Unless they are `capped` as in the loss, they overflow to infinity."""
+    most = LARGEST_LOG_MEAN if capped else LARGEST_EXPONENT
+    for i in range(0, rows, WIDTH):
+        score = load(scores, i) + bias
+        mean = decay(0.0 - smaller(most, score))
+        if not capped:
+            mean = mean * decay(larger(0.0 - most, smaller(most - score, 0.0)))
+        store(scores, i, mean)
+
+
+@kernel
 def not_finite(scores: Doubles, stride: int, outputs: int, rows: int) -> float:
     """NaN if a score is NaN or infinite, and zero if none is."""
     check = splat(0.0)
@@ -216,6 +261,10 @@ def block_predictions(
         logistic_link(scores, stride, bias[0], rows, False)
         for i in range(rows):
             out[i] = scores[i] * scores[stride + i]
+    elif kind >= EXPONENTIAL:
+        log_link(scores, bias[0], rows, kind == POISSON_CURVATURE)
+        for i in range(rows):
+            out[i] = scores[i]
     elif outputs == 1:
         logistic_link(scores, stride, bias[0], rows, kind != PROBABILITIES)
         for i in range(rows):

@@ -19,7 +19,9 @@ pytestmark = pytest.mark.once
 
 # The checks' toy classes are often separated, which an unpenalised GDClassifier reports.
 @pytest.mark.filterwarnings("ignore:The classes are separated")
-@parametrize_with_checks([estimator() for estimator in ESTIMATORS] + SELECTORS)
+@parametrize_with_checks(
+    [estimator() for estimator in [*ESTIMATORS, fastlin.PoissonRegressor]] + SELECTORS
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

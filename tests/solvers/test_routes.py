@@ -1,7 +1,9 @@
-"""Every route, forced on small awkward problems, against 160-digit arithmetic.
+"""Every route, forced on small awkward problems, against 200-digit arithmetic.
 
 A route may decline a problem, or fail its certificate, but a certificate is never wrong and the
-plan always ends in one. FASTLIN_ROUTE_CASES sets how many problems each test draws.
+plan ends in one wherever float64 can hold the answer.
+
+FASTLIN_ROUTE_CASES sets how many problems each test draws.
 """
 
 import functools
@@ -17,6 +19,7 @@ from fastlin.data.intake.scipy_input import read_sparse
 from fastlin.data.memory import MemoryRows
 from fastlin.families.categorical import categorical
 from fastlin.families.gaussian import Gaussian
+from fastlin.families.poisson import Poisson
 from fastlin.matrix.dense import Dense
 from fastlin.matrix.sparse import Sparse
 from fastlin.solvers.plan import Method, Route
@@ -26,7 +29,7 @@ from fastlin.solvers.solve import NoRouteError, solve
 from tests.exact import Exact
 
 CASES = int(os.environ.get("FASTLIN_ROUTE_CASES", 20))
-FAMILIES = ["gaussian", "binomial", "multinomial"]
+FAMILIES = ["gaussian", "binomial", "multinomial", "poisson"]
 PENALTIES = {"none": 0.0, "l2": 0.0, "l1": 1.0, "both": 0.5}
 LEVELS = 3
 
@@ -100,6 +103,12 @@ def attempt(family, penalty, seed):
     weights[:4] = np.maximum(weights[:4], 1)
     y = scores[:, 0] + rng.normal(size=count) + rng.choice([0, 1e4])
     offset = np.zeros(count)
+    if family == "poisson":
+        offset = rng.normal(size=count) * rng.integers(2)
+        y = rng.poisson(np.exp(scores[:, 0] / 2 + offset + rng.choice([0, 0, 12]))) * 1.0
+        # Zeros could be separated, which only a penalty on every column rules out.
+        y[1:] += penalty == "none" or not wide
+        y[1] += 1
     if classes:
         y = (scores + rng.gumbel(size=scores.shape))[:, :classes].argmax(axis=1)
         y[1 : 1 + classes] = np.arange(classes)
@@ -116,7 +125,7 @@ def attempt(family, penalty, seed):
     strength = (
         0.0
         if penalty == "none"
-        else 10.0 ** rng.choice([-10, -3, -1, 0] if not (wide and classes) else [-2, 0])
+        else 10.0 ** rng.choice([-10, -3, -1, 0] if family == "gaussian" or not wide else [-2, 0])
     )
     factors = (
         rng.choice([0.0, 1, 1, 8], whole.shape[1]) if rng.random() < 0.2 and not wide else None
@@ -124,7 +133,9 @@ def attempt(family, penalty, seed):
     scaling = rng.choice([None, None, "zscore", "max"])
     own = np.uint8 if classes else np.float64
     rows = MemoryRows(matrix, y.astype(own)[:, None], None if (weights == 1).all() else weights)
+    rows.offset = offset if offset.any() else None
     kind = categorical(np.arange(classes)) if classes else Gaussian()
+    kind = Poisson() if family == "poisson" else kind
     positive, intercept = family == "gaussian" and rng.random() < 0.2, bool(rng.random() < 0.85)
     problem = Problem(
         rows, kind, Penalty(strength, PENALTIES[penalty], factors, scaling), intercept, positive
@@ -156,7 +167,8 @@ def fair_seed(family, penalty, seed):
         exact = attempt(family, penalty, (seed, turn))[1]
         pivots = exact.pivots(exact.weights > 0)
         others = exact.pivots((exact.weights > 0) & (np.arange(len(exact.y)) > 0))
-        alone = family != "gaussian" and len(exact.y) > 5 and len(others) < len(pivots)
+        alone = family != "gaussian" and len(exact.y) > 5
+        alone = alone and (len(others) < len(pivots) or min(others) < 1e-26)
         if min(pivots) > 1e-26 and not alone:
             return seed, turn
 
@@ -213,6 +225,12 @@ def faults(solution, exact, best, least):
         yield f"a coefficient is off by {errors.max():.1e}"
 
 
+def is_beyond_float64(exact, best):
+    """Whether rounding the optimum's coefficients would move a score by more than `tol`."""
+    terms = np.abs(exact.X) @ np.abs(best[:, :-1]).T
+    return exact.family != "gaussian" and terms.max() * 2.0**-52 > 1e-6
+
+
 @functools.cache
 def reference(family, penalty, seed):
     problem, exact, _ = draw(family, penalty, seed)
@@ -234,6 +252,9 @@ def check(family, penalty, seed, tally):
         if solution.certificate.holds:
             for fault in faults(solution, exact, *reference(family, penalty, seed)):
                 yield f"seed {seed}, {name}: {fault}"
+        elif route is None and is_beyond_float64(exact, reference(family, penalty, seed)[0]):
+            tally["plan"] += 1
+            tally["beyond float64"] += 1
         elif route is None:
             yield f"seed {seed}, {name}: {solution.certificate.warning}"
         else:
