@@ -97,9 +97,13 @@ class CoordinateDescent(InnerSolver):
         margin = share * self.l1 + (blur + self._noise(point)) * self.objective.lengths
         return np.asarray(self.usable & (support | (violations >= -margin)))
 
+    def _is_factored(self, model: QuadraticModel, edge: Array) -> bool:
+        """Whether the last step had a well-conditioned factor of just these coefficients."""
+        return self.rcond >= LEAST_RCOND and model.own(edge).tobytes() == self.factored.tobytes()
+
     def _is_regular(self, model: QuadraticModel, edge: Array) -> bool:
         """Whether the Hessian is well conditioned on the edge."""
-        if self.rcond >= LEAST_RCOND and np.array_equal(model.own(edge), self.factored):
+        if self._is_factored(model, edge):
             return True
         if len(edge) > 1:  # all the classes may shift together, and that is settled at the end
             edge = edge.copy()
@@ -133,6 +137,8 @@ class CoordinateDescent(InnerSolver):
         return np.sort(np.argpartition(-urgency, count - 1)[:count])
 
     def _covers(self, edge: Array) -> bool:
+        if len(self.working) == len(self.usable):
+            return True
         return bool(np.count_nonzero(edge[:, self.working]) == np.count_nonzero(edge))
 
     def _choose(self, point: Point) -> bool:
@@ -286,13 +292,16 @@ class CoordinateDescent(InnerSolver):
         """The minimum-norm point with the same cost. None if a Hessian cannot tell."""
         objective, problem, model = self.objective, self.objective.problem, self.model
         coef, slope = point.parameters[:, :-1], point.gradient[:, :-1]
+        covered = model and self.working is model.working and self._covers(edge)
+        if model and covered and self._is_factored(model, edge):
+            return point.parameters
         unpenalised = edge & (objective.l2[:-1] <= NEGLIGIBLE_PENALTY * objective.lengths**2)
         large = np.count_nonzero(edge) > LARGEST_WORKING_SET
         if not coef[unpenalised if self.only_scored or large else edge].any():
             return point.parameters
         signs = np.where(problem.positive, 1.0, -np.sign(slope) * (self.l1 > 0))
         signs = np.where((coef != 0) & (signs != 0), np.sign(coef), signs)
-        if not (model and self.working is model.working and self._covers(edge)):
+        if not (model and covered):
             if large and len(edge) == 1:
                 return minimum_norm_on(objective, point.parameters, unpenalised[0], signs[0])
             model, self.rcond = (
