@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from scipy.linalg import cython_blas, cython_lapack
 
 from fastlin_ext import compiled
+from fastlin_ext.threads import interruptible
+
+MOST_UNINTERRUPTED = 1500  # rows of a matrix, whose factor takes about a tenth of a second
 
 
 @functools.cache
@@ -31,6 +34,12 @@ def _reference(argument: bytes | int | NDArray[Any]) -> Any:
 def fortran(name: str, *arguments: bytes | int | NDArray[Any]) -> None:
     """Call a routine by its Fortran signature. Real numbers and outputs are passed as arrays."""
     _routine(name, len(arguments))(*map(_reference, arguments))
+
+
+def factor_in_place(name: str, size: int, *arguments: bytes | int | NDArray[Any]) -> None:
+    """`fortran`, for a factorisation of this size. Ctrl-C does not wait for a long one."""
+    call = functools.partial(fortran, name, *arguments)
+    interruptible(call) if size > MOST_UNINTERRUPTED else call()
 
 
 def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[Any]:

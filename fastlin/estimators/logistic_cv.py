@@ -128,10 +128,9 @@ class LogisticRegressionCV(Classifier):
             [path[:, :, k] for path, k in zip(found.paths, places, strict=True)], axis=0
         )
         start = Coefficients(search.widened(mean[:, :-1].copy()), mean[:, -1].copy())
-        problem, averaged = (
-            search.chosen(strength),
-            Solution(start, Certificate(True), "the mean of the folds' fits"),
-        )
+        # The mean is the optimum of nothing, so only the folds' certificates speak for it.
+        problem, folds = search.chosen(strength), Certificate(search.validator.certified, np.inf)
+        averaged = Solution(start, folds, "the mean of the folds' fits")
         self._land(Fit(search.data, problem, self._solve(problem, start) if refit else averaged))
         self._record_search(search, 1 / strength if strength else np.inf, legacy)
         return self

@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.tolerances import DAMPINGS, SINGULAR_RCOND
 from fastlin_ext import compiled
-from fastlin_ext.blas import fortran
+from fastlin_ext.blas import factor_in_place, fortran
 
 MOST_SMALL = 48  # up to here, calling LAPACK costs more than the arithmetic
 LEAST_INVERSE_RCOND = 1e-5  # an explicit inverse loses more digits than two solves
@@ -41,7 +41,7 @@ class Cholesky:
         scaled = np.empty_like(matrix, np.float32) if float32 and matrix.itemsize == 8 else matrix
         compiled.copy_scaled(matrix, np.zeros(count), 1 / size, 1 / size, scaled)
         kind, failed = "ds"[float32], np.zeros(1, np.intc)
-        fortran(f"{kind}potrf", b"U", count, scaled, count, failed)
+        factor_in_place(f"{kind}potrf", count, b"U", count, scaled, count, failed)
         rcond = 0.0 if failed[0] else float(getattr(lapack, f"{kind}pocon")(scaled.T, 1.0)[0])
         return Cholesky(scaled.T.astype(np.float64, copy=False), size, max(0.0, rcond))
 
@@ -99,6 +99,8 @@ def independent_columns(matrix: Floats, size: Floats, least_pivot: float) -> tup
     pivots, (rank, failed) = np.arange(1, count + 1, dtype=np.intc), np.zeros((2, 1), np.intc)
     if scaled.diagonal().max(initial=0.0) > least_pivot:
         limit, work = np.full(1, least_pivot), np.empty(2 * count)
-        fortran("dpstrf", b"L", count, scaled, count, pivots, rank, limit, work, failed)
+        factor_in_place(
+            "dpstrf", count, b"L", count, scaled, count, pivots, rank, limit, work, failed
+        )
     order = pivots.astype(np.intp) - 1
     return order[: rank[0]], order[rank[0] :]

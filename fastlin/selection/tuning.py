@@ -52,6 +52,7 @@ class FoldPaths:
         unit = unit.on(fold.train)
         path = solve_path(unit, strengths, self.limits)
         for warning in path.warnings:
+            self.validator.certified = False
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         path.coef = fold.completed(path.coef)
         paths = np.concatenate((path.coef, path.intercept[:, :, None]), axis=2).transpose(1, 2, 0)

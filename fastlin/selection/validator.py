@@ -62,7 +62,7 @@ class CrossValidator:
             and "roc_auc" in self.scoring.values()
         ):
             raise ValueError("'roc_auc' scores two classes. For more, use 'roc_auc_ovr'.")
-        self.successes = 0
+        self.successes, self.certified = 0, True  # the latter, of every path so far
         self.failures: list[ValueError] = []
 
     @remembered

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, StratifiedKFold
 
@@ -195,3 +196,25 @@ def test_a_zero_in_an_l1_grid_is_scored_as_least_squares():
     model = LassoCV(alphas=[1, 0.01, 0], cv=3).fit(X, y)
     errors = refits(fastlin.LinearRegression(), X, y, KFold(3).split(y), MSE)[0]
     assert_allclose(model.mse_path_[-1], np.negative(errors), 1e-8)
+
+
+@any_edge
+def test_a_mean_of_the_folds_has_converged_only_if_they_have(tmp_path):
+    X, y = problem(classes=2)
+    model = LogisticRegressionCV(Cs=3, cv=3, l1_ratios=[1], refit=False).fit(X, y)
+    fastlin.save(model, tmp_path / "model.json")
+    assert model.converged_
+    assert fastlin.load(tmp_path / "model.json").dual_gap_ == np.inf
+    with pytest.warns(ConvergenceWarning):
+        assert not model.set_params(max_iter=1).fit(X, y).converged_
+
+
+@any_edge
+def test_the_softmax_path_of_an_elastic_net_is_that_of_plain_fits():
+    X, y = problem(classes=3)
+    model = LogisticRegressionCV(Cs=[0.1, 1], cv=3, l1_ratios=[0, 0.5]).fit(X, y)
+    train = next(StratifiedKFold(3).split(X, y))[0]
+    for k, C in enumerate([0.1, 1]):
+        plain = fastlin.LogisticRegression(C=C, l1_ratio=0.5).fit(X[train], y[train])
+        found = [model.coefs_paths_[label][0, k, 1] for label in range(3)]
+        assert_close(found, parameters(plain), 1e-5)

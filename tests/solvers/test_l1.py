@@ -253,3 +253,14 @@ def test_duplicates_in_a_large_support_share_their_coefficient_in_any_order(larg
     for order in sources, rng.permutation(sources):
         model = Lasso(0.5 / rows, tol=1e-10).fit(X[:, order], y)
         assert_close(model.coef_, (single / np.bincount(sources))[order], 1e-6)
+
+
+def test_the_gap_closes_on_thousands_of_nonzero_coefficients():
+    rng, rows, columns = np.random.default_rng(0), 9000, 3000
+    places = np.arange(rows).repeat(4), rng.integers(columns, size=4 * rows)
+    X = sparse.csc_array((rng.normal(size=4 * rows), places))
+    y = X @ rng.choice([-1, 1], columns) + rng.normal(size=rows)
+    model = Lasso(0.5 / rows).fit(X[:, np.r_[:columns, :60]], y)
+    assert model.converged_
+    assert model.n_iter_ <= 6  # further steps would each factor the whole support
+    assert_close(model.coef_[columns:], model.coef_[:60], 1e-6)

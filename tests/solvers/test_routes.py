@@ -269,3 +269,20 @@ def test_no_certificate_is_wrong_and_the_plan_ends_in_one(family, penalty):
     print(dict(tally))
     assert tally["plan"] == CASES
     assert all(count for name, count in tally.items())  # each route has certified something
+
+
+@pytest.mark.parametrize(
+    ("family", "penalty", "seed"),
+    [
+        pytest.param("gaussian", "none", 126, id="bounded exact fit beside timestamps"),
+        pytest.param("gaussian", "none", 149, id="bounded exact fit in huge units"),
+        pytest.param("gaussian", "both", 99, id="faint L2 penalty that decides"),
+        pytest.param("binomial", "none", 55, id="giant value that is no separation"),
+        pytest.param("multinomial", "none", 21, id="the same with three classes"),
+        pytest.param("multinomial", "l1", 58, id="duplicate among near copies"),
+        pytest.param("poisson", "none", 15, id="exponential wall in the line search"),
+        pytest.param("poisson", "l2", 143, id="levels with a faint penalty"),
+    ],
+)
+def test_rare_kinds_that_a_short_run_does_not_draw(family, penalty, seed):
+    assert list(check(family, penalty, seed, Counter())) == []
