@@ -133,7 +133,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             offsets, (X, given) = Offsets.of(given), split_offsets(X, given)
         if type(X) is np.ndarray or not is_dask(X):
             columns, block = Columns.learn(self, X, sample_weight, self._encoding())
-            block.offset = read_offset(block.count, *given)
+            block.offset = read_offset(block.count, block.weights, *given)
             return Data(block, columns, self._read_target(block, y), offsets)
         source, local = Source.of(X, y, sample_weight, *given), clone(self)
         source.verbose = bool(getattr(self, "verbose", False))
@@ -260,7 +260,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         unseen_allowed = self._unseen_allowed() or (training and sample_weight is not None)
         rows = columns.read(X, self.n_jobs, unseen_allowed, training)
         rows.weights = read_weights(sample_weight, rows.count)
-        rows.offset = read_offset(rows.count, *given)
+        rows.offset = read_offset(rows.count, rows.weights, *given)
         return self._match_target(rows, y)
 
     def _predict_rows(
@@ -268,7 +268,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     ) -> Array:
         rows = Columns.of(self).read(X, self.n_jobs, self.unseen == "average")
         if given:
-            rows.offset = read_offset(rows.count, *given)
+            rows.offset = read_offset(rows.count, None, *given)
         found = self._coefficients(rows)
         return finish(rows.predict(kind, found.coef, found.intercept))
 

@@ -17,7 +17,7 @@ from fastlin.estimators.progress import counted
 from fastlin.estimators.study import Study
 from fastlin.selection.folds import Fold
 from fastlin.selection.left_out import LeftOut
-from fastlin.selection.scoring import REGRESSION
+from fastlin.selection.scoring import D_SQUARED, REGRESSION
 from fastlin.selection.splitters import Split, as_splitter
 from fastlin.selection.validator import Result, by_name
 from fastlin.solvers.running import running
@@ -121,9 +121,10 @@ def cross_validate(
     validator = study.validator
     splitter = validator.splitter(cv)
     if isinstance(splitter, model_selection.LeaveOneOut):
-        if REGRESSION["r2"] in validator.scores.values():
+        if {REGRESSION["r2"], D_SQUARED} & set(validator.scores.values()):
             raise ValueError(
-                "R² is undefined on one row. With cv='loo', pass scoring='neg_mean_squared_error'."
+                "R² is undefined on one row, as is D². With cv='loo', pass "
+                "scoring='neg_mean_squared_error'."
             )
         if not (return_train_score or return_indices) and (scores := _by_leverage(model, study)):
             return scores

@@ -11,6 +11,8 @@ from fastlin.data.rows import Rows
 from fastlin.families.base import Family
 from fastlin_ext import codes
 
+EXACT_FIT = 1e-24  # a loss, for each event, that rounding the log rate can cause
+
 
 def _total(rows: Rows) -> float:
     return rows.reduce(lambda block: float(block.row_weights @ block.labelled[:, 0]))
@@ -60,7 +62,9 @@ class Poisson(Family):
         return np.where(y == 0, -scores, -np.abs(scores))
 
     def r_squared(self, rows: Rows, loss: float, implied_constant: bool) -> float:
-        return super().r_squared(rows, loss, implied_constant) if _total(rows) else math.nan
+        """NaN if one common rate is exact, as it is for one row or for no events."""
+        null = self.null_model(rows, True)[1] if (total := _total(rows)) else 0.0
+        return 1 - loss / null if null > EXACT_FIT * total else math.nan
 
     def log_likelihood(self, rows: Rows, loss: float, n: float) -> float:
         def saturated(block: MemoryRows) -> float:

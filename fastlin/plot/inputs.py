@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.intake.frames import require_same_order
 from fastlin.data.intake.labels import known_classes
+from fastlin.data.intake.offsets import NO_OFFSETS
 
 MOST_POINTS = 2000
 EXTREMES = 25
@@ -93,6 +94,7 @@ class Data:
             X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
         else:
             names = list(getattr(model, "feature_names_in_", []))
+            names += getattr(model, "_offsets", NO_OFFSETS).columns
             place = {str(name): j for j, name in enumerate(table.columns)}
             if absent := [name for name in names if name not in place]:
                 raise ValueError(f"X lacks the columns {absent}, which the model was fitted on.")

@@ -87,6 +87,9 @@ def _mean_deviance(family: Family, rows: Rows, loss: float) -> float:
     return 2 * loss / rows.total_weight()
 
 
+D_SQUARED = Score(_d_squared, 1, "loss")
+
+
 def find_score(scoring: Any, family: Family) -> Score | None:
     """Our own score of that name. None for a callable, or a name that only scikit-learn knows."""
     classifier = family.classes is not None
@@ -94,7 +97,7 @@ def find_score(scoring: Any, family: Family) -> Score | None:
     if family.deviance_name:
         deviance = f"neg_mean_{family.deviance_name}_deviance"
         known = {
-            "d2": Score(_d_squared, 1, "loss"),
+            "d2": D_SQUARED,
             deviance: Score(_mean_deviance, -1, "loss"),
         } | known
     if scoring is None:

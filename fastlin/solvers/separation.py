@@ -19,13 +19,13 @@ from fastlin.solvers.certificate import Certificate, failed
 from fastlin.solvers.hessian import find_basis, sum_over_pairs
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients
-from fastlin_ext.codes import SCORES
+from fastlin_ext.codes import SCORES, SQUARED, SQUARES
 
 CERTAIN = 11.5  # a margin that leaves a loss of 1e-5, which counts as none
 SLACK = 1e-6  # a margin that falls by less has not fallen
 UNMOVED = 1e-14  # of its terms: a margin that falls by less falls by rounding
 FLAT = 1e-13  # of the largest eigenvalue, or of 1: a direction with no curvature
-MOST_PARAMETERS = 3000  # past this, only complete separation is looked for
+MOST_PARAMETERS = 3000  # past this, no combinations of columns are looked for
 MOST_ROUNDS = 10
 
 
@@ -62,15 +62,26 @@ def _flat_part(matrix: Floats, point: Floats, free: Array) -> tuple[Floats, floa
     return part.reshape(point.shape), UNMOVED / math.sqrt(values[curved].min(initial=1.0))
 
 
+def _uncertain(family: Family, fit: Coefficients, block: MemoryRows) -> Array:
+    scores = block.predict(SCORES, fit.coef, fit.intercept)
+    return family.margins(block.labelled, scores) < CERTAIN
+
+
+def _by_single_columns(problem: Problem, fit: Coefficients) -> Coefficients | None:
+    """Along the columns that only saturated rows have. This takes no matrix."""
+    family, columns = problem.family, problem.rows.columns
+    seen = problem.rows.derived(lambda b: b.weighted_by(_uncertain(family, fit, b).max(axis=1)))
+    unseen = problem.free & (seen.features().table(np.zeros(columns))[SQUARES] == 0)
+    along, origin = Coefficients(fit.coef * unseen, 0 * fit.intercept), np.zeros(columns + 1)
+    least, most = _range_of_rises(problem, origin, along.at(origin))
+    return along if most >= 1 and least >= 0 else None
+
+
 def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | None:
     """It works in a basis, where no direction is flat unless saturated rows have made it so."""
     rows, family, intercept = problem.rows, problem.family, problem.fit_intercept
     basis = find_basis(rows, intercept, np.zeros(rows.columns), problem.scale, problem.free)
     shift = np.append(basis.shift, 0.0)
-
-    def uncertain(block: MemoryRows) -> Array:
-        scores = block.predict(SCORES, fit.coef, fit.intercept)
-        return family.margins(block.labelled, scores) < CERTAIN
 
     def fallen(along: Floats, block: MemoryRows) -> Array:
         return _rises(family, shift, along, block) < -SLACK
@@ -81,7 +92,10 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
 
         return sum_over_pairs(rows, family.outputs, shift, pairs, basis)
 
-    point, matrix = fit.at(shift) @ basis.coordinates(shift).T, held(uncertain)
+    point, matrix = (
+        fit.at(shift) @ basis.coordinates(shift).T,
+        held(partial(_uncertain, family, fit)),
+    )
     free, reach = np.ones(point.shape, bool), np.ones(basis.size)
     free[:, -1], reach[: len(basis.kept)] = intercept, rows.summary().reach(shift)[basis.kept]
     if family.outputs > 1:
@@ -111,19 +125,25 @@ def separating_direction(problem: Problem, fit: Coefficients) -> Coefficients | 
     least, most = _range_of_rises(problem, origin, fit.at(origin))
     if least > 0 and free.all():
         return fit
-    if (most < CERTAIN and not problem.rows.has_offset) or fit.coef.size > MOST_PARAMETERS:
+    if most < CERTAIN and not problem.rows.has_offset:
         return None
-    return _partial_separation(problem, fit)
+    large = fit.coef.size > MOST_PARAMETERS
+    return (_by_single_columns if large else _partial_separation)(problem, fit)
 
 
 def no_optimum(problem: Problem, direction: Coefficients) -> Certificate:
     """Its warning names the columns that do most along a separating direction."""
     rows = problem.rows
     summary, categories = rows.summary(), rows.X.categories()
-    coef = (direction if len(direction.coef) == 1 else direction.centred()).coef.copy()
+    direction = direction if len(direction.coef) == 1 else direction.centred()
+    coef, origin = direction.coef.copy(), np.zeros(rows.columns + len(direction.coef))
+    sums = rows.features().loss_gradient(SQUARED, origin, direction.at(origin[: rows.columns + 1]))[
+        1
+    ]
+    moved = np.abs(sums).max(axis=0)[:-1] / usable(np.abs(summary.mean[: rows.columns]))
     for category in np.unique(categories[categories >= 0]):
-        levels = np.flatnonzero(categories == category)  # what they share belongs to the intercept
-        coef[:, levels] -= coef[:, levels[[summary.mean[levels].argmax()]]]
+        levels = np.flatnonzero((categories == category) & (summary.mean[: rows.columns] > 0))
+        coef[:, levels] -= coef[:, levels[[moved[levels].argmin()]]]  # the level that moves least
     effect = np.abs(coef).max(axis=0) * (summary.highest - summary.lowest)[: rows.columns]
     leading = [j for j in np.argsort(-effect, kind="stable") if effect[j] >= 0.1 * effect.max()]
     columns = ", ".join(rows.label(j) for j in leading[:10])

@@ -211,6 +211,7 @@ def faults(solution, exact, best, least):
         exact.weights[exact.weights > 0]
         * np.minimum(1e-14 * terms, 1e-2 if exact.family != "gaussian" else np.inf) ** 2
     )
+    floor += 1e-6 * least * is_beyond_float64(exact, best)
     excess = exact.cost(found) - least
     if excess > 1e-9 * least + floor + 1e-24:
         yield f"the cost is {excess:.1e} above {least:.1e}"

@@ -79,5 +79,5 @@ class Reader:
             self.unseen_allowed and layout and layout.categorical
         ):  # the same width in each partition
             storage.columns = len(layout.owners) + len(layout.categorical)
-        offset = read_offset(storage.rows, *part[3:5])
+        offset = read_offset(storage.rows, weights, *part[3:5])
         return MemoryRows(storage, None, weights, layout.labels if layout else None, 1, offset)

@@ -23,6 +23,10 @@ class Offsets:
     def of(given: tuple[Any, Any]) -> "Offsets":
         return Offsets(*(one if isinstance(one, str) else one is not None for one in given))
 
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.offset, self.exposure) if isinstance(name, str)]
+
     def completed(self, given: tuple[Any, Any]) -> tuple[Any, Any]:
         """With the names that the fit was given, where the caller gives nothing."""
         found = []
@@ -50,7 +54,9 @@ def split_offsets(X: Any, given: tuple[Any, Any]) -> tuple[Any, tuple[Any, Any]]
     return X, (found[0], found[1])
 
 
-def _numbers(given: Any, name: str, count: int) -> Floats:
+def _numbers(given: Any, name: str, count: int, weights: Floats | None) -> Floats:
+    if isinstance(given, bool):
+        raise ValueError(f"{name} must be numbers or the name of a column, not {given}.")
     values = as_numbers(as_array(given, name), name).astype(np.float64, copy=False)
     if values.shape not in ((), (count,)):
         raise ValueError(
@@ -59,6 +65,8 @@ def _numbers(given: Any, name: str, count: int) -> Floats:
         )
     values = np.broadcast_to(values, count)
     valid = np.isfinite(values) & ((values > 0) | (name == "offset"))
+    if weights is not None:  # rows of no weight may hold anything
+        values, valid = np.where(weights > 0, values, 1.0), valid | (weights == 0)
     if not valid.all():
         row, wanted = int(valid.argmin()), "finite" if name == "offset" else "finite and above 0"
         raise ValueError(
@@ -67,10 +75,10 @@ def _numbers(given: Any, name: str, count: int) -> Floats:
     return values
 
 
-def read_offset(count: int, offset: Any, exposure: Any) -> Floats | None:
-    total = None if offset is None else _numbers(offset, "offset", count)
+def read_offset(count: int, weights: Floats | None, offset: Any, exposure: Any) -> Floats | None:
+    total = None if offset is None else _numbers(offset, "offset", count, weights)
     if exposure is None:
         return total
     return np.asarray(
-        np.log(_numbers(exposure, "exposure", count)) + (0.0 if total is None else total)
+        np.log(_numbers(exposure, "exposure", count, weights)) + (0.0 if total is None else total)
     )
