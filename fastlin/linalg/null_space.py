@@ -1,7 +1,7 @@
 """Combinations of columns that are zero, and the minimum-norm solution along them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
@@ -9,12 +9,15 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from fastlin.arrays import Array, Floats
+from fastlin.linalg.active_set import ActiveSet
 from fastlin.linalg.cholesky import Cholesky, independent_columns, plus_diagonal
 from fastlin.linalg.qr import graded_qr, right_inverse
 from fastlin.linalg.tolerances import GRAM_NOISE, GRAM_ZERO
 
 MOST_DUAL_STEPS = 200
-MOST_ACTIVE_SET_WORK = 1e11  # multiplications: some seconds
+NORM_WEIGHT = 1e-9  # beside the effects, which then move by its square
+MOST_WEIGHTINGS = 6  # each is scaled by the last one's norm
+MOST_WEIGHTED = 2000  # columns, which take some seconds
 
 
 @dataclass(slots=True)
@@ -26,6 +29,7 @@ class NullSpace:
 
     columns: Array
     effects: Floats
+    lengths: Floats | None = None  # of all the columns
 
     @staticmethod
     def of_vectors(vectors: Floats, own: Array) -> "NullSpace":
@@ -41,7 +45,7 @@ class NullSpace:
         """`made_of` gives each of the `rest` in the `independent` columns, all at a length of 1."""
         vectors = np.zeros((len(rest), len(size)))
         vectors[:, independent] = -made_of * size[rest, None] / size[independent]
-        return NullSpace.of_vectors(vectors, rest)
+        return replace(NullSpace.of_vectors(vectors, rest), lengths=size)
 
     @staticmethod
     def of_gram(gram: Floats) -> "NullSpace | None":
@@ -94,17 +98,21 @@ class NullSpace:
 
     def minimum_norm(self, coef: Floats, metric: Floats, signs: Floats) -> Floats:
         """Of the coefficients with the effects of `coef` and coef * signs >= 0, the least."""
+        assert self.lengths is not None
         signs, start = signs[self.columns], coef[self.columns]
         found = self.effects @ start @ self.spreader(metric)
-        if (wrong := found * signs < 0).any():
-            for rows, columns in self._groups(np.arange(len(self.effects))):
-                if wrong[columns].any():
-                    unit = metric[self.columns[columns]]
-                    effects = self.effects[np.ix_(rows, columns)] / unit
-                    nearest = _least_distance(effects, found[columns] * unit, signs[columns])
-                    if nearest is None:
-                        nearest = _by_active_set(effects, start[columns] * unit, signs[columns])
-                    found[columns] = nearest / unit
+        wrong = found * signs < 0
+        for rows, columns in self._groups(np.arange(len(self.effects))) if wrong.any() else ():
+            if wrong[columns].any():
+                unit, size = metric[self.columns[columns]], self.lengths[self.columns[rows], None]
+                effects, own = self.effects[np.ix_(rows, columns)] / unit, start[columns] * unit
+                least = _least_distance(effects, found[columns] * unit, signs[columns])
+                effects *= size
+                terms = GRAM_ZERO * np.linalg.norm(effects * own)
+                missed = least is None or np.linalg.norm(effects @ (least - own)) > terms
+                if missed and len(columns) <= MOST_WEIGHTED:
+                    least = _by_weighting(effects, own, signs[columns])
+                found[columns] = (own if least is None else least) / unit
         coef = coef.copy()
         coef[self.columns] = found
         return coef
@@ -138,23 +146,18 @@ def _least_distance(effects: Floats, unbounded: Floats, signs: Floats) -> Floats
     return None
 
 
-def _by_active_set(effects: Floats, point: Floats, signs: Floats) -> Floats:
-    """The same from a feasible `point`, a bound at a time: slow, but right in any mix of units."""
-    free, wanted = np.ones(len(point), bool), effects @ point
-    for _ in range(min(4 * len(point), int(MOST_ACTIVE_SET_WORK / effects.size / len(effects)))):
-        inverse, goal = right_inverse(effects[:, free]), np.zeros(len(point))
-        goal[free] = inverse @ wanted
-        goal[free] += inverse @ (wanted - effects @ goal)
-        noise = np.zeros(len(point))
-        noise[free] = GRAM_ZERO * (np.abs(inverse) @ np.abs(wanted))
-        if len(falling := np.flatnonzero(goal * signs < -noise)):
-            shares = point[falling] / (point - goal)[falling]
-            point = point + shares.min() * (goal - point)
-            free[falling[shares.argmin()]] = False
-            continue
-        point = goal * (goal * signs >= 0)
-        gains = np.where(free, 0.0, signs * (goal[free] @ (inverse @ effects)))
-        if gains.max() <= GRAM_ZERO * np.abs(goal).max():
+def _by_weighting(effects: Floats, start: Floats, signs: Floats) -> Floats:
+    """The same from a feasible `start`, as least squares in which the norm weighs very little
+    (Lawson and Hanson, 1974, chapter 22). It is slower, but right in any mix of units."""
+    flips = np.where(signs < 0, -1.0, 1.0)
+    effects, point, zeros = effects * flips, start * flips, np.zeros(len(start))
+    size, wanted = np.linalg.norm(effects * point), effects @ point
+    for _ in range(MOST_WEIGHTINGS if point.any() else 0):
+        weight = NORM_WEIGHT * size / (before := np.linalg.norm(point))
+        matrix = np.vstack((effects, weight * np.eye(len(start))))
+        residual = matrix @ point - np.append(wanted, zeros)
+        solver = ActiveSet(matrix, residual, point, zeros, signs != 0)
+        solver.minimise()
+        if np.linalg.norm(point := solver.coef) > 0.1 * before or not point.any():
             break
-        free[gains.argmax()] = True
-    return point
+    return point * flips

@@ -221,7 +221,8 @@ class CoordinateDescent(InnerSolver):
             lengths = root.lengths.reshape(len(point.parameters), -1).max(axis=0)
             self.lengths[self.working] = lengths[: len(self.working)]
         step, self.exact = root.step(self.objective, point)
-        if root.is_in_null_space(step, point.cost):  # which a line search could not judge
+        cost = max(point.cost, 1e-3 * self.objective.baseline)  # an exact fit has none
+        if root.is_in_null_space(step, cost):  # which a line search could not judge
             self.objective.refresh(point, point.parameters - step)
             step, self.exact = root.step(self.objective, point)
         return step

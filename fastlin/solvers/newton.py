@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.linalg.tolerances import SETTLED
 from fastlin.solvers import certificate as certificates
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.inner import InnerSolver
@@ -112,9 +113,9 @@ class Newton:
             state[codes.LEFTOVER] = 1.0
             if not inner.escalate(point):
                 gap = inner.gap(point)
-                self.certificate = certificates.by_gap(
-                    gap, COST_ROUNDING * point.cost
-                ) or certificates.failed(certificates.UNSETTLED, gap)
+                rounding = COST_ROUNDING * point.cost + SETTLED * objective.baseline
+                unsettled = certificates.failed(certificates.UNSETTLED, gap)
+                self.certificate = certificates.by_gap(gap, rounding) or unsettled
         # A small gap leaves room for a coefficient that few rows bear on to be far off.
         error = state[codes.LENGTH] * max(state[codes.LEFTOVER], LONG_STEP)
         near = objective.family.quadratic or error < 5 * max(self.limits.tolerance, 1e-6)

@@ -107,3 +107,15 @@ def test_house_prices_on_powers_of_the_year_and_a_category(category, degree):
         assert model.rank_ == degree + levels.shape[1] - 1
         assert_close(model.predict(X), tame @ best[:-1] + best[-1], 1e-6)
         assert_close(model.coef_[degree:], best[degree:-1], 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_positive_fit_has_the_minimum_norm_in_any_order(seed):
+    rng = np.random.default_rng(seed)
+    began, words = 1.7e9 + rng.integers(3e7, size=40), rng.random((40, 300)) < 0.04
+    X = np.column_stack([words, began, began + rng.integers(900, size=40)])
+    y, order = X[:, :5] @ [2, 1, -2, 1, 3] + rng.normal(size=40), rng.permutation(302)
+    model = LinearRegression(positive=True)
+    coef = model.fit(X, y).coef_
+    assert_close(model.predict(X), y, 1e-8)
+    assert_close(model.fit(sparse.csr_array(X[:, order]), y).coef_, coef[order], 1e-6)
