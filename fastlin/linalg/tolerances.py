@@ -44,6 +44,8 @@ CG_ACCURACY = 1e-13
 """The residual to which conjugate gradients solve least squares, beside the first one."""
 HIDDEN_COST = 1e-8
 """The share of the cost that directions unseen by conjugate gradients may hold."""
+MOST_NOISE = 1e-4
+"""If rounding the coefficients may move the cost by this share, float64 cannot hold an optimum."""
 FAINT_PENALTY = 1e-6
 """Of a column's sum of squares. Below this, the penalty no longer keeps the Hessian well
 conditioned, so a small residual does not mean a small error."""

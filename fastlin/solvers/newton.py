@@ -21,6 +21,7 @@ from fastlin_ext import codes, compiled
 
 COST_ROUNDING = 1e-12
 LONG_STEP = 1e-3
+CREEPING_RATE = 1e-4  # a step that is cut to this, and gains nothing, is no step
 FEW_STEPS = 8  # a fit along a separating direction always takes more
 
 
@@ -79,7 +80,8 @@ class Newton:
                 self.point = point
         self.best = self.point.parameters
         self.inner.learn(start, self.point, int(state[codes.TRIES]))
-        return self.point is not start
+        gained = self.point.cost < (1 - COST_ROUNDING) * start.cost
+        return self.point is not start and (gained or state[codes.SHORT_RATE] > CREEPING_RATE)
 
     def _finish(self, parameters: Floats, certificate: Certificate) -> None:
         """The certificate is for what the user gets, so the minimum norm must earn it again."""
@@ -100,7 +102,11 @@ class Newton:
         decrement = state[codes.DECREMENT]
         self.steps += 1
         if status == codes.CONVERGED and not inner.exhausted and inner.confirm(point, decrement):
-            self._finish(trial, certificates.by_step(decrement))
+            # Least squares' noise is a bound for its Gram matrix, which the steps have undone.
+            noise = (
+                state[codes.NOISE] ** 2 / state[codes.COST_UNIT] * (not objective.family.quadratic)
+            )
+            self._finish(trial, certificates.by_step(decrement, noise))
             return
         if status == codes.CONVERGED:  # the inner solver has changed, so its last pace says nothing
             state[codes.COST] = point.cost

@@ -23,6 +23,7 @@ from fastlin_ext import codes
 
 LEAST_STRIDE = 3  # a denser sample saves less than it costs to draw
 SAMPLE_PACE = 0.1  # a sample's Hessian leaves at least this share of an error
+LEAST_SAMPLE_RATE = 0.02  # a step that had to be cut to this met rows that the sample lacks
 LEAST_WORKING_RCOND = 1e-12  # below this, the working weights call for a basis of their own
 
 
@@ -174,7 +175,11 @@ class HessianStrategy(InnerSolver):
             distance = math.log(state[codes.TOLERANCE] / (state[codes.LENGTH] or 1.0) + EPS)
             remaining = distance / math.log(shrinkage + EPS)
         state[codes.LEAST_PACE] = SAMPLE_PACE * (self.sampler.stride > 1)
-        if self.factor and point.hessian is None:
+        overshot = 0 < state[codes.SHORT_RATE] < LEAST_SAMPLE_RATE and not self.provisional
+        if self.factor and overshot and self.sampler.stride > 1:
+            self._use_all_rows()
+            self._renew(point)
+        elif self.factor and point.hessian is None:
             self._improve(point, remaining)
         elif (
             self.products

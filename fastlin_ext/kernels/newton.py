@@ -49,7 +49,6 @@ ROUNDING_LENGTH = 1e-14
 # A step that gains nothing yet is longer than this is crossing a plateau, such as one giant value
 # makes. There each step adds about 1 to a score of at most 745.
 LONGEST_FINAL_STEP = 1e-4
-MOST_NOISE = 1e-7  # of the cost. If rounding hides more, float64 cannot hold the optimum
 LEAST_SMALL_RCOND = 1e-9
 
 
@@ -99,7 +98,6 @@ def propose_step(
     # Coefficients that cancel can be nearly right while the scores are not, so both must be.
     error = pace * max(length, 0.1 * sqrt(max(decrement, 0.0) / state[COST_UNIT]))
     noise = 100.0 * state[NOISE] * state[NOISE] if pace > 0.5 else 0.0
-    noise = min(noise, MOST_NOISE * state[COST_UNIT])
     in_the_noise: bool = decrement <= noise and length < LONGEST_FINAL_STEP
 
     status, rate = RUNNING, 1.0

@@ -279,6 +279,7 @@ def test_no_certificate_is_wrong_and_the_plan_ends_in_one(family, penalty):
         pytest.param("gaussian", "none", 149, id="bounded exact fit in huge units"),
         pytest.param("gaussian", "both", 99, id="faint L2 penalty that decides"),
         pytest.param("binomial", "none", 55, id="giant value that is no separation"),
+        pytest.param("binomial", "l2", 265, id="giant value that a sample lacks"),
         pytest.param("multinomial", "none", 21, id="the same with three classes"),
         pytest.param("multinomial", "l1", 58, id="duplicate among near copies"),
         pytest.param("poisson", "none", 15, id="exponential wall in the line search"),
