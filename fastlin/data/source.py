@@ -250,10 +250,8 @@ def map_rows(X: Any, function: Callable[..., Any], example: Any, *offsets: Any) 
         import dask
         import dask.array
 
-        parts, run = (
-            Source.of(X, None, None, *offsets).parts,
-            dask.delayed(lambda p: apply(p[0], *p[3:])),
-        )
+        parts = Source.of(X, None, None, *offsets).parts
+        run = dask.delayed(lambda p: apply(p[0], *p[3:]))
         lengths = _known_lengths(X) or (np.nan,) * len(parts)
         return dask.array.concatenate(
             [

@@ -88,10 +88,8 @@ def fit(
     problem = self._problem(data)
     start, shape = self._warm_start(data, problem), (problem.family.outputs, data.rows.columns)
     if coef_init is not None:
-        start, wanted = (
-            start or Coefficients.zeros(*shape),
-            f"finite numbers in the shape of coef_, here {shape[shape[0] == 1 :]}",
-        )
+        start = start or Coefficients.zeros(*shape)
+        wanted = f"finite numbers in the shape of coef_, here {shape[shape[0] == 1 :]}"
         start.coef = parameters.finite_array("coef_init", coef_init, shape, wanted)
     if intercept_init is not None:
         start, wanted = start or Coefficients.zeros(*shape), f"{shape[0]} finite number(s)"

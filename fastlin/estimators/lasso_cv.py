@@ -56,10 +56,8 @@ def _tune(model: Regressor, search: Search, groups: Any, ratios: list[float]) ->
     path = stacked([one.paths.mean(axis=0)[0, :-1] for one in trials]).swapaxes(-1, -2)
     problem = search.chosen()
     model._land(Fit(search.data, problem, model._solve(problem, None)))
-    model.alpha_, model.alphas_ = (
-        search.strength,
-        grids[0] if np.ndim(model.alphas) else stacked(grids),
-    )
+    model.alpha_ = search.strength
+    model.alphas_ = grids[0] if np.ndim(model.alphas) else stacked(grids)
     model.mse_path_, model.deviations_, model._paths = errors, search.deviations, search.paths(path)
 
 

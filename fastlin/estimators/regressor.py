@@ -73,10 +73,8 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
 
         def mean_share() -> float:
             spread = rows.derived(errors).summary()
-            unexplained, variance = (
-                (spread.variance + spread.mean**2)[:targets],
-                spread.variance[targets:],
-            )
+            unexplained = (spread.variance + spread.mean**2)[:targets]
+            variance = spread.variance[targets:]
             return float(
                 np.where(variance > 0, 1 - unexplained / variance, unexplained == 0).mean()
             )

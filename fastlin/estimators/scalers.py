@@ -201,10 +201,8 @@ class MeanNormalizer(Scaler):
         keep_arguments(locals())
 
     def _record(self, summary: ColumnSummary) -> None:
-        self.data_min_, self.data_max_ = (
-            _extreme(summary, summary.lowest),
-            _extreme(summary, summary.highest),
-        )
+        self.data_min_ = _extreme(summary, summary.lowest)
+        self.data_max_ = _extreme(summary, summary.highest)
         self.mean_, self.scale_ = summary.mean, by_range(summary).scale
 
     def _centres(self) -> bool:

@@ -197,11 +197,9 @@ def learning_curve(
         return tuple(_theirs(model_selection.learning_curve, locals()))
     model = _own(estimator, n_jobs)
     study = Study(model, X, y, scoring, params, error_score)
-    validator, generator, fit = (
-        study.validator,
-        check_random_state(random_state),
-        study.fitter(model),
-    )
+    validator = study.validator
+    generator = check_random_state(random_state)
+    fit = study.fitter(model)
     splitter, sizes = validator.splitter(cv), None
 
     def run(split: Split) -> list[Result]:

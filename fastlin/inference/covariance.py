@@ -106,11 +106,9 @@ class Information:
         single = len(self.root) == 1
 
         def part(block: MemoryRows) -> Floats:
-            residuals, weights, mixed = (
-                self._derivatives(block),
-                block.row_weights,
-                self.basis.values(block),
-            )
+            residuals = self._derivatives(block)
+            weights = block.row_weights
+            mixed = self.basis.values(block)
             if jackknife or not single:
                 whitened = self._whitened(block, mixed)
             if jackknife:

@@ -125,10 +125,8 @@ class Dense(Matrix):
         scores = np.zeros((len(parameters), 2, self.rows)) if others is None else others
         work, parameters = np.empty(compiled.precise_workspace(self.values)), parameters.copy()
         for start in range(0, self.rows, step := 4 * TILE_ROWS):  # read once for all the outputs
-            tile, part = (
-                self.values[start : start + step],
-                scores[:, :, start : start + step].copy(),
-            )
+            tile = self.values[start : start + step]
+            part = scores[:, :, start : start + step].copy()
             for point, own in zip(parameters, part, strict=True):
                 compiled.precise_pass(tile, None, None, shift, 0.0, point, own, None, work)
             scores[:, :, start : start + step] = part

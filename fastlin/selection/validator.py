@@ -122,10 +122,8 @@ class CrossValidator:
             return np.array([score.sign * score.metric(family, tested, loss) for loss in losses])
         if not self.rows.at_hand:
             return pooled_scores(fold.weighted(rows), fits, Pool(score, kind, self.classes, known))
-        truth, guesses = (
-            self.truth.take(rows, axis=0),
-            (fold.predictions(kind, fit, rows) for fit in fits),
-        )
+        truth = self.truth.take(rows, axis=0)
+        guesses = (fold.predictions(kind, fit, rows) for fit in fits)
         return np.array([score(truth, guess, weights, self.classes, known) for guess in guesses])
 
     def solved(

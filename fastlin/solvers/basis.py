@@ -208,10 +208,8 @@ class Basis:
 
     def coordinates(self, shift: Floats) -> Floats:
         """C, such that C @ parameters are the coordinates that give the same scores."""
-        kept, made = (
-            self.kept,
-            np.vstack((self.mixed, np.column_stack((self.null, -self.null @ self.offset)))),
-        )
+        kept = self.kept
+        made = np.vstack((self.mixed, np.column_stack((self.null, -self.null @ self.offset))))
         whole = np.zeros((self.size, len(self.shift) + 1))
         whole[np.arange(len(kept)), kept] = whole[-1, -1] = 1.0
         wanted = (

@@ -282,10 +282,8 @@ class CoordinateDescent(InnerSolver):
         null[places] = np.append(-null_space.effects[:, count:] @ amounts, amounts)
         move = model.move(null, objective.rows.columns)
         move -= move[0] * (len(move) > 1)
-        rows, origin = (
-            objective.rows.features(),
-            np.append(objective.shift[:-1], np.zeros(len(move))),
-        )
+        rows = objective.rows.features()
+        origin = np.append(objective.shift[:-1], np.zeros(len(move)))
         length = math.sqrt(2 * rows.loss(codes.SQUARED, origin, move))
         return bool(length <= 0.1 * GRAM_ZERO * (np.abs(move[:, :-1]) @ objective.lengths).max())
 
@@ -305,10 +303,8 @@ class CoordinateDescent(InnerSolver):
         if not (model and covered):
             if large and len(edge) == 1:
                 return minimum_norm_on(objective, point.parameters, unpenalised[0], signs[0])
-            model, self.rcond = (
-                QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0))),
-                0.0,
-            )
+            model = QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0)))
+            self.rcond = 0.0
         if self._is_regular(model, edge):
             return point.parameters
         chosen, matrix = self._hessian_on(model, edge)

@@ -45,10 +45,8 @@ class InnerSolver(ABC):
     def gap(self, point: Point) -> float:
         """The duality gap, which is finite if every column has an L2 penalty."""
         objective, moving = self.objective, self.objective.reach[:-1] > 0
-        squares, l2 = (
-            np.square(point.gradient[:, :-1]).sum(axis=0)[moving],
-            objective.l2[:-1][moving],
-        )
+        squares = np.square(point.gradient[:, :-1]).sum(axis=0)[moving]
+        l2 = objective.l2[:-1][moving]
         intercepts = np.abs(point.gradient[:, -1]).sum() * objective.fit_intercept
         return float(np.sum(squares / l2) / 2 + intercepts) if l2.all() else math.inf
 

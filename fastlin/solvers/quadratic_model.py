@@ -60,10 +60,8 @@ class QuadraticModel:
     def move(self, change: Floats, columns: int) -> Floats:
         """A change in these coefficients, with the one in the intercepts that suits it."""
         move = np.zeros((self.outputs, columns + 1))
-        move[:, self.working], move[:, -1] = (
-            change.reshape(self.outputs, -1),
-            -self.coupling @ change,
-        )
+        move[:, self.working] = change.reshape(self.outputs, -1)
+        move[:, -1] = -self.coupling @ change
         return move
 
     def step(self, point: Point, coef: Floats) -> Floats:

@@ -74,11 +74,9 @@ class RowSpectrum:
         if size < 2:
             self._adopt(inner.diagonal().copy(), np.zeros(0), vectors)
             return
-        packed, diagonal, (beside, scales) = (
-            inner.copy("F"),
-            np.empty(size),
-            np.empty((2, size - 1)),
-        )
+        packed = inner.copy("F")
+        diagonal = np.empty(size)
+        (beside, scales) = np.empty((2, size - 1))
         work = np.empty(32 * size), 32 * size, np.zeros(1, np.intc)
         fortran("dsytrd", b"L", size, packed, size, diagonal, beside, scales, *work)
         vectors[1:, 1:] = lapack.dorgqr(packed[1:, :-1], scales, 64 * size)[0]

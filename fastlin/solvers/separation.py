@@ -92,10 +92,8 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
 
         return sum_over_pairs(rows, family.outputs, shift, pairs, basis)
 
-    point, matrix = (
-        fit.at(shift) @ basis.coordinates(shift).T,
-        held(partial(_uncertain, family, fit)),
-    )
+    point = fit.at(shift) @ basis.coordinates(shift).T
+    matrix = held(partial(_uncertain, family, fit))
     free, reach = np.ones(point.shape, bool), np.ones(basis.size)
     free[:, -1], reach[: len(basis.kept)] = intercept, rows.summary().reach(shift)[basis.kept]
     if family.outputs > 1:

@@ -39,11 +39,9 @@ class Sampler:
         rows = self.whole.sample(stride, self.strata) if stride >= LEAST_STRIDE else None
         complete = rows and (self.strata is None or rows.class_totals(len(self.strata)).all())
         if rows and complete and (weight := rows.total_weight()):
-            self.rows, self.stride, self.inflation = (
-                rows,
-                stride,
-                self.whole.total_weight() / weight,
-            )
+            self.rows = rows
+            self.stride = stride
+            self.inflation = self.whole.total_weight() / weight
 
 
 class HessianStrategy(InnerSolver):
@@ -248,11 +246,9 @@ class HessianStrategy(InnerSolver):
         return False
 
     def _give_up_factors(self, point: Point) -> bool:
-        self.products, self.factor, self.products_only = (
-            ConjugateGradients(self.objective),
-            None,
-            True,
-        )
+        self.products = ConjugateGradients(self.objective)
+        self.factor = None
+        self.products_only = True
         return self.products.escalate(point)
 
     def escalate(self, point: Point) -> bool:
