@@ -261,8 +261,9 @@ def follow_path(
         conditions[k] = least_eigenvalue(upper, size, count, work, rounds, work + size)
         for j in range(size):
             out[k * size + j] = coef[j]
+            if coef[j] != 0.0 or exact or own_l2[j]:
+                continue
             room = own_l1[j] * (1.0 - EDGE) - (-slope[j] if positive else fabs(slope[j]))
-            near: bool = room <= 0.0 or room * room <= noise * noise * matrix[j * (size + 1)]
-            if near and coef[j] == 0.0 and not (exact or own_l2[j]):
+            if room <= 0.0 or room * room <= noise * noise * matrix[j * (size + 1)]:
                 conditions[k] = 0.0
     return length
