@@ -36,6 +36,11 @@ def limits_of(model: LinearModel) -> Limits:
     return Limits(parameters.number("tol", model.tol), parameters.count("max_iter", model.max_iter))
 
 
+def alpha_and_l1_ratio(model: LinearModel, data: Data) -> tuple[float, float]:
+    alpha = parameters.number("alpha", model.alpha)
+    return alpha, parameters.number("l1_ratio", model.l1_ratio, most=1.0)
+
+
 def record(model: LinearModel, fit: Fit) -> None:
     solution, weight = fit.solution, fit.problem.rows.total_weight()
     parts = solution.parts or [solution] * len(solution.coefficients.coef)
@@ -61,7 +66,7 @@ class ElasticNet(Regressor):
     )
 
     _several_targets = _penalty_on_mean = True
-    _limits, _record = limits_of, record
+    _limits, _record, _strength = limits_of, record, alpha_and_l1_ratio
 
     def __init__(
         self,
@@ -86,11 +91,6 @@ class ElasticNet(Regressor):
         missing: str = "error",
     ) -> None:
         keep_arguments(locals())
-
-    def _strength(self, data: Data) -> tuple[float, float]:
-        return parameters.number("alpha", self.alpha), parameters.number(
-            "l1_ratio", self.l1_ratio, most=1.0
-        )
 
 
 @documented

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlin import parameters
-from fastlin.estimators.base import Data, Fit
+from fastlin.estimators.base import Fit
 from fastlin.estimators.columns import keep_arguments
+from fastlin.estimators.lasso import alpha_and_l1_ratio
 from fastlin.estimators.logistic import limits_of, record
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
@@ -48,7 +48,7 @@ class PoissonRegressor(Regressor):
 
     _kind, _unpenalised = Poisson, "PoissonRegressor(alpha=0)"
     _quadratic, _penalty_on_mean, _gains_from_a_start = False, True, True
-    _limits = limits_of
+    _limits, _strength = limits_of, alpha_and_l1_ratio
 
     def __init__(
         self,
@@ -69,10 +69,6 @@ class PoissonRegressor(Regressor):
         missing: str = "error",
     ) -> None:
         keep_arguments(locals())
-
-    def _strength(self, data: Data) -> tuple[float, float]:
-        alpha = parameters.number("alpha", self.alpha)
-        return alpha, parameters.number("l1_ratio", self.l1_ratio, most=1.0)
 
     def _record(self, fit: Fit) -> None:
         record(self, fit)

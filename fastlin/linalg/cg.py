@@ -15,8 +15,7 @@ Product = Callable[[Floats], Floats]
 class Iterate:
     solution: Floats
     steps: int
-    first: float  # the first residual's squared length, under the preconditioner
-    last: float
+    last: float  # the residual's squared length, under the preconditioner
     residual: Floats
 
 
@@ -44,4 +43,4 @@ def conjugate_gradients(
         before, length = length, float(np.vdot(residual, preconditioned))
         compiled.combine(direction, length / before, 1.0, preconditioned, right.size)
         steps += 1
-    return Iterate(solution, steps, first, length, residual)
+    return Iterate(solution, steps, length, residual)

@@ -35,8 +35,12 @@ def _rises(family: Family, shift: Floats, along: Floats, block: MemoryRows) -> F
 
 def separates(problem: Problem, fit: Coefficients) -> bool:
     """Whether these coefficients raise every margin."""
+    return _range_along(problem, fit)[0] > 0
+
+
+def _range_along(problem: Problem, along: Coefficients) -> tuple[float, float]:
     origin = np.zeros(problem.rows.columns + 1)
-    return _range_of_rises(problem, origin, fit.at(origin))[0] > 0
+    return _range_of_rises(problem, origin, along.at(origin))
 
 
 def _range_of_rises(problem: Problem, shift: Floats, along: Floats) -> tuple[float, float]:
@@ -72,8 +76,8 @@ def _by_single_columns(problem: Problem, fit: Coefficients) -> Coefficients | No
     family, columns = problem.family, problem.rows.columns
     seen = problem.rows.derived(lambda b: b.weighted_by(_uncertain(family, fit, b).max(axis=1)))
     unseen = problem.free & (seen.features().table(np.zeros(columns))[SQUARES] == 0)
-    along, origin = Coefficients(fit.coef * unseen, 0 * fit.intercept), np.zeros(columns + 1)
-    least, most = _range_of_rises(problem, origin, along.at(origin))
+    along = Coefficients(fit.coef * unseen, 0 * fit.intercept)
+    least, most = _range_along(problem, along)
     return along if most >= 1 and least >= 0 else None
 
 
@@ -119,8 +123,7 @@ def separating_direction(problem: Problem, fit: Coefficients) -> Coefficients | 
     """A direction along which the cost falls for ever, if `fit` has gone far along one."""
     if problem.family.quadratic or not (free := problem.free).any():
         return None
-    origin = np.zeros(problem.rows.columns + 1)
-    least, most = _range_of_rises(problem, origin, fit.at(origin))
+    least, most = _range_along(problem, fit)
     if least > 0 and free.all():
         return fit
     if most < CERTAIN and not problem.rows.has_offset:
@@ -135,9 +138,8 @@ def no_optimum(problem: Problem, direction: Coefficients) -> Certificate:
     summary, categories = rows.summary(), rows.X.categories()
     direction = direction if len(direction.coef) == 1 else direction.centred()
     coef, origin = direction.coef.copy(), np.zeros(rows.columns + len(direction.coef))
-    sums = rows.features().loss_gradient(SQUARED, origin, direction.at(origin[: rows.columns + 1]))[
-        1
-    ]
+    along = direction.at(origin[: rows.columns + 1])
+    sums = rows.features().loss_gradient(SQUARED, origin, along)[1]
     moved = np.abs(sums).max(axis=0)[:-1] / usable(np.abs(summary.mean[: rows.columns]))
     for category in np.unique(categories[categories >= 0]):
         levels = np.flatnonzero((categories == category) & (summary.mean[: rows.columns] > 0))

@@ -1,11 +1,10 @@
 """Setting up Newton's method for a route: its inner solver, and where it starts."""
 
-import copy
 import math
 
 import numpy as np
 
-from fastlin.arrays import Floats
+from fastlin.arrays import Floats, shallow_copy
 from fastlin.data.sampling import rare_classes
 from fastlin.linalg.cholesky import MOST_SMALL
 from fastlin.solvers import certificate as certificates
@@ -30,7 +29,7 @@ def _fit_sample(objective: Objective, sampler: Sampler) -> Floats | None:
     rows, outputs, size = sampler.rows, objective.family.outputs, objective.null_parameters.size
     if sampler.stride == 1 or rows.count < FIT_ROWS * size:
         return None
-    small, weight = copy.copy(objective), rows.total_weight() / rows.count
+    small, weight = shallow_copy(objective), rows.total_weight() / rows.count
     # A sample can be separated where the whole is not, so it always gets a light penalty.
     light = 0.003 * weight * np.append(objective.reach[:-1], 0.0) ** 2
     small.rows, small.l2 = rows, objective.l2 / sampler.inflation + light
