@@ -118,6 +118,11 @@ class Exact:
         with decimal.localcontext(CONTEXT):
             return float(self._cost(exactly(parameters)))
 
+    def curvatures(self, parameters):
+        with decimal.localcontext(CONTEXT):
+            traces = self._terms(exactly(parameters))[2].trace(axis1=1, axis2=2)
+            return traces.astype(float) * self.weights
+
     def optimum(self, start):
         with decimal.localcontext(CONTEXT):
             point, outputs = exactly(start), len(start)

@@ -24,6 +24,7 @@ from fastlin.data.summaries import (
 )
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense
+from fastlin_ext.codes import SOFTMAX
 
 if TYPE_CHECKING:
     from fastlin.data.memory import MemoryRows
@@ -266,6 +267,12 @@ class Rows(ABC):
             value = block.loss_at(loss, shift[columns:], scores)
             origin = np.append(shift[:columns], np.zeros(outputs))
             parts = block.X.precise_gradient(-scores, None, origin, np.zeros(parameters.shape))
+            if loss == SOFTMAX:  # a row's derivatives sum to zero, but for what rounding lost
+                lost = Dense(scores).precise_scores(
+                    origin[columns:], np.ones((1, outputs + 1)) - np.eye(1, outputs + 1, outputs)
+                )
+                own = lost * (block.labelled == np.arange(outputs))
+                parts[1] += block.X.precise_gradient(own, None, origin, 0 * parameters)[0]
             return np.column_stack((parts.reshape(2, -1), (value, 0.0)))
 
         both = self.reduce(task, _add_precisely, 6 * outputs).sum(axis=0)

@@ -58,7 +58,7 @@ class Information:
             matrix = moments.about(shift)[np.ix_(chosen, chosen)]
         else:
             matrix = hessian(rows, family, shift, parameters, basis)
-        factor = HessianFactor(matrix, zeros, np.append(allowed, fit_intercept), shift, basis)
+        factor = HessianFactor(matrix, zeros, np.append(allowed, fit_intercept), shift, basis, 0)
         evaluate = rows.precise_loss_gradient if len(basis.mixed) else rows.loss_gradient
         total, gradient = evaluate(family.loss, shift, parameters)
         decrement = float(np.sum(factor.whitened(gradient) ** 2)) if factor.rcond else np.nan

@@ -17,6 +17,7 @@ class Iterate:
     steps: int
     last: float  # the residual's squared length, under the preconditioner
     residual: Floats
+    correction: Floats  # the preconditioned residual, which estimates the error
 
 
 def conjugate_gradients(
@@ -29,7 +30,8 @@ def conjugate_gradients(
 ) -> Iterate:
     """Solve times(x) = right, until the residual's squared length is goal(that of the first)."""
     solution, residual = np.zeros(right.shape), right.copy()
-    direction = precondition(residual)
+    preconditioned = precondition(residual)
+    direction = preconditioned.copy()
     first = length = float(np.vdot(residual, direction))
     enough, steps = goal(first), 0
     while length > enough * (1e-12 if steps < least_steps else 1.0) and steps < most_steps:
@@ -43,4 +45,4 @@ def conjugate_gradients(
         before, length = length, float(np.vdot(residual, preconditioned))
         compiled.combine(direction, length / before, 1.0, preconditioned, right.size)
         steps += 1
-    return Iterate(solution, steps, length, residual)
+    return Iterate(solution, steps, length, residual, preconditioned)

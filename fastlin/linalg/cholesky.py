@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fastlin.arrays import Array, Floats
+from fastlin.linalg.qr import r_factor
 from fastlin.linalg.tolerances import DAMPINGS, SINGULAR_RCOND
 from fastlin_ext import compiled
 from fastlin_ext.blas import factor_in_place, fortran
@@ -55,6 +56,15 @@ class Cholesky:
             if factor.rcond >= 0.01 * SINGULAR_RCOND:
                 break
         return factor
+
+    @staticmethod
+    def of_root(root: Floats) -> "Cholesky":
+        """Of root.T @ root, by QR, which resolves the square of what that product could."""
+        size = np.linalg.norm(root, axis=0)
+        size[empty := size < 1e-120] = 1.0
+        upper = r_factor(root / size, np.diag(DAMPINGS[0] + empty))
+        upper = np.asfortranarray(upper * np.sign(upper.diagonal())[:, None])
+        return Cholesky(upper, size, float(lapack.dpocon(upper, 1.0)[0]))
 
     def root(self) -> Floats:
         """R with R.T @ R = the matrix."""

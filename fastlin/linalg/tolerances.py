@@ -3,6 +3,9 @@
 An rcond is about the least eigenvalue of a Gram matrix or Hessian that has a unit diagonal.
 """
 
+from fastlin_ext.codes import COST_ROUNDING as COST_ROUNDING
+from fastlin_ext.codes import EDGE as EDGE
+
 EPS = 2.0**-52
 EPS_FLOAT32 = 2.0**-23
 
@@ -44,8 +47,11 @@ CG_ACCURACY = 1e-13
 """The residual to which conjugate gradients solve least squares, beside the first one."""
 HIDDEN_COST = 1e-8
 """The share of the cost that directions unseen by conjugate gradients may hold."""
-MOST_NOISE = 1e-4
-"""If rounding the coefficients may move the cost by this share, float64 cannot hold an optimum."""
+MOST_EXCESS = 1e-7
+"""If rounding its coefficients adds this share of the null model's cost, float64 cannot hold an
+optimum."""
+MOST_BLUR = 1e-3
+"""Nor can it tell one, if that rounding moves the margin between two classes by this much."""
 FAINT_PENALTY = 1e-6
 """Of a column's sum of squares. Below this, the penalty no longer keeps the Hessian well
 conditioned, so a small residual does not mean a small error."""
@@ -57,8 +63,6 @@ SETTLED = 1e-24
 """Of the cost. A coordinate that would gain less has 12 digits."""
 PATH_SETTLED = 1e-20
 """The same along a path, where it is a share of the penalty."""
-EDGE = 1e-9
-"""A zero whose slope is within this share of its L1 penalty may be nonzero in another solution."""
 STALE_SCORES = 4.0
 """Once a column has moved some score by this much, a row's curvature may have changed fifty-fold
 (Bach, 2010), so an older Hessian can no longer certify an answer."""

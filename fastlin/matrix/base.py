@@ -62,6 +62,10 @@ class Matrix(ABC):
         """A copy of the columns with these rising numbers."""
 
     @abstractmethod
+    def clipped(self, limits: Floats) -> "Matrix":
+        """A copy in which no value is larger in size than its column's limit."""
+
+    @abstractmethod
     def cells(self) -> Array:
         """Every value, zeros too. A copy, unless `is_filled`."""
 

@@ -64,6 +64,9 @@ class Dense(Matrix):
     def take_columns(self, columns: Array) -> "Dense":
         return Dense(self.values[:, columns])
 
+    def clipped(self, limits: Floats) -> "Dense":
+        return Dense(np.clip(self.values, -limits, limits))
+
     def typical_values(self, weights: Floats | None) -> Floats:
         probes: Floats = np.empty((9, self.columns))
         compiled.typical_values(self.values, weights, probes)

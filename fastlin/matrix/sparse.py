@@ -153,6 +153,14 @@ class Sparse(Matrix):
         taken._categories = None if self._categories is None else self._categories[columns]
         return taken
 
+    def clipped(self, limits: Floats) -> "Sparse":
+        clipped = self.with_dense(self.dense.clipped(limits[self.places]))
+        if self.values is None:
+            return clipped
+        matrix = self.matrix()
+        matrix.data = np.clip(matrix.data, -limits[matrix.indices], limits[matrix.indices])
+        return Sparse.of(matrix, clipped.dense, self.places)
+
     def typical_values(self, weights: Floats | None) -> Floats:
         typical = np.zeros(self.columns)
         if self.values is None:  # a level that most rows have is typically one

@@ -237,8 +237,16 @@ class Basis:
         """The mixed columns."""
         return block.X.precise_scores(self.shift, self.mixed) if len(self.mixed) else None
 
+    def _chosen(self, columns: int) -> Array:
+        return np.append(self.kept, np.arange(columns, columns + len(self.mixed) + 1))
+
+    def cells(self, block: MemoryRows) -> Floats:
+        """The rows in these coordinates."""
+        shift = np.append(self.shift, np.zeros(len(self.mixed)))
+        whole = block.X.shifted(self.values(block), None, shift, np.float64)
+        return whole[:, self._chosen(block.columns)]
+
     def gram(self, block: MemoryRows, values: Floats | None, weights: Floats | None) -> Floats:
-        columns, count = block.columns, len(self.mixed)
-        whole = block.X.gram(values, weights, np.append(self.shift, np.zeros(count)))
-        chosen = np.append(self.kept, np.arange(columns, columns + count + 1))
+        whole = block.X.gram(values, weights, np.append(self.shift, np.zeros(len(self.mixed))))
+        chosen = self._chosen(block.columns)
         return whole.take(chosen, 0).take(chosen, 1)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.linalg.tolerances import ACCURACY, EPS, MOST_NOISE
+from fastlin.linalg.tolerances import ACCURACY, EPS
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +44,9 @@ def by_gap(gap: float, allowed: float) -> Certificate | None:
     return Certificate(True, gap) if gap <= allowed else None
 
 
-def by_step(decrement: float, noise: float) -> Certificate:
-    """For the point after a step that promised `decrement`, which is twice what was left.
-
-    `noise` is the share of the cost that rounding the coefficients may hide.
-    """
-    return Certificate(True, max(decrement, 0.0)) if noise <= MOST_NOISE else failed(UNSETTLED)
+def by_step(decrement: float) -> Certificate:
+    """For the point after a step that promised `decrement`, which is twice what was left."""
+    return Certificate(True, max(decrement, 0.0))
 
 
 def failed(warning: str | None, gap: float = math.inf, final: bool = False) -> Certificate:

@@ -113,6 +113,9 @@ class ConjugateGradients(InnerSolver):
         self.residual = min(found.last, by_penalty)
         state[codes.NOISE] = EPS * math.sqrt(objective.baseline / self.rcond)
         step = self.precondition.without_null(found.solution)
+        # The residual's length hides errors in weak directions, which the next step would show.
+        sizes = [(np.abs(one) * objective.reach).max() for one in (found.correction, step)]
+        state[codes.LEAST_PACE] = sizes[0] / sizes[1] if sizes[1] else 0.0
         return step - step.mean(axis=0) if family.outputs > 1 else step
 
     def confirm(self, point: Point, decrement: float) -> bool:

@@ -1,6 +1,7 @@
 """The Hessian of a loss, as a matrix and as its factor."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family, Pairs
 from fastlin.linalg.cholesky import Cholesky
+from fastlin.linalg.qr import r_factor
 from fastlin.linalg.tolerances import LEAST_RCOND, SINGULAR_RCOND
-from fastlin.solvers.basis import Basis, Combinations
+from fastlin.solvers.basis import TILE_ROWS, Basis, Combinations
 from fastlin.solvers.normal_equations import NormalEquations, factorise
 
 
@@ -74,17 +76,42 @@ def hessian(
     return sum_over_pairs(rows, len(parameters), shift, pairs, basis, columns, float32)
 
 
+def hessian_root(
+    rows: Rows,
+    family: Family,
+    shift: Floats,
+    parameters: Floats,
+    basis: Basis,
+    columns: Array | None = None,
+) -> Floats:
+    """The R factor of the same Hessian, by TSQR, for curvatures that differ too much for a sum."""
+    unit = np.eye(len(parameters))
+
+    def part(tile: MemoryRows) -> Floats:
+        cells = basis.cells(tile if columns is None else tile.take_columns(columns))
+        roots = []
+        for a, b, factors in family.curvature(tile, shift, parameters):
+            weights = tile.row_weights * (1.0 if factors is None else factors)
+            own = r_factor(cells * np.sqrt(weights)[:, None])
+            roots.append(np.kron(unit[a] - (a != b) * unit[b], own))
+        return r_factor(*roots)
+
+    def task(block: MemoryRows) -> Floats:
+        return reduce(r_factor, map(part, block.tiles(max(TILE_ROWS, 4 * basis.size))))
+
+    return rows.reduce(task, r_factor, len(unit) ** 2 * basis.size, (len(unit) * basis.size) ** 3)
+
+
 def find_basis(
     rows: Rows,
     fit_intercept: bool,
     l2: Floats,
     metric: Floats,
     allowed: Array | None = None,
-    structure: bool = True,
 ) -> Basis:
     """For these rows' weights. It is the columns that vary, if those are well conditioned."""
     equations = NormalEquations.of_moments(rows.moments(), rows.columns, fit_intercept)
-    factor = factorise(rows, equations, l2, metric, allowed, 1e3 * LEAST_RCOND, structure)
+    factor = factorise(rows, equations, l2, metric, allowed, 1e3 * LEAST_RCOND)
     if factor.basis:
         return factor.basis
     columns, none = rows.columns, np.zeros((0, rows.columns + 1))
@@ -96,8 +123,8 @@ def find_basis(
 class HessianFactor:
     """Of a loss's Hessian plus an L2 penalty.
 
-    Adding one vector to every class changes no probability, so the `held` class stays at zero and
-    steps are centred afterwards.
+    Adding one vector to every class changes no probability, so one class is `held` at zero in each
+    coordinate. The one with the most curvature leaves the others best conditioned.
     """
 
     def __init__(
@@ -107,13 +134,18 @@ class HessianFactor:
         moving: Array,
         shift: Floats,
         basis: Basis | None = None,
-        held: int = 0,
+        held: int | None = None,
         float32: bool = False,
     ) -> None:
         """`l2` and `moving` have an entry for each parameter of one output."""
         size = basis.size if basis else len(l2)
         self.outputs = outputs = len(matrix) // size
-        self.shift, self.basis, self.held = shift, basis, held
+        self.shift, self.basis, self.l2 = shift, basis, l2
+        curvature = matrix.diagonal().reshape(outputs, size)
+        self.held = curvature.argmax(axis=0) if held is None else np.full(size, held)
+        self.lengths = np.sqrt(curvature)  # of the weighted columns; with a basis, bounds on them
+        if basis:
+            self.lengths = self.lengths @ np.abs(basis.coordinates(shift))
         matrix, centring = matrix.copy(), np.eye(outputs) - (1 / outputs if outputs > 1 else 0)
         if basis:
             moving = np.append(np.ones(size - 1, bool), moving[-1])
@@ -125,18 +157,25 @@ class HessianFactor:
             same += centring[:, :, None] * l2
         self.free = None if outputs == 1 and moving.all() else moving
         if outputs > 1:
-            self.free = np.outer(np.arange(outputs) != held, moving).ravel()
+            self.free = ((np.arange(outputs)[:, None] != self.held) & moving).ravel()
         self._matrix = (
             matrix if self.free is None else matrix[self.free].compress(self.free, axis=1)
         )
         self.cholesky = Cholesky.of(self._matrix.copy(), float32)
         self.rcond = self.cholesky.rcond if self.cholesky.size.min(initial=1.0) > 1e-120 else 0.0
 
-    def damp(self) -> bool:
-        """Make a singular factor usable, and say whether it was singular."""
+    def damp(self) -> None:
+        """Make a singular factor usable."""
         if self.rcond < SINGULAR_RCOND:
             self.cholesky = Cholesky.damped(self._matrix)
-        return self.rcond < SINGULAR_RCOND
+
+    def sharpen(self, root: Floats) -> None:
+        """Factor the loss's `hessian_root` instead."""
+        assert self.basis
+        centring = np.eye(self.outputs) - (self.outputs > 1) / self.outputs
+        columns = self.basis.expanded(np.eye(self.basis.size), self.shift) * np.sqrt(self.l2)
+        whole = np.vstack((root, np.kron(centring, columns.T[self.l2 > 0])))
+        self.cholesky = Cholesky.of_root(whole if self.free is None else whole[:, self.free])
 
     def _packed(self, gradient: Floats) -> Floats:
         gradient = self.basis.reduced(gradient, self.shift) if self.basis else gradient
@@ -164,16 +203,11 @@ class HessianFactor:
         """An array (outputs, coordinates, rank)."""
         return self._unpacked(self.cholesky.inverse_root().T).transpose(1, 2, 0)
 
-    def margins_of(self, coordinates: Floats) -> Floats:
-        """From a map of one output's parameters to coordinates, that of all the free ones."""
-        differences = np.eye(self.outputs)
-        differences[:, self.held] -= self.outputs > 1
-        whole = np.kron(differences, coordinates) if self.outputs > 1 else coordinates
-        return np.asarray(whole if self.free is None else whole[self.free])
-
     def root(self) -> Floats:
         """R with R.T @ R = the Hessian, in the flattened parameters of a pass."""
         assert self.basis
-        return np.asarray(
-            self.cholesky.root() @ self.margins_of(self.basis.coordinates(self.shift))
-        )
+        unit = np.eye(self.outputs)
+        differences = unit[:, None] - unit[self.held] * (self.outputs > 1)
+        whole = differences[..., None] * self.basis.coordinates(self.shift)[:, None]
+        whole = whole.reshape(self.outputs * self.basis.size, -1)
+        return np.asarray(self.cholesky.root() @ (whole if self.free is None else whole[self.free]))

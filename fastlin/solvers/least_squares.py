@@ -13,7 +13,6 @@ from fastlin.data.summaries import Moments
 from fastlin.linalg.cholesky import Cholesky, plus_diagonal
 from fastlin.linalg.refine import refine
 from fastlin.linalg.tolerances import ACCURACY, EPS, LEAST_FLOAT32_RCOND, LEAST_RCOND
-from fastlin.matrix.dense import Dense
 from fastlin.solvers.certificate import Certificate, by_error_bound, by_refinement
 from fastlin.solvers.normal_equations import GramFactor, NormalEquations, factorise
 from fastlin.solvers.problem import Problem
@@ -49,17 +48,7 @@ def _refined(
     allowed = np.maximum(0.1 * ACCURACY * least, EPS * EPS * size)
     error = refine(correct, size, allowed, EPS / np.sqrt(factor.rcond))
     size = np.maximum(size, _scales(equations, parameters)[0][:, 0])
-
-    # A small intercept is the difference of large numbers, so it is summed without rounding.
-    columns = len(lengths)
-    origin = Dense(np.append(-equations.shift[:columns], 1.0)[None])
-    terms = np.zeros((len(parameters), 2, 1))
-    terms[:, 0, 0] = equations.shift[columns:]
-    for part in parameters, -step:
-        intercept = origin.precise_scores(
-            np.zeros(columns + 1), np.pad(part, ((0, 0), (0, 1))), terms
-        )
-    coefficients = Coefficients((parameters - step)[:, :-1].copy(), intercept[0])
+    coefficients = Coefficients.precisely_of(parameters, equations.shift, -step)
     return coefficients, by_refinement(error, allowed, size, factor.rcond)
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.linalg.tolerances import SETTLED
+from fastlin.linalg.tolerances import COST_ROUNDING, EPS, MOST_BLUR, MOST_EXCESS, SETTLED
 from fastlin.solvers import certificate as certificates
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.inner import InnerSolver
@@ -19,10 +19,12 @@ from fastlin.solvers.separation import no_optimum, separating_direction
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin_ext import codes, compiled
 
-COST_ROUNDING = 1e-12
-LONG_STEP = 1e-3
+LONG_STEP = 1e-3  # without units. One that gains nothing is going along a separating direction
+IDLE_DECREMENT = 1e-9  # of the null model's cost
 CREEPING_RATE = 1e-4  # a step that is cut to this, and gains nothing, is no step
+MOST_WANDERING = 8  # steps that lower neither the cost nor the decrement, and so follow rounding
 FEW_STEPS = 8  # a fit along a separating direction always takes more
+LEAST_GAP_ERROR = 1e-6  # the error in a score down to which a small gap may end a fit
 
 
 def new_state(objective: Objective, tolerance: float) -> Floats:
@@ -31,20 +33,6 @@ def new_state(objective: Objective, tolerance: float) -> Floats:
     state[codes.LENGTH] = state[codes.DECREMENT] = math.inf
     state[codes.LEFTOVER] = 1.0
     return state
-
-
-def coefficients_of(objective: Objective, parameters: Floats) -> Coefficients:
-    """With many classes, the best of those that differ by the same amount in every class."""
-    found = Coefficients.of(parameters, objective.shift)
-    if len(parameters) == 1:
-        return found
-    shared = found.coef.mean(axis=0)
-    if objective.l1 is not None:  # the least penalty is at a median (Li and Osher, 2009)
-        classes, l1, l2 = len(parameters), objective.l1[:-1], objective.l2[:-1]
-        shares = np.linspace(-1, 1, classes + 1).round(12)[:, None]
-        pulls = np.where(shares * l1 != 0, shares * l1 / l2, 0.0)
-        shared = np.sort(np.vstack((found.coef, shared + pulls)), axis=0)[classes]
-    return Coefficients(found.coef - shared, found.intercept - found.intercept.mean())
 
 
 class Newton:
@@ -59,6 +47,7 @@ class Newton:
     def _reset(self) -> None:
         self.state = new_state(self.inner.objective, self.limits.tolerance * self.sharpen)
         self.best, self.projected = self.point.parameters, False
+        self.wandering, self.least_decrement = 0, math.inf
         self.certificate: Certificate | None = None
         self.direction: Coefficients | None = None  # along which the cost falls for ever
 
@@ -81,16 +70,45 @@ class Newton:
         self.best = self.point.parameters
         self.inner.learn(start, self.point, int(state[codes.TRIES]))
         gained = self.point.cost < (1 - COST_ROUNDING) * start.cost
-        return self.point is not start and (gained or state[codes.SHORT_RATE] > CREEPING_RATE)
+        self.wandering += 1
+        if gained or state[codes.DECREMENT] < self.least_decrement / 2:
+            self.wandering, self.least_decrement = 0, state[codes.DECREMENT]
+        going = state[codes.SHORT_RATE] > CREEPING_RATE and self.wandering < MOST_WANDERING
+        return self.point is not start and (gained or going)
 
     def _finish(self, parameters: Floats, certificate: Certificate) -> None:
-        """The certificate is for what the user gets, so the minimum norm must earn it again."""
+        """The certificate is for what the user gets: after the minimum norm, and after rounding."""
+        objective, point = self.inner.objective, self.point
         least = None if self.projected else self.inner.minimum_norm(parameters)
         self.best, self.projected = parameters if least is None else least, True
-        if least is None:
-            self.certificate = certificate
+        if least is not None:
+            self.point, self.state[codes.LEFTOVER] = objective.at(least), 1.0
+            return
+        excess = 0.0
+        if objective.precise:
+            excess = max(
+                objective.exact_cost(objective.coefficients_of(parameters))
+                - point.cost
+                + certificate.gap,
+                0.0,
+            )
+        # Rounding can hide the steps between two classes that are still far from their optimum.
+        blurred = (
+            len(parameters) > 1 and EPS * (np.abs(parameters) * objective.reach).max() > MOST_BLUR
+        )
+        lost = (
+            excess > certificate.gap + MOST_EXCESS * objective.baseline
+            and not objective.family.quadratic
+        )
+        if blurred or lost:
+            self.best, self.certificate = (
+                point.parameters,
+                certificates.failed(certificates.UNSETTLED),
+            )
         else:
-            self.point, self.state[codes.LEFTOVER] = self.inner.objective.at(least), 1.0
+            self.certificate = Certificate(
+                True, max(certificate.gap, excess, objective.precise * self.state[codes.NOISE] ** 2)
+            )
 
     def advance(self) -> None:
         inner, point, state = self.inner, self.point, self.state
@@ -102,11 +120,7 @@ class Newton:
         decrement = state[codes.DECREMENT]
         self.steps += 1
         if status == codes.CONVERGED and not inner.exhausted and inner.confirm(point, decrement):
-            # Least squares' noise is a bound for its Gram matrix, which the steps have undone.
-            noise = (
-                state[codes.NOISE] ** 2 / state[codes.COST_UNIT] * (not objective.family.quadratic)
-            )
-            self._finish(trial, certificates.by_step(decrement, noise))
+            self._finish(trial, certificates.by_step(decrement))
             return
         if status == codes.CONVERGED:  # the inner solver has changed, so its last pace says nothing
             state[codes.COST] = point.cost
@@ -116,7 +130,8 @@ class Newton:
         elif status == codes.STALLED and state[codes.EPSILON]:
             self.best, self.certificate = trial, certificates.failed(None)
         elif status == codes.STALLED or not self._search(step, trial):
-            state[codes.LEFTOVER] = 1.0
+            state[codes.LEFTOVER], point = 1.0, self.point
+            self.wandering, self.least_decrement = 0, math.inf
             if not inner.escalate(point):
                 gap = inner.gap(point)
                 rounding = COST_ROUNDING * point.cost + SETTLED * objective.baseline
@@ -124,9 +139,9 @@ class Newton:
                 self.certificate = certificates.by_gap(gap, rounding) or unsettled
         # A small gap leaves room for a coefficient that few rows bear on to be far off.
         error = state[codes.LENGTH] * max(state[codes.LEFTOVER], LONG_STEP)
-        near = objective.family.quadratic or error < 5 * max(self.limits.tolerance, 1e-6)
+        near = objective.family.quadratic or error < 5 * max(self.limits.tolerance, LEAST_GAP_ERROR)
         if near and (found := inner.certify(self.point, self.limits.tolerance)):
-            self.best, self.certificate = found
+            self._finish(*found)
         elif inner.exhausted:
             warning = "Conjugate gradients had not converged. Add a penalty, or scale X."
             self.certificate = certificates.failed(warning)
@@ -134,7 +149,7 @@ class Newton:
     def _look_for_separation(self) -> None:
         objective = self.inner.objective
         self.direction = separating_direction(
-            objective.problem, coefficients_of(objective, self.best)
+            objective.problem, objective.coefficients_of(self.best)
         )
 
     def run(self) -> Solution:
@@ -145,7 +160,7 @@ class Newton:
             if limits.report:
                 limits.report(self.steps, self.point.cost / problem.rows.total_weight())
             # Steps that stay long while they gain nothing are the sign of separation.
-            idle = state[codes.DECREMENT] < 1e-9 * inner.objective.baseline
+            idle = state[codes.DECREMENT] < IDLE_DECREMENT * inner.objective.baseline
             if idle and state[codes.LENGTH] > LONG_STEP and state[codes.SHRINKAGE] > 0.2:
                 self._look_for_separation()
             if self.certificate or self.direction:
@@ -169,5 +184,5 @@ class Newton:
             )
             warning = f"{what} after {self.steps} steps. Raise max_iter."
             certificate = certificates.failed(warning, inner.gap(self.point), final=True)
-        found = coefficients_of(inner.objective, self.best)
+        found = inner.objective.coefficients_of(self.best)
         return Solution(found, certificate, inner.route, self.steps)

@@ -137,7 +137,7 @@ def _exact_by_structure(rows: Rows, equations: NormalEquations, suspects: Floats
 
 
 def _with_basis(
-    rows: Rows, plain: GramFactor, metric: Floats, rounding: Rounding, pivot: float, structure: bool
+    rows: Rows, plain: GramFactor, metric: Floats, rounding: Rounding, pivot: float
 ) -> GramFactor:
     equations, l2, columns = plain.equations, plain.l2, rows.columns
     used = np.arange(columns)[plain.kept]
@@ -148,7 +148,7 @@ def _with_basis(
     factor = GramFactor(equations, l2, kept, Cholesky.of(matrix[np.ix_(inside, inside)]))
     suspects = equations.completed(np.arange(columns) == own[:, None])
     suspects -= factor.solve(equations.gram[own])
-    exact = _exact_by_structure(rows, equations, suspects) & structure
+    exact = _exact_by_structure(rows, equations, suspects)
     exact &= ~(np.round(suspects[:, :-1]) * l2).any(axis=1)
 
     shift, offset = equations.shift[:columns], equations.offset[:columns]
@@ -166,7 +166,6 @@ def factorise(
     metric: Floats | Callable[[], Floats],
     allowed: Array | None = None,
     least_rcond: float = LEAST_RCOND,
-    structure: bool = True,
 ) -> GramFactor:
     """Over the `allowed` columns that vary. It reads the rows only if Cholesky is not enough."""
     wanted = equations.varies if allowed is None else equations.varies & allowed
@@ -194,4 +193,4 @@ def factorise(
         return factor
     pivot = min(max(blurred, LEAST_PIVOT), 10 * LEAST_FLOAT32_RCOND)
     metric = metric() if callable(metric) else metric
-    return _with_basis(rows, factor, metric, rounding, pivot, structure)
+    return _with_basis(rows, factor, metric, rounding, pivot)

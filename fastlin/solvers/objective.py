@@ -139,6 +139,25 @@ class Objective:
             parameters[:, :-1] = start.coef.clip(min=0.0) if self.problem.positive else start.coef
         return np.asarray(parameters * (self.reach > 0))
 
+    def coefficients_of(self, parameters: Floats) -> Coefficients:
+        """With many classes, the best of those that differ by the same amount in every class."""
+        unshift = Coefficients.precisely_of if self.precise else Coefficients.of
+        if len(parameters) == 1:
+            return unshift(parameters, self.shift)
+        shared = parameters.mean(axis=0)
+        if self.l1 is not None:  # the least penalty is at a median (Li and Osher, 2009)
+            shares = np.linspace(-1, 1, len(parameters) + 1).round(12)[:, None]
+            pulls = np.where(shares * self.l1 != 0, shares * self.l1 / self.l2, 0.0)
+            shared = np.sort(np.vstack((parameters, shared + pulls)), axis=0)[len(parameters)]
+        found = unshift(parameters - shared, self.shift)
+        return Coefficients(found.coef, found.intercept - found.intercept.mean())
+
+    def exact_cost(self, found: Coefficients) -> float:
+        """Of the coefficients just as they are, which a shift would round."""
+        unshifted = shallow_copy(self)
+        unshifted.shift, unshifted.precise = 0 * self.shift, True
+        return unshifted.at(found.at(unshifted.shift)).cost
+
     def has_moved(self, then: Floats, now: Floats) -> bool:
         """Whether the curvature at one point may say little about that at the other."""
         far = (np.abs(now - then) * self.reach).max() > STALE_SCORES

@@ -13,7 +13,7 @@ from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.row_spectrum import RowSpectrum
 from fastlin.solvers.running import running
 from fastlin.solvers.solution import Path
-from fastlin.solvers.solve import require_room, solve
+from fastlin.solvers.solve import mended, require_room, solve
 from fastlin.solvers.start import begin
 
 LEAST_SPECTRUM_STRENGTHS = 4  # fewer are quicker one by one
@@ -42,8 +42,8 @@ def _by_newton(unit: Problem, strengths: Floats, limits: Limits) -> Path:
     parts: list[Path] = []
     while len(strengths):
         if not (follower and (part := follower.stretch(strengths))):
-            newton.pose(unit.with_strength(float(strengths[0])))
-            part = Path.of([newton.run()])
+            newton.pose(problem := unit.with_strength(float(strengths[0])))
+            part = Path.of([mended(problem, newton.run(), limits)])
         parts.append(part)
         strengths = strengths[len(part.coef) :]
     return Path.joined(parts)

@@ -75,13 +75,13 @@ class Preconditioner:
         self.mixed, self.metric = np.zeros((0, 0)), objective.problem.metric**2
         categories = range(rows.X.categories().max(initial=-1) + 1)
         faint = shares < FAINT_PENALTY
-        self.null: Any = [self._whole_category(rows, category, faint) for category in categories]
+        self.null: Any = [self._whole_category(rows, category) for category in categories]
         self.explained = np.zeros(
             rows.columns, bool
         )  # the columns whose null vectors are all known
         self.any_faint = bool(faint.any())
-        if len(filled := rows.X.filled_columns()) <= MOST_SPARSE_COLUMNS:
-            faint[filled] |= shares[filled] < WEAK_PENALTY
+        for few in rows.X.filled_columns(), np.flatnonzero(rows.X.categories() < 0):
+            faint[few] |= (shares[few] < WEAK_PENALTY) & (len(few) <= MOST_SPARSE_COLUMNS)
         if faint.any():
             metric = self.metric
             block = _block(rows, faint, squares * moving)
@@ -122,9 +122,9 @@ class Preconditioner:
         self.null.append(scipy.sparse.csr_array(widened(found.null, columns, rows.columns)))
         self.explained[columns] = True
 
-    def _whole_category(self, rows: Rows, category: int, faint: Array) -> Any:
+    def _whole_category(self, rows: Rows, category: int) -> Any:
         """Its levels sum to the intercept, so the penalty alone fixes what they share."""
-        levels = (rows.X.categories() == category) & faint
+        levels = (rows.X.categories() == category) & self.moving
         whole = self.weight and abs((self.shift + self.offset)[levels].sum() - 1) < GRAM_ZERO
         return scipy.sparse.csr_array(levels[None][: bool(whole)] * 1.0)
 

@@ -3,17 +3,21 @@
 A model's coefficients are those of the working columns, for one output after another.
 """
 
-import contextlib
-
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.data.rows import Rows
 from fastlin.linalg.active_set import ActiveSet
 from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.quadratic import Quadratic
-from fastlin.linalg.tolerances import EDGE, GRAM_NOISE, GRAM_ZERO, LEAST_RCOND, ROUNDING
-from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
+from fastlin.linalg.tolerances import (
+    EDGE,
+    GRAM_NOISE,
+    GRAM_ZERO,
+    LEAST_RCOND,
+    NEGLIGIBLE_PENALTY,
+    ROUNDING,
+)
+from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_root
 from fastlin.solvers.objective import Objective, Point
 
 
@@ -83,19 +87,12 @@ class SquareRootModel:
         shift, zeros = objective.shift[self.chosen], np.zeros(len(working) + 1)
         moving, metric = np.append(zeros[:-1] == 0, intercept), objective.problem.metric[working]
 
-        def factored(source: Rows, structure: bool) -> HessianFactor:
-            part = source if len(working) == rows.columns else source.take_columns(working)
-            basis = find_basis(part, intercept, zeros[:-1], metric, structure=structure)
-            matrix = hessian(rows, family, *where, basis, working)
-            return HessianFactor(matrix, zeros, moving, shift, basis)
-
-        self.factor = factored(rows, True)
-        if self.factor.rcond < LEAST_RCOND and not family.quadratic:
-            with contextlib.suppress(ValueError):  # the weights have underflowed
-                other = factored(rows.derived(lambda b: family.working_rows(b, *where)), False)
-                if other.cholesky.size.shape == self.factor.cholesky.size.shape:
-                    self.factor = other
-        self.factor.damp()
+        part = rows if len(working) == rows.columns else rows.take_columns(working)
+        basis = find_basis(part, intercept, zeros[:-1], metric)
+        matrix = hessian(rows, family, *where, basis, working)
+        self.factor = HessianFactor(matrix, zeros, moving, shift, basis)
+        if self.factor.rcond < LEAST_RCOND:
+            self.factor.sharpen(hessian_root(rows, family, *where, basis, working))
         self.free = np.tile(moving, family.outputs)
         self.root = self.factor.root()[:, self.free]
         self.lengths = np.linalg.norm(self.root, axis=0)
@@ -115,7 +112,8 @@ class SquareRootModel:
         effects = np.asarray(np.kron(np.eye(outputs) - (outputs > 1) / outputs, effects))
         places = (np.arange(outputs)[:, None] * len(self.places) + columns).ravel()
         near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
-        edge = (near | (coef != 0))[places] & effects.any(axis=0)
+        unpenalised = l2 <= NEGLIGIBLE_PENALTY * solver.lengths**2
+        edge = ((near | (coef != 0)) & unpenalised)[places] & effects.any(axis=0)
         places = places[edge]
         if not (coef[places].any() and (on_edge := NullSpace.of_columns(effects[:, edge]))):
             return coef

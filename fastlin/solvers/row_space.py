@@ -10,6 +10,7 @@ import scipy.linalg
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.linalg.cholesky import Cholesky
+from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.qr import graded_qr
 from fastlin.linalg.refine import refine
 from fastlin.linalg.tolerances import (
@@ -168,7 +169,9 @@ def reduce_by_products(problem: Problem) -> Reduction | None:
     products = row_products(rows, centre, 1 / np.sqrt(l2), np.ones(rows.count), np.float64)
     # Centring empties one direction. A constant added to every score is free, so may fill it.
     products += intercept * (added := products.trace() / rows.count**2)
-    if not (factor := Cholesky.of(products)).rcond > LEAST_UNREFINED_RCOND:
+    factor = Cholesky.of(products)
+    # The way back sums the rows, so rounding in the small ones would move a giant one's score.
+    if not factor.rcond * factor.size.min() > LEAST_UNREFINED_RCOND * factor.size.max():
         return None
     root = factor.root()
 
@@ -221,4 +224,9 @@ def _rotate(values: Floats, centre: Floats, metric: Floats) -> tuple[Floats, Flo
     rank = np.count_nonzero(np.abs(upper.diagonal()) > ROUNDING * np.sqrt(max(values.shape)))
     scaled = values / metric
     rotation = graded_qr(scaled[order[: max(rank, 1)]].T)[0]
+    # Rounding in the largest columns outweighs the others, and would split duplicates unevenly.
+    largest = np.argsort(-lengths / metric)[:rank]
+    if rank and (null_space := NullSpace.of_columns(scaled[:, largest])):
+        columns, spreader = largest[null_space.columns], null_space.spreader(np.ones(rank))
+        rotation[columns] = spreader.T @ (null_space.effects @ rotation[columns])
     return scaled @ rotation, rotation.T

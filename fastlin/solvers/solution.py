@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.matrix.dense import Dense
 from fastlin.solvers.certificate import Certificate
 
 if TYPE_CHECKING:
@@ -47,6 +48,23 @@ class Coefficients:
         coef = parameters[:, :-1].copy()
         columns = coef.shape[1]
         return Coefficients(coef, parameters[:, -1] + (shift[columns:] - coef @ shift[:columns]))
+
+    @staticmethod
+    def precisely_of(
+        parameters: Floats, shift: Floats, low: Floats | None = None
+    ) -> "Coefficients":
+        """The same for `parameters + low`, where a small intercept is the difference of large
+        numbers, which are summed without rounding."""
+        parts = [parameters] if low is None else [parameters, low]
+        columns = parameters.shape[1] - 1
+        origin = Dense(np.append(-shift[:columns], 1.0)[None])
+        terms = np.zeros((len(parameters), 2, 1))
+        terms[:, 0, 0] = shift[columns:]
+        for part in parts:
+            intercept = origin.precise_scores(
+                np.zeros(columns + 1), with_intercepts(part, 0.0), terms
+            )
+        return Coefficients(np.sum(parts, axis=0)[:, :-1].copy(), intercept[0])
 
     @staticmethod
     def zeros(outputs: int, columns: int) -> "Coefficients":

@@ -8,6 +8,7 @@ import numpy as np
 from fastlin.arrays import Array
 from fastlin.data.capacity import require_memory
 from fastlin.solvers import row_space
+from fastlin.solvers.giants import solve_clipped
 from fastlin.solvers.least_squares import solve_float32, solve_normal
 from fastlin.solvers.newton import Newton
 from fastlin.solvers.normal_equations import NormalEquations
@@ -132,6 +133,15 @@ def _solve(
     return best
 
 
+def mended(
+    problem: Problem, solution: Solution, limits: Limits, routes: Iterable[Route] | None = None
+) -> Solution:
+    """If a fit has failed, giant values may be to blame. Least squares never fails for those."""
+    if solution.certificate.holds or problem.family.quadratic:
+        return solution
+    return solve_clipped(problem, lambda other: _solve(other, limits, None, routes)) or solution
+
+
 def solve(
     problem: Problem,
     limits: Limits = DEFAULT_LIMITS,
@@ -149,4 +159,8 @@ def solve(
         return solution.widened(occupied, rows.columns)
     if problem.family.outputs * (rows.columns + rows.count) > 1e7:
         require_room(problem)
-    return running(lambda: _solve(problem, limits, start, routes), rows, problem.family.outputs)
+    return running(
+        lambda: mended(problem, _solve(problem, limits, start, routes), limits, routes),
+        rows,
+        problem.family.outputs,
+    )

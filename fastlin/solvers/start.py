@@ -10,7 +10,7 @@ from fastlin.linalg.cholesky import MOST_SMALL
 from fastlin.solvers import certificate as certificates
 from fastlin.solvers.conjugate import ConjugateGradients
 from fastlin.solvers.coordinate import CoordinateDescent
-from fastlin.solvers.newton import FEW_STEPS, Newton, coefficients_of, new_state
+from fastlin.solvers.newton import FEW_STEPS, Newton, new_state
 from fastlin.solvers.objective import Objective
 from fastlin.solvers.plan import FIRST_HESSIAN_BUDGET, Method, Route, hessian_price, sampling_stride
 from fastlin.solvers.problem import Limits, Problem
@@ -93,7 +93,7 @@ def begin(
     if quick and (found := _run_compiled(objective, limits)):
         guess, steps, converged = found
         if once and converged and not limits.report and (steps < FEW_STEPS or problem.l2.all()):
-            coefficients = coefficients_of(objective, guess)
+            coefficients = objective.coefficients_of(guess)
             return Solution(
                 coefficients, certificates.EXACT, "Newton with the exact Hessian", steps
             )

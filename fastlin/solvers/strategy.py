@@ -5,7 +5,6 @@ may come from a sample, or from an earlier point with corrections by BFGS, and i
 stop shrinking fast. One that is dear waits until conjugate gradients have cost as much.
 """
 
-import contextlib
 import math
 
 import numpy as np
@@ -13,9 +12,8 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.rows import Rows
 from fastlin.linalg.tolerances import EPS, LEAST_FLOAT32_STEERING_RCOND, LEAST_RCOND
-from fastlin.solvers.basis import Basis
 from fastlin.solvers.conjugate import ConjugateGradients
-from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
+from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_root
 from fastlin.solvers.inner import InnerSolver
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.plan import CHEAP_HESSIAN, hessian_price
@@ -55,12 +53,12 @@ class HessianStrategy(InnerSolver):
         """A `provisional` fit only gives a start, so nothing is spent on collinear columns."""
         self.objective, self.sampler, self.provisional = objective, sampler, provisional
         self.products = ConjugateGradients(objective) if products_first else None
-        self.held = 0 if sampler.strata is None else int(sampler.strata.argmax())
         self.factor: HessianFactor | None = None
         self.memory: list[tuple[Floats, Floats, float]] = []  # steps, and how the gradient changed
         self.float32 = objective.rows.X.has_float32_gram() and not objective.precise
         self.products_only = self._price(1) == math.inf
         self.damped, self.then = False, objective.null_parameters
+        self.careful = False  # whether a poor Hessian is factored by QR
         self.passes, self.cost_then = 0, math.inf  # since the last Hessian, and at it
 
     @property
@@ -86,8 +84,8 @@ class HessianStrategy(InnerSolver):
 
     def _factor_of(self, matrix: Floats) -> HessianFactor:
         objective = self.objective
-        layout = objective.l2, objective.reach > 0, objective.shift, objective.basis, self.held
-        return HessianFactor(matrix, *layout, self.float32)
+        layout = objective.l2, objective.reach > 0, objective.shift, objective.basis
+        return HessianFactor(matrix, *layout, float32=self.float32)
 
     def _measure(self, point: Point) -> HessianFactor:
         objective, matrix = self.objective, point.hessian
@@ -98,30 +96,15 @@ class HessianStrategy(InnerSolver):
         self.matrix = matrix
         return self._factor_of(matrix)
 
-    def _rebase(self, point: Point, basis: Basis, precise: bool = False) -> None:
+    def _rebase(self, point: Point) -> None:
         objective = self.objective
+        l2 = objective.l2[:-1] / objective.family.typical_curvature(objective.rows)
+        basis = find_basis(objective.rows, objective.fit_intercept, l2, objective.problem.metric)
         objective.basis, self.float32, point.hessian = basis, False, None
-        precise = not objective.precise and (precise or basis.rcond < LEAST_RCOND)
+        precise = not objective.precise and basis.rcond < LEAST_RCOND
         objective.precise |= precise
         if precise or len(basis.null):
             objective.refresh(point, basis.minimum_norm(point.parameters, objective.shift))
-
-    def _rebase_on_rows(self, point: Point) -> None:
-        objective = self.objective
-        l2 = objective.l2[:-1] / objective.family.typical_curvature(objective.rows)
-        metric = objective.problem.metric
-        self._rebase(point, find_basis(objective.rows, objective.fit_intercept, l2, metric))
-
-    def _rebase_on_working_rows(self, point: Point) -> None:
-        objective = self.objective
-        family, where = objective.family, (objective.shift, point.parameters)
-        rows = objective.rows.derived(lambda block: family.working_rows(block, *where))
-        with contextlib.suppress(ValueError):  # the weights have underflowed
-            penalty = objective.l2[:-1], objective.problem.metric
-            basis = find_basis(rows, objective.fit_intercept, *penalty, structure=False)
-            assert objective.basis
-            if basis.size == objective.basis.size:  # or saturated rows have hidden a column
-                self._rebase(point, basis, precise=True)
 
     def _use_all_rows(self) -> None:
         """The sample may also have missed a far-out value."""
@@ -134,21 +117,23 @@ class HessianStrategy(InnerSolver):
         """Factor a new Hessian. If it is ill conditioned, go through the causes, cheapest first."""
         objective = self.objective
         if objective.precise and not objective.basis:
-            self._rebase_on_rows(point)
+            self._rebase(point)
         factor = self._measure(point)
         if self.float32 and not factor.rcond > LEAST_FLOAT32_STEERING_RCOND:
             self.float32 = False
             factor = self._measure(point)
         if factor.rcond < LEAST_RCOND and not (objective.basis or self.provisional):
-            self._rebase_on_rows(point)
+            self._rebase(point)
             factor = self._measure(point)
         if factor.rcond < LEAST_WORKING_RCOND and self.sampler.stride > 1:
             self._use_all_rows()
             factor = self._measure(point)
-        if factor.rcond < LEAST_WORKING_RCOND and not self.provisional:
-            self._rebase_on_working_rows(point)
-            factor = self._measure(point)
-        self.damped = factor.damp()  # rows that are certain of their class have no curvature
+        self.damped = factor.rcond < LEAST_WORKING_RCOND
+        if self.damped and self.careful and objective.basis:
+            where = objective.family, objective.shift, point.parameters, objective.basis
+            factor.sharpen(hessian_root(objective.rows, *where))
+        else:
+            factor.damp()  # rows that are certain of their class have no curvature
         objective.with_hessian |= objective.rows.slow_to_read and self.sampler.stride == 1
         self.factor, self.memory, self.passes = factor, [], 0
         self.cost_then, self.then = point.cost, point.parameters
@@ -177,11 +162,12 @@ class HessianStrategy(InnerSolver):
         if self.factor and overshot and self.sampler.stride > 1:
             self._use_all_rows()
             self._renew(point)
-        elif self.factor and point.hessian is None:
+        elif self.factor and point.hessian is None and not self.careful:
             self._improve(point, remaining)
         elif (
             self.products
             and point.hessian is None
+            and not self.factor
             and (
                 self.products_only
                 or remaining <= 3
@@ -194,13 +180,7 @@ class HessianStrategy(InnerSolver):
         else:
             self._renew(point)
         assert self.factor
-        rcond = self.factor.cholesky.rcond * (
-            self.objective.basis.rcond if self.objective.basis else 1
-        )
-        state[codes.NOISE] = EPS * math.sqrt(point.cost / max(rcond, EPS * EPS))
-        if not self.objective.basis:  # rounding the parameters moves the scores too
-            sizes = np.sqrt(self.matrix.diagonal())
-            state[codes.NOISE] += EPS * float(np.abs(point.parameters).ravel() @ sizes)
+        state[codes.NOISE] = self._noise(point)
         gradient, amounts = point.gradient, []
         for step, change, curvature in reversed(self.memory):
             amounts.append(np.vdot(step, gradient) / curvature)
@@ -209,6 +189,14 @@ class HessianStrategy(InnerSolver):
         for step, change, curvature in self.memory:
             result += (amounts.pop() - np.vdot(change, result) / curvature) * step
         return result
+
+    def _noise(self, point: Point) -> float:
+        """From rounding the gradient's sums, and from rounding the parameters."""
+        objective, factor = self.objective, self.factor
+        assert factor
+        rcond = factor.cholesky.rcond * (objective.basis.rcond if objective.basis else 1)
+        sums = math.sqrt(point.cost / (1.0 if objective.precise else max(rcond, EPS * EPS)))
+        return EPS * (sums + float(np.vdot(np.abs(point.parameters), factor.lengths)))
 
     def _remember(self, step: Floats, change: Floats) -> None:
         if (curvature := float(np.vdot(step, change))) > 0:
@@ -225,7 +213,7 @@ class HessianStrategy(InnerSolver):
         if self.products:
             self.products.adopt(objective)
         if objective.basis:  # which columns are collinear depends on the penalty
-            objective.basis, objective.precise, self.factor = None, False, None
+            objective.basis, objective.precise, self.factor, self.careful = None, False, None, False
         if self.factor:
             factor = self._factor_of(self.matrix)
             self.factor = factor if factor.rcond > LEAST_FLOAT32_STEERING_RCOND else None
@@ -238,28 +226,19 @@ class HessianStrategy(InnerSolver):
             if confirmed or self.products_only or not self.products.careful:
                 return confirmed
         elif not self.objective.has_moved(self.then, point.parameters):
-            # No one basis suits classes whose rows weigh very differently, but products need none.
-            return not (
-                self.damped and self.objective.family.outputs > 1 and self._give_up_factors(point)
-            )
+            return self.careful or not (self.damped and self.escalate(point))
         self._renew(point)
         return False
-
-    def _give_up_factors(self, point: Point) -> bool:
-        self.products = ConjugateGradients(self.objective)
-        self.factor = None
-        self.products_only = True
-        return self.products.escalate(point)
 
     def escalate(self, point: Point) -> bool:
         if self.provisional:
             return False
         if self.products and self.products_only:
             return self.products.escalate(point)
-        if self.objective.precise and self.sampler.stride == 1 and self.then is point.parameters:
-            return self.objective.family.outputs > 1 and self._give_up_factors(point)
+        if self.careful:
+            return False
         self._use_all_rows()
-        self.objective.precise, self.float32 = True, False
+        self.objective.precise, self.careful, self.float32 = True, True, False
         self.objective.refresh(point)
         self._renew(point)
         return True

@@ -5,6 +5,7 @@ but their values slowly, above all on correlated columns. Once their signs are k
 is linear, so Newton's step finishes it (Lee, Battle, Raina and Ng, 2007).
 """
 
+from fastlin_ext.codes import EDGE
 from fastlin_ext.kernels.support import (
     cholesky_delete,
     cholesky_insert,
@@ -16,7 +17,6 @@ from fastlin_ext.primitives import Doubles, Ints, Longs, entry, fabs, inline, ke
 
 MOST_ROUNDS = 300
 LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
-EDGE = 1e-9  # a zero whose slope is within this share of its penalty may be nonzero as well
 
 
 @inline

@@ -8,6 +8,7 @@ Steps are subtracted. `gradient` covers the loss and the L2 penalty, and `l1` ma
 from fastlin_ext.codes import (
     CONVERGED,
     COST,
+    COST_ROUNDING,
     COST_UNIT,
     DECREMENT,
     EPSILON,
@@ -43,12 +44,11 @@ from fastlin_ext.primitives import Doubles, Matrix, address, entry, fabs, kernel
 MOST_PROBES = 40
 MOST_STRETCH = 8.0  # where the loss decays like an exponential, Newton's steps are far too short
 ARMIJO = 1e-4  # the share of its promise that a step must keep
-COST_ROUNDING = 1e-12  # of a sum over many rows
 SUM_ROUNDING = 8 * 2.0**-52  # of a few terms
 ROUNDING_LENGTH = 1e-14
 # A step that gains nothing yet is longer than this is crossing a plateau, such as one giant value
 # makes. There each step adds about 1 to a score of at most 745.
-LONGEST_FINAL_STEP = 1e-4
+LONGEST_FINAL_STEP = 1e-5
 LEAST_SMALL_RCOND = 1e-9
 
 
@@ -94,7 +94,8 @@ def propose_step(
                 longest = min(longest, value / step[at])
     length = relative_length(step, parameters, reach, size, outputs)
     # The share of this step that the next would be, going by the last.
-    pace = min(max(max(length / min(state[LENGTH], 1.0), state[LEFTOVER]), state[LEAST_PACE]), 1.0)
+    pace = min(max(length / min(state[LENGTH], 1.0), state[LEFTOVER]), 1.0)
+    pace = max(pace, state[LEAST_PACE])
     # Coefficients that cancel can be nearly right while the scores are not, so both must be.
     error = pace * max(length, 0.1 * sqrt(max(decrement, 0.0) / state[COST_UNIT]))
     noise = 100.0 * state[NOISE] * state[NOISE] if pace > 0.5 else 0.0
@@ -209,7 +210,7 @@ def newton_on_rows(
     state[COST] = cost + add_penalty(gradient, parameters, l2, size, 1)
     while state[RECORDED] < state[MAX_STEPS]:
         # After a short step that did as it promised, the last Hessian will do.
-        if state[SHRINKAGE] > 0.03 or state[LENGTH] > 10.0 * LONGEST_FINAL_STEP:
+        if state[SHRINKAGE] > 0.03 or state[LENGTH] > 100.0 * LONGEST_FINAL_STEP:
             row_weights, bias = working_weights.doubles, parameters + X.columns
             prediction_pass(curvature, X, shift, parameters, bias, 1, row_weights, work, others)
             for i in range(weights.rows):

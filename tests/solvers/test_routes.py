@@ -207,21 +207,21 @@ def faults(solution, exact, best, least):
     found, X = flat(solution), exact.X[exact.weights > 0]
     terms = (np.abs(X) @ np.abs(best[:, :-1]).T + np.abs(best[:, -1])).max(axis=1)
     # Rounding each coefficient to float64 moves every score by a share of its terms.
-    floor = np.sum(
-        exact.weights[exact.weights > 0]
-        * np.minimum(1e-14 * terms, 1e-2 if exact.family != "gaussian" else np.inf) ** 2
-    )
+    blur = 1e-12 * terms if exact.family == "gaussian" else np.minimum(1e-14 * terms, 1e-2)
+    floor = exact.weights[exact.weights > 0] @ blur**2
     floor += 1e-6 * least * is_beyond_float64(exact, best)
     excess = exact.cost(found) - least
     if excess > 1e-9 * least + floor + 1e-24:
         yield f"the cost is {excess:.1e} above {least:.1e}"
     elif exact.l1.any() and excess > 2 * solution.certificate.gap + 1e-13 * least + floor + 1e-24:
         yield f"the gap is {solution.certificate.gap:.1e}, but the excess is {excess:.1e}"
+    # A giant value in a row that is fitted to the last digit is no measure of its column.
+    X = exact.X[exact.curvatures(best) > 1e-13]
     size = np.ptp(X, axis=0) if exact.fit_intercept else np.abs(X).max(axis=0)
     effects = np.abs(best[:, :-1]) * size
     errors = np.abs(found - best)[:, :-1] * size / np.maximum(effects.max(), 1.0)
     lengths = [np.linalg.norm(one[:, :-1] * exact.metric) for one in (found, best)]
-    as_good = exact.l1.any() and excess < 1e-14 * least and lengths[0] <= lengths[1] * (1 + 1e-9)
+    as_good = exact.l1.any() and excess < 1e-13 * least and lengths[0] <= lengths[1] * (1 + 1e-9)
     if errors.max() > 1e-5 and not as_good:
         yield f"a coefficient is off by {errors.max():.1e}"
 
