@@ -120,8 +120,7 @@ class Exact:
 
     def curvatures(self, parameters):
         with decimal.localcontext(CONTEXT):
-            traces = self._terms(exactly(parameters))[2].trace(axis1=1, axis2=2)
-            return traces.astype(float) * self.weights
+            return self._terms(exactly(parameters))[2].astype(float) * self.weights[:, None, None]
 
     def optimum(self, start):
         with decimal.localcontext(CONTEXT):

@@ -268,9 +268,8 @@ class Rows(ABC):
             origin = np.append(shift[:columns], np.zeros(outputs))
             parts = block.X.precise_gradient(-scores, None, origin, np.zeros(parameters.shape))
             if loss == SOFTMAX:  # a row's derivatives sum to zero, but for what rounding lost
-                lost = Dense(scores).precise_scores(
-                    origin[columns:], np.ones((1, outputs + 1)) - np.eye(1, outputs + 1, outputs)
-                )
+                total = np.append(np.ones(outputs), 0.0)[None]
+                lost = Dense(scores).precise_scores(origin[columns:], total)
                 own = lost * (block.labelled == np.arange(outputs))
                 parts[1] += block.X.precise_gradient(own, None, origin, 0 * parameters)[0]
             return np.column_stack((parts.reshape(2, -1), (value, 0.0)))

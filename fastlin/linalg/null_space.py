@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -18,6 +19,28 @@ MOST_DUAL_STEPS = 200
 NORM_WEIGHT = 1e-9  # beside the effects, which then move by its square
 MOST_WEIGHTINGS = 6  # each is scaled by the last one's norm
 MOST_WEIGHTED = 2000  # columns, which take some seconds
+
+
+def _groups(matrix: Any, rows: Array | None = None) -> Iterator[tuple[Array, Array]]:
+    """Some rows of a matrix, in groups that share no column, with the groups' columns.
+
+    They are solved apart, or rounding would link columns in very different units.
+    """
+    rows = np.arange(matrix.shape[0]) if rows is None else rows
+    linked = scipy.sparse.csr_array(matrix[rows] != 0, dtype=np.float64)
+    count, groups = connected_components(linked @ linked.T, directed=False)
+    for group in range(count):
+        yield rows[groups == group], np.unique(linked[groups == group].indices)
+
+
+def orthonormal(vectors: Any) -> Any:
+    """Sparse orthonormal rows, which span these sparse ones."""
+    parts = []
+    for rows, columns in _groups(vectors):
+        basis = scipy.sparse.csr_array(graded_qr(vectors[rows][:, columns].toarray().T)[0].T)
+        entries = basis.data, columns[basis.indices], basis.indptr
+        parts.append(scipy.sparse.csr_array(entries, shape=(len(rows), vectors.shape[1])))
+    return scipy.sparse.vstack(parts, format="csr")
 
 
 @dataclass(slots=True)
@@ -73,26 +96,15 @@ class NullSpace:
         made_of *= np.abs(made_of) > noise * np.abs(made_of).max(axis=1, keepdims=True)
         return NullSpace._of_fits(made_of, order[:rank], order[rank:], size)
 
-    def _groups(self, rows: Array) -> Iterator[tuple[Array, Array]]:
-        """These rows of `effects`, in groups that share no column, with the groups' columns."""
-        linked = scipy.sparse.csr_array(self.effects[rows] != 0, dtype=np.float64)
-        count, groups = connected_components(linked @ linked.T, directed=False)
-        for group in range(count):
-            members = rows[groups == group]
-            yield members, np.flatnonzero(self.effects[members].any(axis=0))
-
     def spreader(self, metric: Floats) -> Floats:
-        """M, such that effects @ M are the coefficients with the least |coef * metric|.
-
-        Groups are solved apart, or rounding would link columns in very different units.
-        """
+        """M, such that effects @ M are the coefficients with the least |coef * metric|."""
         metric = metric[self.columns]
         scaled, present = self.effects / metric, self.effects != 0
         largest = np.abs(scaled).max(axis=1, keepdims=True, initial=0.0)
         spread = scaled / largest
         spread /= np.sum(spread * scaled, axis=1, keepdims=True)
         sharing = np.flatnonzero(present[:, present.sum(axis=0) > 1].any(axis=1))
-        for rows, columns in self._groups(sharing) if len(sharing) else ():
+        for rows, columns in _groups(self.effects, sharing) if len(sharing) else ():
             spread[np.ix_(rows, columns)] = right_inverse(scaled[np.ix_(rows, columns)]).T
         return np.asarray(spread / metric)
 
@@ -102,7 +114,7 @@ class NullSpace:
         signs, start = signs[self.columns], coef[self.columns]
         found = self.effects @ start @ self.spreader(metric)
         wrong = found * signs < 0
-        for rows, columns in self._groups(np.arange(len(self.effects))) if wrong.any() else ():
+        for rows, columns in _groups(self.effects) if wrong.any() else ():
             if wrong[columns].any():
                 unit, size = metric[self.columns[columns]], self.lengths[self.columns[rows], None]
                 effects, own = self.effects[np.ix_(rows, columns)] / unit, start[columns] * unit

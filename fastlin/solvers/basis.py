@@ -31,6 +31,7 @@ from fastlin.linalg.tolerances import (
 from fastlin_ext.codes import SQUARED
 
 MOST_ROUNDS = 12  # each gains at least the 2.5 digits of LEAST_PIVOT, and most gain far more
+MOST_NOISE_GROWTH = 1e3  # in a null vector, through the combinations that were taken from it
 TILE_ROWS = 4096
 
 
@@ -148,7 +149,8 @@ def orthogonalise(
     null, null_own = np.vstack((null, suspects))[:, :-1], np.append(null_own, own)
     # Noise in a null vector would link it to columns in far smaller units.
     noise = rounding.of(np.pad(null, ((0, 0), (0, 1))), np.zeros(len(null)))
-    null = null * (np.abs(null) * rounding.lengths > noise[:, None])
+    growth = np.clip(np.abs(mixed[:, :-1]).sum(axis=0) * rounding.lengths, 1.0, MOST_NOISE_GROWTH)
+    null = null * (np.abs(null) * rounding.lengths > np.outer(noise, growth))
     null[np.arange(len(null)), null_own] = 1.0
     return Combinations(mixed, null, np.append(mixed_own, null_own))
 

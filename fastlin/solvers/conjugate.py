@@ -138,13 +138,12 @@ class ConjugateGradients(InnerSolver):
         return True
 
     def minimum_norm(self, parameters: Floats) -> Floats | None:
-        assert self.precondition
-        if not self.precondition.unpenalised.any():
-            return (
-                self.precondition.without_null(parameters) if self.precondition.null.size else None
-            )
-        known = self.precondition if self.objective.family.quadratic else None
-        return minimum_norm(self.objective, parameters, known)
+        known = self.precondition
+        assert known
+        if known.unpenalised.any():
+            reusable = known if self.objective.family.quadratic else None
+            return minimum_norm(self.objective, known.without_null(parameters), reusable)
+        return known.without_null(parameters) if known.null.size else None
 
 
 def minimum_norm(

@@ -8,6 +8,7 @@ coefficients are scaled down to match.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,21 +20,30 @@ from fastlin.solvers.objective import Objective
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients, Solution
 
-GIANT = 1e10  # times a typical value. Clipping there changes the cost by about its inverse
+# Times a typical value. Clipping changes the cost by about the inverse, so the largest comes first.
+# Nearly collinear columns need less, as their large coefficients saturate rows sooner.
+CLIPS = 1e10, 1e7, 1e4
 SATURATING = 100.0  # a score that is past all doubt
 
 
 def _typical_sizes(block: MemoryRows) -> Floats:
-    """The lower quartile of how far each column's values are from its median; NaN if none is."""
+    """Each column's median size, and the lower quartile of how far its values are from that.
+
+    The second is infinite if none is.
+    """
     probes = block.X.take(np.arange(0, block.count, int(block.work() / BLOCK_WORK) + 1))
-    values, columns = probes.stored()
-    sizes = np.abs(values - block.X.typical_values(block.weights)[columns])
+    (values, columns), medians = probes.stored(), block.X.typical_values(block.weights)
+    sizes = np.abs(values - medians[columns])
     order = np.lexsort((sizes, columns))
     order = order[sizes[order] > 0]
     present, first, counts = np.unique(columns[order], return_index=True, return_counts=True)
-    typical = np.full(block.columns, np.nan)
-    typical[present] = sizes[order[first + counts // 4]]
-    return typical
+    spread = np.full(block.columns, np.inf)
+    spread[present] = sizes[order[first + counts // 4]]
+    return np.array([np.abs(medians), spread])
+
+
+def _clipped(limits: Floats, block: MemoryRows) -> MemoryRows:
+    return block.with_features(block.X.clipped(limits), block.names)
 
 
 def _restored(
@@ -53,28 +63,28 @@ def _restored(
     return best
 
 
-def solve_clipped(problem: Problem, solve: Callable[[Problem], Solution]) -> Solution | None:
-    """None if there are no giants, or if the true rows do not bear the answer out."""
+def solve_clipped(
+    problem: Problem, failed: Solution, solve: Callable[[Problem], Solution]
+) -> Solution:
+    """Certified if the true rows bear it out. Otherwise the best found, with the same warning."""
     rows, summary = problem.rows, problem.rows.summary()
-    limits = np.nan_to_num(GIANT * rows.reduce(_typical_sizes, np.fmin), nan=np.inf)
+    centre, spread = rows.reduce(_typical_sizes, lambda a, b: np.minimum(a, b))
     farthest = np.where(summary.highest > -summary.lowest, summary.highest, summary.lowest)[:-1]
-    if not (np.abs(farthest) > limits).any():
-        return None
-    given = problem.given.derived(lambda b: b.with_features(b.X.clipped(limits), b.names))
-    clipped = problem.on(given)
-    clipped.known_scale = problem.scale
-    if not (solution := solve(clipped)).certificate.holds:
-        return None
-    true, found = Objective(problem), solution.coefficients
-    best = _restored(true, found, limits, farthest)
-
-    def rise(before: Problem, after: Problem) -> float:
-        return Objective(after).exact_cost(best) - Objective(before).exact_cost(found)
-
-    if (
-        not abs(rise(clipped.with_strength(0.0), problem.with_strength(0.0)))
-        < MOST_EXCESS * true.baseline
-    ):
-        return None
-    gap = solution.certificate.gap + abs(rise(clipped, problem))
-    return replace(solution, coefficients=best, certificate=Certificate(True, gap))
+    for limits in (centre + clip * spread for clip in CLIPS):
+        if not (np.abs(farthest) > limits).any():
+            continue
+        clipped = problem.on(problem.given.derived(partial(_clipped, limits)))
+        clipped.known_scale = problem.scale
+        if not (solution := solve(clipped)).certificate.holds:
+            continue
+        true, found = Objective(problem), solution.coefficients
+        best = _restored(true, found, limits, farthest)
+        rise = true.exact_cost(best) - Objective(clipped).exact_cost(found)
+        loss, clipped_loss = (Objective(one.with_strength(0.0)) for one in (problem, clipped))
+        allowed = MOST_EXCESS * true.baseline
+        if abs(loss.exact_cost(best) - clipped_loss.exact_cost(found)) < allowed:
+            certificate = Certificate(True, solution.certificate.gap + abs(rise) + allowed)
+            return replace(solution, coefficients=best, certificate=certificate)
+        if true.exact_cost(best) < true.exact_cost(failed.coefficients):
+            failed = replace(failed, coefficients=best)
+    return failed

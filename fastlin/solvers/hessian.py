@@ -88,7 +88,8 @@ def hessian_root(
     unit = np.eye(len(parameters))
 
     def part(tile: MemoryRows) -> Floats:
-        cells = basis.cells(tile if columns is None else tile.take_columns(columns))
+        taken = tile if columns is None else tile.with_features(tile.X.take_columns(columns))
+        cells = basis.cells(taken)
         roots = []
         for a, b, factors in family.curvature(tile, shift, parameters):
             weights = tile.row_weights * (1.0 if factors is None else factors)

@@ -13,7 +13,7 @@ import scipy.sparse
 
 from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.rows import Rows
-from fastlin.linalg.cholesky import Cholesky
+from fastlin.linalg.null_space import orthonormal
 from fastlin.linalg.tolerances import FAINT_PENALTY, GRAM_ZERO, LEAST_EIGENVALUE, NEGLIGIBLE_PENALTY
 from fastlin.solvers.basis import Rounding, orthogonalise
 from fastlin.solvers.objective import Objective
@@ -129,14 +129,14 @@ class Preconditioner:
         return scipy.sparse.csr_array(levels[None][: bool(whole)] * 1.0)
 
     @remembered
-    def _null_factor(self) -> Cholesky:
-        return Cholesky.damped((self.null.multiply(self.metric) @ self.null.T).toarray())
+    def _orthonormal_null(self) -> Any:
+        return orthonormal(scipy.sparse.csr_array(self.null.multiply(np.sqrt(self.metric))))
 
     def without_null(self, parameters: Floats) -> Floats:
         """The minimum-norm parameters that differ from these by the null vectors that are known."""
         for _ in range(2 if self.null.shape[0] else 0):  # the second undoes the first's rounding
-            amounts = self._null_factor.solve((self.null @ (parameters[:, :-1] * self.metric).T).T)
-            change = amounts @ self.null
+            basis, unit = self._orthonormal_null, np.sqrt(self.metric)
+            change = (basis @ (parameters[:, :-1] * unit).T).T @ basis / unit
             parameters = parameters - np.column_stack((change, -change @ self.offset))
         return parameters
 

@@ -14,7 +14,6 @@ from fastlin.linalg.tolerances import (
     GRAM_NOISE,
     GRAM_ZERO,
     LEAST_RCOND,
-    NEGLIGIBLE_PENALTY,
     ROUNDING,
 )
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_root
@@ -112,8 +111,8 @@ class SquareRootModel:
         effects = np.asarray(np.kron(np.eye(outputs) - (outputs > 1) / outputs, effects))
         places = (np.arange(outputs)[:, None] * len(self.places) + columns).ravel()
         near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
-        unpenalised = l2 <= NEGLIGIBLE_PENALTY * solver.lengths**2
-        edge = ((near | (coef != 0)) & unpenalised)[places] & effects.any(axis=0)
+        faint = l2 <= LEAST_RCOND * solver.lengths**2  # rounding hides its pull from the solver
+        edge = ((near | (coef != 0)) & faint)[places] & effects.any(axis=0)
         places = places[edge]
         if not (coef[places].any() and (on_edge := NullSpace.of_columns(effects[:, edge]))):
             return coef

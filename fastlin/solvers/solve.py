@@ -139,7 +139,7 @@ def mended(
     """If a fit has failed, giant values may be to blame. Least squares never fails for those."""
     if solution.certificate.holds or problem.family.quadratic:
         return solution
-    return solve_clipped(problem, lambda other: _solve(other, limits, None, routes)) or solution
+    return solve_clipped(problem, solution, lambda other: _solve(other, limits, None, routes))
 
 
 def solve(

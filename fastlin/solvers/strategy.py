@@ -22,7 +22,8 @@ from fastlin_ext import codes
 LEAST_STRIDE = 3  # a denser sample saves less than it costs to draw
 SAMPLE_PACE = 0.1  # a sample's Hessian leaves at least this share of an error
 LEAST_SAMPLE_RATE = 0.02  # a step that had to be cut to this met rows that the sample lacks
-LEAST_WORKING_RCOND = 1e-12  # below this, the working weights call for a basis of their own
+LEAST_WORKING_RCOND = 1e-12  # below this, a sum over the rows has lost those that weigh little
+MOST_DAMPED_STEPS = 20  # a separation shows sooner. A fit that takes more is creeping
 
 
 class Sampler:
@@ -58,6 +59,7 @@ class HessianStrategy(InnerSolver):
         self.float32 = objective.rows.X.has_float32_gram() and not objective.precise
         self.products_only = self._price(1) == math.inf
         self.damped, self.then = False, objective.null_parameters
+        self.damped_steps = 0
         self.careful = False  # whether a poor Hessian is factored by QR
         self.passes, self.cost_then = 0, math.inf  # since the last Hessian, and at it
 
@@ -153,6 +155,9 @@ class HessianStrategy(InnerSolver):
             self._renew(point)
 
     def step(self, point: Point, state: Floats) -> Floats:
+        self.damped_steps = (self.damped_steps + 1) * self.damped
+        if self.damped_steps == MOST_DAMPED_STEPS:
+            self.escalate(point)
         remaining, shrinkage = math.inf, state[codes.SHRINKAGE]
         if shrinkage < 0.9:  # the steps that are left at the present pace
             distance = math.log(state[codes.TOLERANCE] / (state[codes.LENGTH] or 1.0) + EPS)

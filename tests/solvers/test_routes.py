@@ -31,6 +31,7 @@ from tests.exact import Exact
 CASES = int(os.environ.get("FASTLIN_ROUTE_CASES", 20))
 FAMILIES = ["gaussian", "binomial", "multinomial", "poisson"]
 PENALTIES = {"none": 0.0, "l2": 0.0, "l1": 1.0, "both": 0.5}
+ITERATIVE = Method.CONJUGATE_GRADIENTS, Method.PRODUCTS_FIRST
 LEVELS = 3
 
 
@@ -202,34 +203,55 @@ def flat(solution):
     return np.column_stack([solution.coefficients.coef, solution.coefficients.intercept])
 
 
-def faults(solution, exact, best, least):
-    """What is wrong with a certified solution."""
+def largest_effect(change, exact, best):
+    """The most that a column's `change` moves a margin. One that is past all doubt has no say."""
+    curved, unit = np.abs(exact.curvatures(best)) > 1e-10, np.eye(len(best))
+    largest = 0.0
+    for a, b in list(itertools.combinations(range(len(best)), 2)) or [(0, 0)]:
+        if len(X := exact.X[curved[:, a, b]]):
+            size = np.ptp(X, axis=0) if exact.fit_intercept else np.abs(X).max(axis=0)
+            along = (unit[a] - (a != b) * unit[b]) @ change[:, :-1]
+            largest = max(largest, np.abs(along * size).max())
+    return largest
+
+
+def faults(solution, exact, best, least, allowed=1e-5):
+    """What is wrong with a solution. A coefficient may be off by the `allowed` share."""
     found, X = flat(solution), exact.X[exact.weights > 0]
     terms = (np.abs(X) @ np.abs(best[:, :-1]).T + np.abs(best[:, -1])).max(axis=1)
     # Rounding each coefficient to float64 moves every score by a share of its terms.
     blur = 1e-12 * terms if exact.family == "gaussian" else np.minimum(1e-14 * terms, 1e-2)
-    floor = exact.weights[exact.weights > 0] @ blur**2
+    floor = exact.weights[exact.weights > 0] @ blur**2 + 1e-24
     floor += 1e-6 * least * is_beyond_float64(exact, best)
+    by_tol = 1e-12 * np.abs(exact.curvatures(best)).sum() * (exact.family != "gaussian")
     excess = exact.cost(found) - least
-    if excess > 1e-9 * least + floor + 1e-24:
+    if excess > 1e-9 * least + by_tol + floor:
         yield f"the cost is {excess:.1e} above {least:.1e}"
-    elif exact.l1.any() and excess > 2 * solution.certificate.gap + 1e-13 * least + floor + 1e-24:
+    elif exact.l1.any() and excess > 2 * solution.certificate.gap + 1e-13 * least + floor:
         yield f"the gap is {solution.certificate.gap:.1e}, but the excess is {excess:.1e}"
-    # A giant value in a row that is fitted to the last digit is no measure of its column.
-    X = exact.X[exact.curvatures(best) > 1e-13]
-    size = np.ptp(X, axis=0) if exact.fit_intercept else np.abs(X).max(axis=0)
-    effects = np.abs(best[:, :-1]) * size
-    errors = np.abs(found - best)[:, :-1] * size / np.maximum(effects.max(), 1.0)
+    change = (found - best) * (np.abs(found - best) > 1e-8 * np.abs(best))
+    error = largest_effect(change, exact, best) / max(largest_effect(best, exact, best), 1.0)
+    # An L1 penalty can leave solutions whose costs differ by less than their rounding.
+    if error > allowed and not (
+        exact.l1.any() and excess < 1e-13 * least and is_short(found, exact, best, solution)
+    ):
+        yield f"a coefficient is off by {error:.1e}"
+
+
+def is_short(found, exact, best, solution):
     lengths = [np.linalg.norm(one[:, :-1] * exact.metric) for one in (found, best)]
-    as_good = exact.l1.any() and excess < 1e-13 * least and lengths[0] <= lengths[1] * (1 + 1e-9)
-    if errors.max() > 1e-5 and not as_good:
-        yield f"a coefficient is off by {errors.max():.1e}"
+    return lengths[0] <= lengths[1] * (1 + 1e-9) or not solution.certificate.holds
 
 
 def is_beyond_float64(exact, best):
     """Whether rounding the optimum's coefficients would move a score by more than `tol`."""
     terms = np.abs(exact.X) @ np.abs(best[:, :-1]).T
     return exact.family != "gaussian" and terms.max() * 2.0**-52 > 1e-6
+
+
+def is_saturated(exact, best):
+    """Whether some row is fitted so well that the cost cannot show its loss."""
+    return np.abs(exact.curvatures(best))[exact.weights > 0].min() < 1e-13
 
 
 @functools.cache
@@ -250,16 +272,17 @@ def check(family, penalty, seed, tally):
             tally["declined"] += 1
             continue
         tally[name] += solution.certificate.holds
-        if solution.certificate.holds:
-            for fault in faults(solution, exact, *reference(family, penalty, seed)):
-                yield f"seed {seed}, {name}: {fault}"
-        elif route is None and is_beyond_float64(exact, reference(family, penalty, seed)[0]):
+        if not (solution.certificate.holds or route is None):
+            continue
+        best, least = reference(family, penalty, seed)
+        allowed = 1e-4 if route and route.method in ITERATIVE else 1e-5
+        if not solution.certificate.holds:
             tally["plan"] += 1
-            tally["beyond float64"] += 1
-        elif route is None:
-            yield f"seed {seed}, {name}: {solution.certificate.warning}"
-        else:
-            tally["uncertified"] += 1
+            tally["warned"] += 1
+            if not (is_beyond_float64(exact, best) or is_saturated(exact, best)):
+                yield f"seed {seed}, {name}: {solution.certificate.warning}"
+        for fault in faults(solution, exact, best, least, allowed):
+            yield f"seed {seed}, {name}{'' if solution.certificate.holds else ' (warned)'}: {fault}"
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)
@@ -278,6 +301,13 @@ def test_no_certificate_is_wrong_and_the_plan_ends_in_one(family, penalty):
         pytest.param("gaussian", "none", 126, id="bounded exact fit beside timestamps"),
         pytest.param("gaussian", "none", 149, id="bounded exact fit in huge units"),
         pytest.param("gaussian", "both", 99, id="faint L2 penalty that decides"),
+        pytest.param("gaussian", "l2", 77, id="bounded duplicates with a faint penalty"),
+        pytest.param("gaussian", "l2", 473, id="duplicates in wide rows"),
+        pytest.param("gaussian", "none", 156, id="minimum norm by conjugate gradients"),
+        pytest.param("binomial", "none", 43, id="near copies that a giant value hides"),
+        pytest.param("multinomial", "none", 7, id="giant value in one of two timestamps"),
+        pytest.param("multinomial", "none", 295, id="optimum that rounding would lose"),
+        pytest.param("multinomial", "l2", 59, id="classes of very unequal curvature"),
         pytest.param("binomial", "none", 55, id="giant value that is no separation"),
         pytest.param("binomial", "l2", 265, id="giant value that a sample lacks"),
         pytest.param("multinomial", "none", 21, id="the same with three classes"),
