@@ -1,6 +1,7 @@
 """What a way of storing X must answer about a block of its rows. `Rows` does the rest."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -62,8 +63,8 @@ class Matrix(ABC):
         """A copy of the columns with these rising numbers."""
 
     @abstractmethod
-    def clipped(self, limits: Floats) -> "Matrix":
-        """A copy in which no value is larger in size than its column's limit."""
+    def mapped(self, change: Callable[[Array, Array], Floats]) -> "Matrix":
+        """A copy with change(values, their columns' numbers) for the values. Zeros must stay."""
 
     @abstractmethod
     def cells(self) -> Array:

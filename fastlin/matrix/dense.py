@@ -1,5 +1,7 @@
 """A dense matrix, and the kernels that read a block of its rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastlin.arrays import Array, Floats
@@ -64,8 +66,8 @@ class Dense(Matrix):
     def take_columns(self, columns: Array) -> "Dense":
         return Dense(self.values[:, columns])
 
-    def clipped(self, limits: Floats) -> "Dense":
-        return Dense(np.clip(self.values, -limits, limits))
+    def mapped(self, change: Callable[[Array, Array], Floats]) -> "Dense":
+        return Dense(change(self.values, np.arange(self.columns)))
 
     def typical_values(self, weights: Floats | None) -> Floats:
         probes: Floats = np.empty((9, self.columns))

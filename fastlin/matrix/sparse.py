@@ -5,6 +5,7 @@ no digits, because a column that is mostly zero has its mean within a few deviat
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -153,13 +154,13 @@ class Sparse(Matrix):
         taken._categories = None if self._categories is None else self._categories[columns]
         return taken
 
-    def clipped(self, limits: Floats) -> "Sparse":
-        clipped = self.with_dense(self.dense.clipped(limits[self.places]))
-        if self.values is None:
-            return clipped
+    def mapped(self, change: Callable[[Array, Array], Floats]) -> "Sparse":
+        dense = Dense(change(self.dense.values, self.places))
+        if self.values is None:  # levels
+            return self.with_dense(dense)
         matrix = self.matrix()
-        matrix.data = np.clip(matrix.data, -limits[matrix.indices], limits[matrix.indices])
-        return Sparse.of(matrix, clipped.dense, self.places)
+        matrix.data = change(matrix.data, matrix.indices)
+        return Sparse.of(matrix, dense, self.places)
 
     def typical_values(self, weights: Floats | None) -> Floats:
         typical = np.zeros(self.columns)

@@ -16,6 +16,8 @@ from fastlin.solvers.problem import Problem
 from fastlin.solvers.solve import solve
 
 MOST_DECADES = 6
+COARSEST_STEP = 30.0  # a ratio of neighbours that is filled in, if the grid was meant to be fine
+LEAST_FINE_COUNT = 10
 
 
 @dataclass
@@ -29,9 +31,12 @@ class Trials:
     steps: Array | None = None  # of each fold
     by_row: Floats | None = None  # what leave-one-out keeps of each row and target
 
-    def joined(self, weaker: "Trials") -> "Trials":
-        pairs = zip(vars(self).values(), vars(weaker).values(), strict=True)
-        joined: list[Any] = [None if a is None else np.concatenate((a, b), -1) for a, b in pairs]
+    def joined(self, other: "Trials") -> "Trials":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        order = np.argsort(-np.append(self.strengths, other.strengths), kind="stable")
+        joined: list[Any] = [
+            None if a is None else np.concatenate((a, b), -1)[..., order] for a, b in pairs
+        ]
         return Trials(*joined)
 
     @property
@@ -111,10 +116,15 @@ def search(attempt: Callable[[Floats], Trials], strengths: Floats, grows: bool) 
         on_edge, neighbour = best in (0, len(scores) - 1), scores[-2 if best else 1]
         if not (on_edge and scores[best] - neighbour > 1e-9 * abs(scores[best])):
             break
-        if best:
-            trials = trials.joined(attempt(trials.strengths[-1] / decade))
-        else:
-            trials = attempt(trials.strengths[0] * decade[::-1]).joined(trials)
+        beyond = trials.strengths[-1] / decade if best else trials.strengths[0] * decade[::-1]
+        trials = trials.joined(attempt(beyond))
+    # Columns in very different units stretch the grid over many decades.
+    if len(strengths) >= LEAST_FINE_COUNT and (step := strengths[0] / strengths[1]) > COARSEST_STEP:
+        count = math.ceil(2 * math.log10(step))
+        powers = np.r_[count - 1 : 0 : -1, -1:-count:-1] / count
+        between = trials.strengths[trials.best] * step**powers
+        inside = (between < trials.strengths[0]) & (between > trials.strengths[-1])
+        trials = trials.joined(attempt(between[inside]))
     return trials
 
 

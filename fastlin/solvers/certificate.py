@@ -23,6 +23,7 @@ class Certificate:
     gap: float = 0.0  # the most by which the cost, as a sum over the rows, is above its minimum
     warning: str | None = None  # why it does not hold, and what to do
     final: bool = False  # whether no other route could do better: the steps ran out, say
+    unbounded: bool = False  # whether there is no optimum
 
 
 EXACT = Certificate(True)
@@ -42,11 +43,6 @@ def by_refinement(error: Floats, allowed: Floats, size: Floats, rcond: float) ->
 
 def by_gap(gap: float, allowed: float) -> Certificate | None:
     return Certificate(True, gap) if gap <= allowed else None
-
-
-def by_step(decrement: float) -> Certificate:
-    """For the point after a step that promised `decrement`, which is twice what was left."""
-    return Certificate(True, max(decrement, 0.0))
 
 
 def failed(warning: str | None, gap: float = math.inf, final: bool = False) -> Certificate:

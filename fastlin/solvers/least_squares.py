@@ -56,7 +56,8 @@ def _solution(
     problem: Problem, factor: GramFactor, found: tuple[Coefficients, Certificate], route: str
 ) -> Solution:
     scale = None if problem.penalty.scaling is None else problem.scale
-    return Solution(*found, route, factor=factor, root=partial(_scaled_root, factor, scale))
+    root = partial(_scaled_root, factor, scale)
+    return Solution(*found, route, factor=factor, root=root, regular=not factor.basis)
 
 
 def _scaled_root(factor: GramFactor, scale: Floats | None) -> Floats:

@@ -119,8 +119,10 @@ class Newton:
         status = compiled.propose_step(state, *vectors, *step.shape[::-1], objective.reach)
         decrement = state[codes.DECREMENT]
         self.steps += 1
+        if status == codes.CONVERGED and objective.lifts_a_row(point.parameters, step):
+            status = codes.RUNNING
         if status == codes.CONVERGED and not inner.exhausted and inner.confirm(point, decrement):
-            self._finish(trial, certificates.by_step(decrement))
+            self._finish(trial, Certificate(True, max(decrement, 0.0)))
             return
         if status == codes.CONVERGED:  # the inner solver has changed, so its last pace says nothing
             state[codes.COST] = point.cost
@@ -185,4 +187,5 @@ class Newton:
             warning = f"{what} after {self.steps} steps. Raise max_iter."
             certificate = certificates.failed(warning, inner.gap(self.point), final=True)
         found = inner.objective.coefficients_of(self.best)
-        return Solution(found, certificate, inner.route, self.steps)
+        regular = inner.is_well_conditioned() and not inner.objective.basis
+        return Solution(found, certificate, inner.route, self.steps, regular=regular)

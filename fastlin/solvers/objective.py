@@ -20,6 +20,9 @@ from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients
 from fastlin_ext import compiled
 
+PLATEAU_STEP = 0.1  # down an exponential, each of Newton's steps adds about 1 to a margin
+LAST_MARGIN = 200.0  # past this, not even a value 1e40 times the others gives a row any curvature
+
 
 @dataclass(slots=True)
 class Point:
@@ -157,6 +160,21 @@ class Objective:
         unshifted = shallow_copy(self)
         unshifted.shift, unshifted.precise = 0 * self.shift, True
         return unshifted.at(found.at(unshifted.shift)).cost
+
+    def lifts_a_row(self, parameters: Floats, step: Floats) -> bool:
+        """Whether a step adds to some row's margin, however little it does to the coefficients.
+
+        Giants that cancel make such a plateau, and much may be gained at its end.
+        """
+        family, shift = self.family, self.shift
+
+        def task(block: MemoryRows) -> bool:
+            scores, change = (block.X.precise_scores(shift, one) for one in (parameters, step))
+            now, then = (family.margins(block.labelled, one) for one in (scores, scores - change))
+            lifted = (then - now > PLATEAU_STEP) & (now < LAST_MARGIN)
+            return bool(lifted[block.row_weights > 0].any())
+
+        return self.precise and not family.quadratic and self.rows.reduce(task, operator.or_, 12)
 
     def has_moved(self, then: Floats, now: Floats) -> bool:
         """Whether the curvature at one point may say little about that at the other."""

@@ -15,7 +15,7 @@ from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.summaries import usable
 from fastlin.families.base import Family, Pairs
-from fastlin.solvers.certificate import Certificate, failed
+from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.hessian import find_basis, sum_over_pairs
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients
@@ -149,4 +149,5 @@ def no_optimum(problem: Problem, direction: Coefficients) -> Certificate:
     columns = ", ".join(rows.label(j) for j in leading[:10])
     if len(leading) > 10:
         columns += f" and {len(leading) - 10} more"
-    return failed(problem.family.no_optimum.format(columns=columns), final=True)
+    warning = problem.family.no_optimum.format(columns=columns)
+    return Certificate(False, math.inf, warning, final=True, unbounded=True)

@@ -85,6 +85,7 @@ class Solution:
     factor: "GramFactor | None" = None  # of the columns, if the route made one
     root: Callable[[], Floats] | None = None  # has the singular values of the centred, scaled X
     costs: Floats | None = None  # at the start and after each step of a descent
+    regular: bool = True  # whether a factor has shown the columns to be far from collinear
     parts: Sequence["Solution"] = ()  # for each target, if they were solved apart
 
     @staticmethod

@@ -8,7 +8,7 @@ import numpy as np
 from fastlin.arrays import Array
 from fastlin.data.capacity import require_memory
 from fastlin.solvers import row_space
-from fastlin.solvers.giants import solve_clipped
+from fastlin.solvers.giants import may_be_linked, solve_shrunk
 from fastlin.solvers.least_squares import solve_float32, solve_normal
 from fastlin.solvers.newton import Newton
 from fastlin.solvers.normal_equations import NormalEquations
@@ -87,7 +87,11 @@ def _attempt(
         solution = _solve(reduction[0], limits, None, [TALL] if quadratic else None)
         name = f"{solution.route}, after {'QR' if by_qr else 'Cholesky'} of the rows"
         return replace(
-            solution, coefficients=reduction[1](solution.coefficients), route=name, factor=None
+            solution,
+            coefficients=reduction[1](solution.coefficients),
+            route=name,
+            factor=None,
+            regular=not by_qr,
         )
     if quadratic and problem.rows.targets > 1:
         return _apart(
@@ -136,10 +140,12 @@ def _solve(
 def mended(
     problem: Problem, solution: Solution, limits: Limits, routes: Iterable[Route] | None = None
 ) -> Solution:
-    """If a fit has failed, giant values may be to blame. Least squares never fails for those."""
-    if solution.certificate.holds or problem.family.quadratic:
+    """Giant values may be to blame if a fit has failed, or has taken columns for collinear."""
+    if solution.certificate.holds and (solution.regular or not may_be_linked(problem.rows)):
         return solution
-    return solve_clipped(problem, solution, lambda other: _solve(other, limits, None, routes))
+    if problem.rows.inherited_rounding is not None:  # these rows only stand for others
+        return solution
+    return solve_shrunk(problem, solution, lambda other: _solve(other, limits, None, routes))
 
 
 def solve(

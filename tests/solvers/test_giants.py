@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
-from fastlin import LogisticRegression, LogisticRegressionCV, PoissonRegressor
+from fastlin import LinearRegression, LogisticRegression, LogisticRegressionCV, PoissonRegressor
 from tests.exact import Exact
-from tests.helpers import parameters, problem
+from tests.helpers import assert_close, exact_least_squares, newton_logistic, parameters, problem
 
 STORES = {
     "dense": np.asarray,
@@ -61,3 +62,57 @@ def test_along_a_path():
     X, y = with_giants(3, 1e20)
     model = LogisticRegressionCV(Cs=[0.1, 1], cv=3).fit(X, y)
     assert_optimal(model, X, y, 0, 1 / np.ravel(model.C_)[0])
+
+
+@pytest.mark.parametrize("store", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("giant", [1e8, 1e13, 1e20, 3e38])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_row_with_a_code_in_several_columns(classes, giant, store):
+    """Its label is the one that the other rows' fit gives it, so it costs nothing."""
+    X, y = problem(classes=classes)
+    X *= [10, 1, 2e3, 1]
+    expected = newton_logistic(X[1:], y[1:])
+    X[0, :3] = giant
+    scores = expected[:, :-1] @ X[0]
+    y[0] = scores.argmax() if classes > 2 else scores[0] > 0
+    model = LogisticRegression().fit(store(X), y)
+    assert model.converged_
+    assert_close(parameters(model), expected, 1e-5)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("giant", [1e17, 1e20, 3e38])
+def test_scores_that_float64_cannot_hold_leave_the_coefficients_right(giant, store):
+    X, y = problem(40, 3)
+    X[:2, :2] = giant
+    with pytest.warns(ConvergenceWarning, match="dwarf the others in column 0, column 1"):
+        model = LinearRegression().fit(store(X), y)
+    assert_close(parameters(model)[0], exact_least_squares(X, y), 1e-8)
+
+
+def test_rows_of_both_classes_with_the_same_codes():
+    X, y = problem(classes=2)
+    X[:20, :2] = 1e20
+    with pytest.warns(ConvergenceWarning, match="missing='mean'"):
+        model = LogisticRegression(C=np.inf).fit(X, y)
+    # In the limit, those two coefficients cancel, and the rows get an intercept of their own.
+    limit = np.column_stack([X[:, 0] - X[:, 1], X[:, 2:], np.arange(200) < 20])
+    expected = newton_logistic(limit, y, C=1e12)[0]
+    assert not model.converged_
+    assert_close(model.coef_[0], [expected[0], -expected[0], *expected[1:3]], 1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_separation_is_named_beside_giants(seed):
+    X, y = problem(classes=3, seed=seed)
+    X[[10, 25, 40], 1], X[:, 3] = 1e20, (y == 2) & (np.arange(200) % 5 == 1)
+    with pytest.warns(ConvergenceWarning, match="separated by column 3"):
+        LogisticRegression(C=np.inf).fit(X, y)
+
+
+def test_a_grid_that_giants_stretch_is_filled_in_around_its_best():
+    X, y = problem(300, 20, classes=2)
+    X[[10, 25], 1] = 1e20 * (2 * y[[10, 25]] - 1)
+    model = LogisticRegressionCV(l1_ratios=[1]).fit(X, y)
+    ratios = np.abs(np.log10(model.Cs_ / np.ravel(model.C_)))
+    assert np.sort(ratios)[1] <= 0.5
