@@ -14,6 +14,7 @@ from fastlin.linalg.tolerances import (
     LEAST_RCOND,
     NULL_SPACE_ACCURACY,
 )
+from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.inner import InnerSolver
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.preconditioner import Preconditioner
@@ -22,6 +23,7 @@ from fastlin_ext import codes, compiled
 MOST_PASSES = 10_000  # of one solve that must be exact
 MOST_INEXACT_PASSES = 500
 MOST_NULL_VECTORS = 100
+SAFETY = 10.0  # by which a preconditioned gradient may understate the error, on word counts
 
 
 def _product(rows: Rows, loss: int, objective: Objective) -> Product:
@@ -51,7 +53,7 @@ class ConjugateGradients(InnerSolver):
     def adopt(self, objective: Objective) -> None:
         self.objective, self.precondition, self.least_steps = objective, None, 0
 
-    def _renew(self, point: Point, product_rows: Rows) -> None:
+    def _renew(self, point: Point, product_rows: Rows | None = None) -> None:
         objective, family = self.objective, self.objective.family
         where = objective.shift, point.parameters
 
@@ -59,7 +61,7 @@ class ConjugateGradients(InnerSolver):
             return objective.rows.derived(lambda block: family.working_rows(block, *where, output))
 
         self.precondition = Preconditioner(
-            working(None) if family.outputs > 1 else product_rows, objective
+            product_rows if product_rows and family.outputs == 1 else working(None), objective
         )
         # Rows that dominate the curvature of some classes may have none for the others.
         apart = range(family.outputs) if family.outputs > 1 and self.careful else ()
@@ -89,7 +91,7 @@ class ConjugateGradients(InnerSolver):
         if not self.precondition or (not family.quadratic and point.cost < 0.6 * self.cost_then):
             self._renew(point, rows)
         assert self.precondition
-        forcing = min(max(math.sqrt(state[codes.LENGTH]), 0.01), 0.3)
+        forcing = min(max(state[codes.LENGTH], 0.01), 0.3)
         exact = family.quadratic or self.careful
         # Rounding leaves some of the gradient in the null space, where no step can remove it.
         floor = (100 * EPS) ** 2 * objective.baseline * self.precondition.unpenalised.any()
@@ -128,6 +130,21 @@ class ConjugateGradients(InnerSolver):
             return self.residual <= self._hidden
         self.careful, self.precondition = True, None if faint else self.precondition
         return False
+
+    def certify(self, point: Point, tolerance: float) -> tuple[Floats, Certificate] | None:
+        """With a firm penalty, the new gradient shows the error, which saves a last solve."""
+        objective = self.objective
+        if objective.family.quadratic or self.careful:
+            return None
+        if not self.precondition or objective.has_moved(self.then, point.parameters):
+            self._renew(point)
+        assert self.precondition
+        if self.precondition.any_faint:
+            return None
+        error = SAFETY * (np.abs(self.precondition(point.gradient)) * objective.reach).max()
+        decrement = self.precondition.bound(point.gradient)
+        small = error <= tolerance and decrement <= HIDDEN_COST * objective.baseline
+        return (point.parameters, Certificate(True, decrement)) if small else None
 
     def escalate(self, point: Point) -> bool:
         if self.objective.precise and self.careful:

@@ -119,7 +119,7 @@ def _with_shrunk(problem: Problem, giants: Giants, shrunk: Callable[..., Floats]
 
 
 def _restored(
-    true: Objective, found: Coefficients, fitted: Floats, farthest: Floats
+    true: Objective, found: Coefficients, fitted: Floats, farthest: Floats, limits: Floats
 ) -> Coefficients:
     """What does for the `farthest` values what the coefficients `found` do for those `fitted`."""
     best = Coefficients(found.coef.copy(), found.intercept)
@@ -129,7 +129,7 @@ def _restored(
         own = best.coef[:, j]
         # Only the classes that lead in a giant's row count there, and they differ by very little.
         own -= own[(own * farthest[j]).argmax()] * many
-        own[np.abs(own * fitted[j]) < SATURATING * unit] *= fitted[j] / farthest[j]
+        own[np.abs(own) * limits[j] < SATURATING * unit] *= fitted[j] / farthest[j]
     for j in giants if many else ():  # the penalty is less if a column can stay as it was
         other = replace(best, coef=np.where(np.arange(len(fitted)) == j, found.coef, best.coef))
         best = min(best, other, key=true.exact_cost)
@@ -163,7 +163,9 @@ def solve_shrunk(
         found, certificate = solution.coefficients, solution.certificate
         if not (certificate.holds or certificate.unbounded):
             continue
-        solution.coefficients = restored = _restored(true, found, fitted, giants.farthest)
+        solution.coefficients = restored = _restored(
+            true, found, fitted, giants.farthest, giants.limits(size)
+        )
         solution.factor = solution.root = None
         if certificate.unbounded:
             return solution

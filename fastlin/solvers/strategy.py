@@ -12,6 +12,7 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.rows import Rows
 from fastlin.linalg.tolerances import EPS, LEAST_FLOAT32_STEERING_RCOND, LEAST_RCOND
+from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.conjugate import ConjugateGradients
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_root
 from fastlin.solvers.inner import InnerSolver
@@ -247,6 +248,11 @@ class HessianStrategy(InnerSolver):
         self.objective.refresh(point)
         self._renew(point)
         return True
+
+    def certify(self, point: Point, tolerance: float) -> tuple[Floats, Certificate] | None:
+        return (
+            self.products.certify(point, tolerance) if self.products and not self.factor else None
+        )
 
     def minimum_norm(self, parameters: Floats) -> Floats | None:
         return self.products.minimum_norm(parameters) if self.products and not self.factor else None
