@@ -18,5 +18,5 @@ def running(task: Callable[[], Result], rows: Rows, outputs: int = 1) -> Result:
     size = rows.columns * outputs
     with serial_blas(rows.count * size * size), np.errstate(all="ignore"):
         # Dask finds its client, and shows its progress, on the thread that it was called from.
-        long = min(size, rows.count * 8) >= LEAST_UNINTERRUPTED and not rows.slow_to_read
+        long = min(size, rows.count * 4) >= LEAST_UNINTERRUPTED and not rows.slow_to_read
         return interruptible(task) if long else task()
