@@ -29,6 +29,13 @@ DEPENDENCIES = [
     "threadpoolctl>=3.2",
     "tqdm>=4.60",
 ]
+# On Intel Macs, Numba's wheels stop at 0.62, which needs a Python before 3.14. Building a later
+# one would fail the whole install, so there the extension has to do.
+INTEL_MAC = "sys_platform == 'darwin' and platform_machine == 'x86_64'"
+NUMBA = [
+    "numba>=0.61; sys_platform != 'darwin' or platform_machine != 'x86_64'",
+    f"numba>=0.61,<0.63; {INTEL_MAC} and python_version < '3.14'",
+]
 
 
 def level_flags() -> dict[str, list[str]]:
@@ -87,7 +94,7 @@ setup(
     ext_modules=[extension(level, flags) for level, flags in level_flags().items()],
     cmdclass={"build_ext": BuildWithClangOnWindows},
     # A build that is sure to have the extension does not need the fallback.
-    install_requires=DEPENDENCIES + ([] if REQUIRED else ["numba>=0.61"]),
+    install_requires=DEPENDENCIES + ([] if REQUIRED else NUMBA),
     # Always compile the C: file times do not show a change of compiler or flags.
     options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"force": True}},
 )

@@ -146,7 +146,7 @@ def logistic_cv(X):
         for solver in ("newton-cholesky", "lbfgs")
     }
 
-    def score(model, C=ours().C_[0]):  # noqa: B008
+    def score(model, C=ours().C_):  # noqa: B008
         scores, coef = linear_scores(model, X)
         return log_loss(scores, y) + np.sum(coef**2) / (2 * C)
 

@@ -5,6 +5,7 @@ from types import ModuleType
 
 from fastlin import metrics
 from fastlin.engine import Backend, backend
+from fastlin.estimators.curves import learning_curve, validation_curve
 from fastlin.estimators.descent import GDClassifier, GDRegressor
 from fastlin.estimators.lasso import ElasticNet, Lasso
 from fastlin.estimators.lasso_cv import ElasticNetCV, LassoCV
@@ -15,7 +16,7 @@ from fastlin.estimators.logistic_cv import LogisticRegressionCV
 from fastlin.estimators.poisson import PoissonRegressor
 from fastlin.estimators.ridge_cv import RidgeCV
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
-from fastlin.estimators.validation import cross_validate, learning_curve, validation_curve
+from fastlin.estimators.validation import cross_val_predict, cross_val_score, cross_validate
 from fastlin.files import load, save
 from fastlin.inference.table import Summary
 from fastlin.selection.splitters import Bootstrap, HoldOut
@@ -44,6 +45,8 @@ __all__ = [
     "StandardScaler",
     "Summary",
     "backend",
+    "cross_val_predict",
+    "cross_val_score",
     "cross_validate",
     "learning_curve",
     "load",

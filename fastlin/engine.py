@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastlin_ext import build
-from fastlin_ext.threads import thread_count
+from fastlin_ext.limits import thread_count
 
 
 class Backend(NamedTuple):

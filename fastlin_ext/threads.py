@@ -2,18 +2,16 @@
 
 import atexit
 import functools
-import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Sized
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
-from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+
+from fastlin_ext.limits import inherited_hold
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,15 +25,11 @@ class _Shared:
         self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.workers = 0
         self.abandoned: list[_Invitation] = []  # by Ctrl-C, and maybe still running
-        self.blas_holders = 0
-        self.blas_threads: dict[Any, int] = {}  # what each held library goes back to
 
 
 def _start_afresh() -> None:
     global _shared
-    _release_blas()
     _shared = _Shared()
-    _cores.cache_clear()
 
 
 class _Job(threading.local):
@@ -47,63 +41,6 @@ class _Job(threading.local):
 _shared, _job = _Shared(), _Job()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
-
-
-@functools.cache
-def _cores() -> int:
-    """Counts affinity masks and container quotas too."""
-    return int(cpu_count())
-
-
-@functools.cache
-def _libraries() -> list[Any]:
-    return list(ThreadpoolController().lib_controllers)
-
-
-def thread_count(n_jobs: int | None = None) -> int:
-    """How many threads a pass may use. A positive `n_jobs` overrides the process's limits."""
-    if n_jobs is not None and n_jobs > 0:
-        return min(n_jobs, 4 * _cores())
-    with _shared.lock:
-        limits = [_shared.blas_threads.get(lib) or lib.get_num_threads() for lib in _libraries()]
-    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-    limits.append(int(requested) if requested.isdecimal() else None)
-    allowed: int = min(_cores(), *filter(None, limits), _cores())
-    return max(1, allowed + 1 + (n_jobs or -1))
-
-
-def _release_blas() -> None:
-    while _shared.blas_threads:
-        library, threads = _shared.blas_threads.popitem()
-        library.set_num_threads(threads)
-
-
-def serial_blas(work: float = math.inf) -> AbstractContextManager[None]:
-    """Hold BLAS to one thread: its idle threads spin, and would take our cores.
-
-    For a fit of little `work` (rows * columns**2), BLAS starts none, and holding it costs time.
-    """
-    return _holding_blas() if work > 1e6 else nullcontext()
-
-
-@contextmanager
-def _holding_blas() -> Iterator[None]:
-    """The limit is process-wide, so the last of several overlapping holders lifts it."""
-    shared = _shared
-    with shared.lock:
-        shared.blas_holders += 1
-        if shared.blas_holders == 1:
-            for library in _libraries():
-                if library.user_api == "blas":
-                    shared.blas_threads[library] = library.get_num_threads()
-                    library.set_num_threads(1)
-    try:
-        yield
-    finally:
-        with shared.lock:
-            shared.blas_holders -= 1
-            if not shared.blas_holders:
-                _release_blas()
 
 
 def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
@@ -153,13 +90,14 @@ class _Invitation:
     def __init__(self, work: Callable[[], None], given_up: list[bool]) -> None:
         self.work: Callable[[], None] | None = work
         self.given_up = given_up
-        self.busy = threading.Lock()
+        self.busy, self.hold = threading.Lock(), inherited_hold()
 
     def __call__(self) -> None:
         with self.busy:
             if self.work:
                 _job.given_up = self.given_up
-                self.work()
+                with self.hold:
+                    self.work()
                 self.work = None
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
 """What a model remembers about one column of a table."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,9 @@ class Column:
     mean: float | None = None  # fills a missing number
     flagged: bool = False  # whether missing numbers have an indicator
     declared: list[Any] | None = None  # for a categorical type, any order that came with it
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}  # without what is cached
 
     @property
     def categorical(self) -> bool:

@@ -14,7 +14,8 @@ from fastlin.data.intake.frames import Frame
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense
 from fastlin.matrix.sparse import Sparse
-from fastlin_ext.threads import fold, thread_count
+from fastlin_ext.limits import thread_count
+from fastlin_ext.threads import fold
 
 FEW_ROWS = 8
 Coded = dict[int, tuple[Array, list[Any], bool]]
@@ -27,6 +28,14 @@ class Layout:
 
     columns: list[Column]
     named: bool
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"columns": self.columns, "named": self.named}  # without what is cached
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether each column is one number, taken as it is."""
+        return all(column.levels is None and column.mean is None for column in self.columns)
 
     @cached_property
     def names(self) -> list[str]:
@@ -109,7 +118,7 @@ class Layout:
         """Where a table has each of our columns."""
         if not (self.named and frame.named):  # by position, unless integer labels say otherwise
             keys = self.names if self.named else [str(j) for j in range(len(self.columns))]
-            same = len(keys) == len(frame.keys) and set(keys) == set(frame.keys)
+            same = (self.named or len(keys) == len(frame.keys)) and set(keys) <= set(frame.keys)
             return [frame.place[key] for key in keys] if same else range(len(frame.names))
         frame.require_unique(self.names)
         try:

@@ -18,13 +18,16 @@ from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense, prediction_width
 from fastlin_ext import compiled
 from fastlin_ext.codes import SCORES, SQUARED, WEIGHT
-from fastlin_ext.threads import fold, thread_count
+from fastlin_ext.limits import thread_count
+from fastlin_ext.threads import fold
 
 Measured = TypeVar("Measured", bound=Spread)
 
 # Work is counted in values read by a loss pass. This much takes about 100 microseconds, which is
 # the least that is worth waking a thread for.
 BLOCK_WORK = 200_000
+STAND_IN_ROWS = 16_000  # which give a normal column's deviation to about half a percent
+LEAST_SAVING = 6  # a denser sample costs as much to draw as the pass that it saves
 
 
 class MemoryRows(Rows):
@@ -106,6 +109,13 @@ class MemoryRows(Rows):
     def sample(self, stride: int, totals: Floats | None, seed: int = 0) -> "MemoryRows":
         rows, shares = sampled_rows(self.labelled[:, 0], stride, totals, seed)
         return self.take(rows) if shares is None else self.take(rows).weighted_by(shares)
+
+    def _stand_in(self) -> "MemoryRows":
+        stride = self.count // STAND_IN_ROWS
+        if stride < LEAST_SAVING or not self.X.is_filled:  # a sample lacks rare levels and words
+            return self
+        sample = self.sample(stride, None)
+        return sample if sample.total_weight() else self
 
     # Running a pass
 

@@ -204,6 +204,15 @@ class Rows(ABC):
         """Means and variances, from a pass that has already run if there is one."""
         return self._moments or self.summary()
 
+    def rough_deviations(self) -> Floats:
+        """Of the columns of X: exact if they are known or cheap, and otherwise from a sample."""
+        spread = self._moments or self._summary or (self._features and self._features._moments)
+        with np.errstate(all="ignore"):
+            return (spread or self._stand_in().features().summary()).deviation[: self.columns]
+
+    def _stand_in(self) -> "Rows":
+        return self.sample(self.count, None) or self
+
     def scaling(self, name: str | None, centred: bool = True) -> Scaling:
         """The columns' scaling that `scaling=name` asks for."""
         zeros = np.zeros(self.columns)

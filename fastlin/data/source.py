@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from fastlin_ext.threads import serial_blas
+from fastlin.data.intake.values import as_array
+from fastlin_ext.limits import serial_blas
 
 FAN_IN = 8  # of the tree that merges summaries
+BARRIER = re.compile(r"(shuffle-)?barrier-[0-9a-f]{32}")  # Dask's names for that task
 BESIDE_X = "y", "sample_weight", "offset", "exposure"
 Part = tuple[Any, ...]
 """X, and each of BESIDE_X or None."""
@@ -67,6 +69,10 @@ def _merge(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
     return merged
 
 
+def _name(key: Any) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
+
+
 def _length(part: Any) -> int:
     return int((part[0] if isinstance(part, tuple) else part).shape[0])
 
@@ -111,7 +117,7 @@ def _aligned(other: Any, name: str, X: Any) -> list[Any]:
                 )
             return _delayed(other)
     elif not (hasattr(other, "iloc") and hasattr(X, "columns")):  # labels stay, to be compared
-        other = np.asarray(other)
+        other = as_array(other, name)
     lengths = _lengths(X)
     if sum(lengths) != other.shape[0]:
         raise ValueError(
@@ -172,7 +178,7 @@ class Source:
 
     def require_fixed_order(self) -> None:
         """A lazy shuffle, which waits at a barrier task, orders its rows anew each time."""
-        if any("barrier" in str(key) for key in self.parts[0].__dask_graph__()):
+        if any(BARRIER.fullmatch(_name(key)) for key in self.parts[0].__dask_graph__()):
             raise ValueError(
                 "These rows come from a shuffle, a merge or a sort, so their order changes from "
                 "one read to the next and they cannot be paired by position. Call .persist() on "

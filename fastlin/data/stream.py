@@ -93,7 +93,7 @@ class Stream:
             np.broadcast_to(self.blur, self.columns) @ main,
         )
 
-    def _summary(self) -> ColumnSummary:
+    def summary(self) -> ColumnSummary:
         columns, weight = self.columns, np.full(self.columns, self.weight)
         offset, squares = self.offset[:columns], np.square(self.root[:, :columns]).sum(axis=0)
         extremes = np.zeros((2, columns)) if self.extremes is None else self.extremes
@@ -108,13 +108,11 @@ class Stream:
                 "The earlier fit kept no ranges, which this scaling needs. Start again with a "
                 "new model."
             )
-        return (
-            np.ones(self.columns) if scaling is None else scale_by(scaling, self._summary()).scale
-        )
+        return np.ones(self.columns) if scaling is None else scale_by(scaling, self.summary()).scale
 
     def as_rows(self, centred: bool) -> MemoryRows:
         """A few rows whose fit with no intercept has the coefficients of all that have gone by."""
-        summary, columns = self._summary(), self.columns
+        summary, columns = self.summary(), self.columns
         means = math.sqrt(self.weight) * (self.shift + self.offset)
         values = np.vstack((self.root, means * (not centred)))
         values[:-1, :columns] *= summary.varies

@@ -15,6 +15,7 @@ from fastlin import parameters
 from fastlin.arrays import Array, Floats
 from fastlin.data.intake.features import Encoding, split_target
 from fastlin.data.intake.frames import require_same_order
+from fastlin.data.intake.leaks import require_no_leak
 from fastlin.data.intake.offsets import NO_OFFSETS, Offsets, read_offset, split_offsets
 from fastlin.data.intake.values import NO_WEIGHT, read_weights
 from fastlin.data.memory import MemoryRows
@@ -68,8 +69,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     intercept_: Any
     n_features_in_: int
     _columns: Columns
-    _l1: Floats | float  # the penalty on each coefficient's size, in the user's units
-    _l2: Floats  # and that on its square
+    deviations_: Floats
+    # The penalty on each coefficient's size and on its square, in the user's units, after a fit.
+    _l1: Any = None
+    _l2: Any = None
     _class_weights: Floats | None = None
     _offsets = NO_OFFSETS
     _penalty_on_mean: ClassVar[bool] = False
@@ -113,6 +116,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         with progress(self.verbose, type(self).__name__, limits.most_steps) as limits.report:
             return solve(problem, limits, start)
 
+    def _own_scoring(self) -> Any:
+        """What `score` gives, if not the default."""
+        return None
+
     def _record(self, fit: Fit) -> None:
         """Set the other fitted attributes, once nothing can fail, so that a fit lands whole."""
 
@@ -128,6 +135,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any, y: Any, sample_weight: Any, given: Given = NOT_GIVEN) -> Data:
         X, y = split_target(X, y)
+        require_no_leak(X, y)
         offsets = NO_OFFSETS
         if given is not NOT_GIVEN:
             offsets, (X, given) = Offsets.of(given), split_offsets(X, given)
@@ -170,7 +178,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         asked = parameters.flag("warm_start", getattr(self, "warm_start", False))
         if not (asked and hasattr(self, "coef_")):
             return None
-        found, old, new = self._coefficients(), self._columns.layout, data.columns.layout
+        found, old, new = self._coefficients(), Columns.of(self).layout, data.columns.layout
         same_columns = True
         if old and new and old.named == new.named:
             same_columns = set(old.names) == set(new.names)
@@ -199,7 +207,11 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             l2 = np.outer(penalty.by_target, l2)
         if penalty.on_mean:
             l1, l2 = l1 / problem.rows.total_weight(), l2 / problem.rows.total_weight()
+        deviations = fit.solution.deviations
+        if deviations is None:
+            deviations = problem.given.rough_deviations()
         self._record(fit)
+        self.deviations_ = deviations
         self._hold(found, fit.data, problem.family)
         self._l1, self._l2, self._offsets = l1, l2, fit.data.offsets
         return self
@@ -222,7 +234,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
         They include those of levels never seen, if `rows` have any.
         """
-        coef, columns = np.ascontiguousarray(self.coef_, np.float64), self._columns
+        coef, columns = np.ascontiguousarray(self.coef_, np.float64), Columns.of(self)
         intercept, width = np.array(self.intercept_, np.float64, ndmin=1), columns.width
         if coef.ndim == 1:
             coef = coef[None]
@@ -298,11 +310,33 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """A name for each coefficient: a column's, or "column=level"."""
         return np.array(Columns.of(self).described.coefficient_names, object)
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each input column, the standard deviation of its part of the score in training.
+
+        It does not depend on the column's units. Classes or targets add in quadrature.
+        """
+        coef, layout = self._coefficients().coef, Columns.of(self).layout
+        if "deviations_" not in self.__dict__:
+            raise AttributeError("feature_importances_ needs deviations_, which fit sets.")
+        if len(coef) > 1 and hasattr(self, "classes_"):  # what all classes share moves nothing
+            coef = coef - coef.mean(axis=0)
+        effects = coef * self.deviations_
+        if not layout:
+            return np.asarray(np.linalg.norm(effects, axis=0))
+        for k, levels in zip(layout.categorical, layout.levels(), strict=True):
+            shares, own = np.array(layout.columns[k].shares), coef[:, levels]
+            effects[:, levels] = (own - (own @ shares)[:, None]) * np.sqrt(shares)
+        # A column that is filled with its mean is uncorrelated with its indicator.
+        return np.sqrt(np.bincount(layout.owners, np.square(effects).sum(axis=0)))
+
     def _loss_on(self, rows: Rows) -> float:
         found = self._coefficients(rows)
         return rows.loss_of(self._fitted_family().loss, found.coef, found.intercept)
 
     def _cost(self, rows: Rows) -> float:
+        if self._l2 is None:
+            raise ValueError("cost needs a fit, as coefficients set by hand have no known penalty.")
         sizes, weight = np.abs(self._coefficients().coef), rows.total_weight()
         penalty = float(np.sum(sizes * (self._l1 + 0.5 * self._l2 * sizes)))
         return self._loss_on(rows) / weight + (
@@ -353,11 +387,14 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         model = (
             type(self).__name__,
             self._fitted_family(),
-            self._columns.described,
+            Columns.of(self).described,
             self.fit_intercept,
         )
-        converged = getattr(self, "converged_", True)
-        request = Request(*model, errors, sampled, level, converged, self._obstacle())
+        converged = getattr(self, "converged_", self._l2 is not None)
+        zeros = bool(np.any(self._l1) or getattr(self, "positive", False)) and not np.all(
+            self.coef_
+        )
+        request = Request(*model, errors, sampled, level, converged, self._obstacle(), zeros)
         return summarise(rows, self._coefficients(), request)
 
     def summary(

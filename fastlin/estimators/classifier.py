@@ -14,6 +14,7 @@ from fastlin.data.intake.features import split_target
 from fastlin.data.intake.frames import is_declared
 from fastlin.data.intake.values import read_column, read_weights
 from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.data.source import Part, Source, is_dask
 from fastlin.data.target import Target
 from fastlin.estimators.base import Data, LinearModel
@@ -28,15 +29,16 @@ from fastlin_ext import codes
 class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     class_weight: Any
     classes_: Array
-    _unpenalised = "LogisticRegression(C=np.inf)"
+    _unpenalised = "LogisticRegression(alpha=0)"
 
     def _read_target(self, rows: MemoryRows, y: Any) -> Target:
         classes, numbers = labels.encode_labels(read_column(y, rows.count))
         rows.y = numbers[:, None]
-        return Target(True, classes, classes.dtype.kind not in "OU" or is_declared(y))
+        return Target(True, classes, classes.dtype.kind not in "OUf" or is_declared(y))
 
     def _match_target(self, rows: MemoryRows, y: Any) -> MemoryRows:
-        numbers = labels.known_classes(read_column(y, rows.count), self.classes_, rows.weights)
+        classes = np.asarray(self.classes_)
+        numbers = labels.known_classes(read_column(y, rows.count), classes, rows.weights)
         rows.y, multipliers = numbers[:, None], self._class_weights
         return rows if multipliers is None else rows.weighted_by(multipliers[as_indices(numbers)])
 
@@ -46,6 +48,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         labels.require_classes(len(classes), data.rows.count)
         if not data.target.declared:
             labels.require_one_spelling(classes)
+            labels.require_no_shares(classes)
         if not (
             asked is None
             or isinstance(asked, Mapping)
@@ -55,13 +58,22 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return categorical(classes, asked)
 
     def _fitted_family(self) -> Family:
-        return categorical(self.classes_)
+        return categorical(np.asarray(self.classes_))
 
     def _hold(self, coefficients: Coefficients, data: Data, family: Family) -> None:
         assert family.classes is not None
         self.coef_, self.intercept_ = coefficients.coef, coefficients.intercept
         self.classes_, self._class_weights = family.classes, family.class_weights
         data.columns.give_to(self)
+
+    def _coefficients(self, rows: Rows | None = None) -> Coefficients:
+        found, classes = super()._coefficients(rows), len(self.classes_)
+        if len(found.coef) != (classes if classes > 2 else 1):
+            raise ValueError(
+                f"coef_ has {len(found.coef)} rows, but there are {classes} classes_. It needs one "
+                "row for two classes, and otherwise a row for each."
+            )
+        return found
 
     def decision_function(self, X: Any) -> Any:
         """The log-odds of the second class or, with more than two, a score for each class."""
@@ -72,7 +84,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row."""
         Columns.of(self)
-        classes = self.classes_
+        classes = np.asarray(self.classes_)
         return self._predict(X, codes.SCORES, lambda scores: classes.take(labels.likeliest(scores)))
 
     def predict_proba(self, X: Any) -> Any:

@@ -10,7 +10,13 @@ from fastlin.estimators.columns import keep_arguments
 from fastlin.estimators.lasso import limits_of, record
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
-from fastlin.estimators.tuning import Search, by_ratio, coef_path
+from fastlin.estimators.tuning import (
+    SPLITTER_DECIDES,
+    Search,
+    by_ratio,
+    coef_path,
+    get_metadata_routing,
+)
 
 _REFERENCE = """
     alphas : int, or a list of floats
@@ -44,12 +50,12 @@ _REFERENCE = """
     """
 
 
-def _tune(model: Regressor, search: Search, groups: Any, ratios: list[float]) -> None:
+def _tune(model: Regressor, search: Search, ratios: list[float]) -> None:
     def stacked(arrays: list[Any]) -> Any:
         return arrays[0] if len(arrays) == 1 else by_ratio(arrays)
 
     depth = parameters.number("eps", model.eps, positive=True, most=1.0)
-    search.run(search.by_folds(groups), "alphas", ratios, lambda ratio: depth)
+    search.run(search.by_folds(), "alphas", ratios, lambda ratio: depth)
     trials: list[Any] = search.trials
     grids = [one.strengths for one in trials]
     errors = -stacked([one.parts for one in trials]).swapaxes(-1, -2)
@@ -72,6 +78,7 @@ class LassoCV(Regressor):
     )
     _penalty_on_mean = True
     _limits, _record, coef_path_ = limits_of, record, coef_path
+    __metadata_request__fit, get_metadata_routing = SPLITTER_DECIDES, get_metadata_routing
 
     def __init__(
         self,
@@ -100,12 +107,15 @@ class LassoCV(Regressor):
     def _strength(self, data: Data) -> tuple[float, float]:
         return 1.0, 1.0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Choose the penalty by cross-validation, then fit on all rows with it.
 
-        A row of weight k counts as k copies of it, which are held out together.
+        A row of weight k counts as k copies of it, which are held out together. `groups` goes to
+        the splitter, and `params` wherever scikit-learn's metadata routing sends it.
         """
-        _tune(self, Search(self, X, y, sample_weight), groups, [1.0])
+        _tune(self, Search(self, X, y, sample_weight=sample_weight, groups=groups, **params), [1.0])
         return self
 
 
@@ -122,6 +132,7 @@ class ElasticNetCV(Regressor):
     )
     _penalty_on_mean = True
     _limits, _record, coef_path_ = limits_of, record, coef_path
+    __metadata_request__fit, get_metadata_routing = SPLITTER_DECIDES, get_metadata_routing
 
     def __init__(
         self,
@@ -151,12 +162,15 @@ class ElasticNetCV(Regressor):
     def _strength(self, data: Data) -> tuple[float, float]:
         return 1.0, 1.0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Choose the penalty by cross-validation, then fit on all rows with it.
 
-        A row of weight k counts as k copies of it, which are held out together.
+        A row of weight k counts as k copies of it, which are held out together. `groups` goes to
+        the splitter, and `params` wherever scikit-learn's metadata routing sends it.
         """
-        search = Search(self, X, y, sample_weight)
-        _tune(self, search, groups, parameters.ratios("l1_ratio", self.l1_ratio))
+        search = Search(self, X, y, sample_weight=sample_weight, groups=groups, **params)
+        _tune(self, search, parameters.ratios("l1_ratio", self.l1_ratio))
         self.l1_ratio_ = search.ratio
         return self

@@ -9,7 +9,7 @@ from fastlin import parameters
 from fastlin.arrays import Floats
 from fastlin.estimators.base import Data, Fit
 from fastlin.estimators.columns import keep_arguments
-from fastlin.estimators.partial import partial_fit
+from fastlin.estimators.partial import partial_fit, state_with_stream
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
 from fastlin.solvers.streaming import Remains
@@ -72,7 +72,7 @@ class LinearRegression(Regressor):
     """
 
     _several_targets = _keeps_one_column = True
-    partial_fit = partial_fit
+    partial_fit, __getstate__ = partial_fit, state_with_stream
 
     def __init__(
         self,
@@ -146,7 +146,7 @@ class Ridge(Regressor):
     """
 
     _several_targets = True
-    partial_fit = partial_fit
+    partial_fit, __getstate__ = partial_fit, state_with_stream
 
     def __init__(
         self,

@@ -12,7 +12,15 @@ from fastlin.estimators.columns import keep_arguments
 from fastlin.estimators.reference import documented
 from fastlin.solvers.problem import Limits
 
-SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+SOLVERS = (
+    *("auto", "lbfgs", "liblinear", "sag", "saga"),
+    *("newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"),
+)
+
+
+def is_given(value: Any) -> bool:
+    """scikit-learn's own default for `C` and its like comes along in its `get_params()`."""
+    return not (value is None or (isinstance(value, str) and value == "deprecated"))
 
 
 def limits_of(model: LinearModel) -> Limits:
@@ -41,19 +49,21 @@ def record(model: LinearModel, fit: Fit) -> None:
 
 @documented
 class LogisticRegression(Classifier):
-    """Minimises C times the sum of the log losses, plus a penalty: by default ½ Σ w².
+    """Minimises the sum of the log losses, plus alpha times a penalty: by default ½ Σ w².
 
     More than two classes get one softmax model. The intercept is never penalised.
 
     Parameters
     ----------
-    C : float
-        The inverse of the penalty's strength. `np.inf` leaves the fit unpenalised; if the classes
-        are then separated, a ConvergenceWarning names the columns that separate them.
+    alpha : float
+        The penalty's strength. Zero leaves the fit unpenalised; if the classes are then separated,
+        a ConvergenceWarning names the columns that separate them.
+    C : float or None
+        1 / alpha. Set one of the two.
     l1_ratio : float
         The penalty is l1_ratio Σ |w| + (1 − l1_ratio)/2 Σ w².
     penalty : "auto", "l2", "l1", "elasticnet" or None
-        "l2" and "l1" overrule `l1_ratio`, and None overrules `C`.
+        "l2" and "l1" overrule `l1_ratio`, and None overrules `alpha`.
     {class_weight}
     {penalty_factor}
     tol : float
@@ -84,7 +94,8 @@ class LogisticRegression(Classifier):
         self,
         penalty: str | None = "auto",
         *,
-        C: float = 1.0,
+        alpha: float = 1.0,
+        C: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-6,
@@ -106,10 +117,14 @@ class LogisticRegression(Classifier):
         keep_arguments(locals())
 
     def _strength(self, data: Data) -> tuple[float, float]:
-        C = parameters.number("C", self.C, positive=True, most=math.inf)
+        alpha = parameters.number("alpha", self.alpha)
+        if is_given(self.C):
+            if alpha != 1:
+                raise ValueError("Set either alpha or C, which is 1 / alpha, but not both.")
+            alpha = 1 / parameters.number("C", self.C, positive=True, most=math.inf)
         given = (
             None
             if self.l1_ratio is None
             else parameters.number("l1_ratio", self.l1_ratio, most=1.0)
         )
-        return 0.0 if self.penalty is None else 1 / C, l1_share(self.penalty, given)
+        return 0.0 if self.penalty is None else alpha, l1_share(self.penalty, given)

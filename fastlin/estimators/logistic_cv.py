@@ -1,42 +1,60 @@
 """Logistic regression with its penalty chosen by cross-validation."""
 
+import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from fastlin import parameters
-from fastlin.arrays import Floats
+from fastlin.data.intake.features import split_target
 from fastlin.estimators.base import Data, Fit
 from fastlin.estimators.classifier import Classifier
-from fastlin.estimators.columns import keep_arguments
-from fastlin.estimators.foreign import sklearn_scorer
-from fastlin.estimators.logistic import l1_share, limits_of, record
+from fastlin.estimators.columns import Columns, keep_arguments
+from fastlin.estimators.foreign import scorer_for
+from fastlin.estimators.logistic import is_given, l1_share, limits_of, record
 from fastlin.estimators.reference import documented
-from fastlin.estimators.tuning import Search, by_ratio, coef_path
+from fastlin.estimators.tuning import (
+    SPLITTER_DECIDES,
+    Search,
+    by_ratio,
+    coef_path,
+    get_metadata_routing,
+)
 from fastlin.selection.grid import strongest_best
+from fastlin.selection.scoring import call_scorer
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.solution import Coefficients, Solution
 
 
+@np.errstate(divide="ignore")
+def _inverse(values: Any) -> Any:
+    return np.divide(1.0, values)
+
+
 @documented
 class LogisticRegressionCV(Classifier):
-    """`LogisticRegression` with the C that cross-validation prefers, refitted on all rows.
+    """`LogisticRegression` with the alpha that cross-validation prefers, refitted on all rows.
 
     Parameters
     ----------
-    Cs : int, or a list of floats
+    alphas : int, or a list of floats
         The values to try. For a count, they are scaled to the data, and grow while the best is on
         their edge.
+    Cs : int, a list of floats, or None
+        The same as values of C, which is 1 / alpha. Set one of the two.
     l1_ratios : list of floats or None
         The shares of L1 to try. By default only 0.
     cv : int, "loo", splitter or list of splits
         By default 5 stratified folds.
     scoring : str, callable or None
         By default the log loss, since accuracy ties on rare classes.
+    pos_label : a label, or None
+        The positive class of a score such as "recall", as for `cross_validate`.
     refit : bool
         If false, average each fold's best coefficients instead.
     use_legacy_attributes : bool
-        Which of scikit-learn's two sets of shapes the attributes take.
+        Give the attributes scikit-learn's other shapes: dicts and arrays by class.
     penalty
         As for `LogisticRegression`.
     tol
@@ -52,18 +70,20 @@ class LogisticRegressionCV(Classifier):
 
     Attributes
     ----------
-    C_, l1_ratio_ : the best values, repeated for each row of `coef_`
-    Cs_, l1_ratios_ : the values tried, with the smallest C first
-    scores_ : dict from each class to one array of shape (n_folds, n_Cs)
-    coefs_paths_ : dict from each class to an array of shape (n_folds, n_Cs, n_features + 1)
-    coef_path_ : array of shape (n_Cs, *coef_.shape)
-        The mean over the folds of the coefficients at each C.
+    alpha_, C_, l1_ratio_ : float
+    alphas_, Cs_, l1_ratios_ : the values tried, in the order given or else strongest first
+    scores_, n_iter_ : arrays of shape (n_folds, n_l1_ratios, n_alphas)
+    coefs_paths_ : array of shape (n_folds, n_l1_ratios, n_alphas, len(coef_), n_features + 1)
+    coef_path_ : array of shape (n_alphas, *coef_.shape)
+        The mean over the folds of the coefficients at each of `alphas_`.
     deviations_ : array of shape (n_features,)
         Each column's standard deviation, by which coefficients can be compared.
-    classes_, coef_, intercept_, n_iter_, converged_
+    classes_, coef_, intercept_, converged_
     """
 
+    scores_: Any
     _limits, _record, coef_path_ = limits_of, record, coef_path
+    __metadata_request__fit, get_metadata_routing = SPLITTER_DECIDES, get_metadata_routing
 
     @property
     def coefs_paths_(self) -> Any:
@@ -72,7 +92,8 @@ class LogisticRegressionCV(Classifier):
     def __init__(
         self,
         *,
-        Cs: Any = 10,
+        alphas: Any = 10,
+        Cs: Any = None,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -88,7 +109,8 @@ class LogisticRegressionCV(Classifier):
         refit: bool = True,
         intercept_scaling: float = 1.0,
         random_state: Any = None,
-        use_legacy_attributes: bool = True,
+        use_legacy_attributes: bool = False,
+        pos_label: Any = None,
         scaling: str | None = None,
         penalty_factor: Any = None,
         ordinal: Any = None,
@@ -105,68 +127,100 @@ class LogisticRegressionCV(Classifier):
         given = [None] if self.l1_ratios is None else parameters.ratios("l1_ratios", self.l1_ratios)
         return list(dict.fromkeys(l1_share(self.penalty, ratio) for ratio in given))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def _take_two_over_one(self, search: Search) -> None:
+        """Of such labels, scikit-learn's search takes the larger as positive, and its scores 1."""
+        scores, labels = search.validator.scores, np.asarray(search.validator.classes).tolist()
+        score = scores["score"]
+        if score and score.positive == 0 and self.pos_label is None and labels[0] == 1:
+            scores["score"] = replace(score, positive=1)
+            warnings.warn(
+                f"As in scikit-learn, the search takes the label {labels[1]} as positive, but "
+                "`score` and the metrics take 1. Set pos_label= to say which is.",
+                UserWarning,
+                stacklevel=3,
+            )
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Choose the penalty by cross-validation, then fit on all rows with it.
 
-        A row of weight k counts as k copies of it, which are held out together.
+        A row of weight k counts as k copies of it, which are held out together. `groups` goes to
+        the splitter, and `params` wherever scikit-learn's metadata routing sends it.
         """
         refit = parameters.flag("refit", self.refit)
-        legacy = parameters.flag("use_legacy_attributes", self.use_legacy_attributes)
-        search = Search(self, X, y, sample_weight, "neg_log_loss")
-        search.run(
-            search.by_folds(groups), "Cs", self._ratios(), lambda ratio: 1e-4 if ratio else 1e-6
-        )
+        legacy = is_given(self.use_legacy_attributes)
+        legacy = legacy and parameters.flag("use_legacy_attributes", self.use_legacy_attributes)
+        grid = "Cs" if is_given(self.Cs) else "alphas"
+        if grid == "Cs" and (np.ndim(self.alphas) or self.alphas != 10):
+            raise ValueError("Set either alphas or Cs, which are 1 / alphas, but not both.")
+        params |= {"sample_weight": sample_weight, "groups": groups}
+        search = Search(self, X, y, "neg_log_loss", **params)
+        self._take_two_over_one(search)
+        search.run(search.by_folds(), grid, self._ratios(), lambda ratio: 1e-4 if ratio else 1e-6)
         trials: list[Any] = search.trials
         known = search.validator.known_classes(search.unit.family.classes)
         for one in trials if known is not None else ():  # some weigh nothing, so no fold had them
             kept = one.paths[:, known]
             one.paths = kept if kept.shape[1] > 2 else kept[:, 1:] - kept[:, :1]
-        found: Any = search.found
-        places = [found.best if refit else strongest_best(scores) for scores in found.parts]
-        strength = search.strength if refit else float(1 / np.mean(1 / found.strengths[places]))
-        mean = np.nanmean(
-            [path[:, :, k] for path, k in zip(found.paths, places, strict=True)], axis=0
-        )
+        # For each fold, the trials of one L1 ratio and a place in them.
+        picks = [(search.ratios.index(search.ratio), search.found.best)] * len(trials[0].parts)
+        if not refit:
+            scores = by_ratio([one.parts for one in trials]).swapaxes(0, 1)
+            places = [strongest_best(own.T.ravel()) for own in scores]
+            picks = [(place % len(trials), place // len(trials)) for place in places]
+            strengths = np.array([trials[r].strengths[k] for r, k in picks])
+            search.strength = float(
+                _inverse(_inverse(strengths).mean()) if grid == "Cs" else strengths.mean()
+            )
+            search.ratio = float(np.mean([search.ratios[r] for r, _ in picks]))
+        mean = np.nanmean([trials[r].paths[f, :, :, k] for f, (r, k) in enumerate(picks)], axis=0)
         start = Coefficients(search.widened(mean[:, :-1].copy()), mean[:, -1].copy())
         # The mean is the optimum of nothing, so only the folds' certificates speak for it.
-        problem, folds = search.chosen(strength), Certificate(search.validator.certified, np.inf)
+        problem, folds = search.chosen(), Certificate(search.validator.certified, np.inf)
         averaged = Solution(start, folds, "the mean of the folds' fits")
         self._land(Fit(search.data, problem, self._solve(problem, start) if refit else averaged))
-        self._record_search(search, 1 / strength if strength else np.inf, legacy)
+        self._record_search(search, grid, legacy)
         return self
 
-    def _record_search(self, search: Search, C: float, legacy: bool) -> None:
+    def _record_search(self, search: Search, grid: str, legacy: bool) -> None:
         """In scikit-learn's shapes, and in the order of a grid that the user gave."""
         trials: list[Any] = search.trials
-        given = np.asarray(self.Cs, np.float64) if np.ndim(self.Cs) else None
-        order = slice(None) if given is None else np.argsort(np.argsort(given, kind="stable"))
+        order: Any = slice(None)
+        alphas = by_ratio([one.strengths for one in trials])
+        self.alphas_ = alphas[0] if len(trials) == 1 else alphas
+        self.Cs_, alpha, C = _inverse(self.alphas_), search.strength, _inverse(search.strength)
+        if np.ndim(given := getattr(self, grid)):
+            given = np.array(given, np.float64)
+            self.alphas_ = given if grid == "alphas" else _inverse(given)
+            self.Cs_ = given if grid == "Cs" else _inverse(given)
+            order = np.argsort(np.argsort(-self.alphas_, kind="stable"))
+            C = np.append(self.Cs_[self.alphas_ == alpha], C)[0]  # to the last digit
         scores = by_ratio([one.parts[..., order] for one in trials]).swapaxes(0, 1)
         steps = by_ratio([one.steps[..., order] for one in trials]).swapaxes(0, 1)
         paths: Any = by_ratio([one.paths[..., order] for one in trials]).transpose(1, 0, 4, 2, 3)
         paths = paths[..., : None if self.fit_intercept else -1]
-        with np.errstate(divide="ignore"):
-            grids = by_ratio([1 / one.strengths[order] for one in trials])
-        self.Cs_ = given if given is not None else grids[0] if len(trials) == 1 else grids
         self.l1_ratios_, self.deviations_ = np.array(search.ratios), search.deviations
-
-        def reshaped(array: Floats) -> Floats:
-            return array[:, 0] if self.l1_ratios is None else array.swapaxes(1, 2)
-
-        labels = self.classes_.tolist()[len(self.classes_) == 2 :]
-        self.C_ = np.full(len(labels), C) if legacy else C
-        self.l1_ratio_ = np.full(len(labels), search.ratio) if legacy else search.ratio
-        self.scores_ = {label: reshaped(scores) for label in labels} if legacy else scores
-        self.n_iter_ = reshaped(steps)[None] if legacy else steps
+        best: Any = alpha, float(C), search.ratio
+        self.scores_, self.n_iter_ = scores, steps
         if legacy:
-            paths = {label: reshaped(paths[:, :, :, k]) for k, label in enumerate(labels)}
+            labels = self.classes_.tolist()[len(self.classes_) == 2 :]
+            best = [np.full(len(labels), value) for value in best]
+            self.scores_ = {label: scores.swapaxes(1, 2) for label in labels}
+            self.n_iter_ = steps.swapaxes(1, 2)[None]
+            paths = {label: paths[:, :, :, k].swapaxes(1, 2) for k, label in enumerate(labels)}
+        self.alpha_, self.C_, self.l1_ratio_ = best
         found: Any = search.found
-        self._paths = search.paths(
-            np.nanmean(found.paths, axis=0)[:, :-1].transpose(2, 0, 1), paths
-        )
+        mean = np.nanmean(found.paths, axis=0)[:, :-1, order]
+        self._paths = search.paths(mean.transpose(2, 0, 1), paths)
+
+    def _own_scoring(self) -> Any:
+        return None if self.scoring == "warn" else self.scoring
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The `scoring` that was asked for, or the accuracy."""
-        if self.scoring is None:
+        if self._own_scoring() is None:
             return super().score(X, y, sample_weight)
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(sklearn_scorer(self.scoring)(self, X, y, **weights))
+        Columns.of(self)
+        scorer = scorer_for(self.scoring, self.classes_, self.pos_label)
+        return float(call_scorer(scorer, self, *split_target(X, y), sample_weight=sample_weight))

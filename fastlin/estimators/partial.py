@@ -26,6 +26,12 @@ def stream_in(model: Regressor) -> Stream | None:
     return kept.stream() if isinstance(kept, Remains) else kept
 
 
+def state_with_stream(self: Regressor) -> dict[str, Any]:
+    """For pickle and its like. A stream is several times smaller than what a fit leaves."""
+    state = dict(Regressor.__getstate__(self))
+    return state | {"_stream": stream_in(self)} if "_stream" in state else state
+
+
 def _next_chunk(model: Regressor, earlier: Stream, X: Any, y: Any, sample_weight: Any) -> Data:
     """More rows, under a layout that takes in their new levels and their means."""
     X, y = split_target(X, y)

@@ -27,9 +27,9 @@ def progress(verbose: Any, title: str, most_steps: int) -> Iterator[Report | Non
         bar.total = bar.n  # a fit that converges early is finished, not abandoned
 
 
-def counted(folds: Iterable[Item], verbose: Any, total: int | None) -> Iterable[Item]:
+def counted(folds: Iterable[Item], verbose: Any, splitter: Any = None) -> Iterable[Item]:
     if not verbose:
         return folds
     from tqdm import tqdm
 
-    return tqdm(folds, total=total, desc="folds", unit="fold")
+    return tqdm(folds, total=getattr(splitter, "n_splits", None), desc="folds", unit="fold")

@@ -4,32 +4,24 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from fastlin import parameters
 from fastlin.arrays import Array, Floats
 from fastlin.estimators.base import Data, Fit
 from fastlin.estimators.columns import keep_arguments
-from fastlin.estimators.foreign import sklearn_scorer
+from fastlin.estimators.foreign import scorer_for
 from fastlin.estimators.reference import documented
 from fastlin.estimators.regressor import Regressor
-from fastlin.estimators.tuning import Search, coef_path
+from fastlin.estimators.tuning import SPLITTER_DECIDES, Search, coef_path, get_metadata_routing
 from fastlin.selection.grid import Trials, strongest_best
 from fastlin.selection.left_out import LeftOut
+from fastlin.selection.scoring import by_scorer
 from fastlin.selection.tuning import SQUARED_ERROR
-from fastlin.selection.validator import CrossValidator
 from fastlin.solvers.path import solve_path
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.running import running
 
 DEPTH = 1e-7  # the default grid's weakest strength over its strongest, at most
-
-
-class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Lets a scorer judge predictions that have been made already."""
-
-    def predict(self, X: Floats) -> Floats:
-        return X
 
 
 @documented
@@ -68,6 +60,7 @@ class RidgeCV(Regressor):
 
     _several_targets = True
     coef_path_ = coef_path
+    __metadata_request__fit, get_metadata_routing = SPLITTER_DECIDES, get_metadata_routing
 
     def __init__(
         self,
@@ -94,15 +87,14 @@ class RidgeCV(Regressor):
     def _record(self, fit: Fit) -> None:
         self.solver_ = fit.solution.route
 
-    def _judged(self, validator: CrossValidator, truth: Array, guess: Floats) -> float:
-        if score := validator.scores["score"]:
-            return score(truth, guess, validator.weights, None)
-        options = {} if validator.weights is None else {"sample_weight": validator.weights}
-        flat = [part[:, 0] if part.shape[1] == 1 else part for part in (guess, truth)]
-        return float(sklearn_scorer(self.scoring)(_Echo(), *flat, **options))
+    def _judged(self, search: Search, truth: Array, guess: Floats) -> float:
+        if score := search.validator.scores["score"]:
+            return score(truth, guess, search.validator.weights, None)
+        params = search.scorer_params(np.arange(len(truth)))
+        return float(by_scorer(scorer_for(self.scoring, None), truth, guess, **params))
 
     def _leave_one_out(
-        self, validator: CrossValidator, left_out: LeftOut, unit: Problem, strengths: Floats
+        self, search: Search, left_out: LeftOut, unit: Problem, strengths: Floats
     ) -> Trials:
         by_squares, by_row, by_target = self.scoring in (None, SQUARED_ERROR), None, None
         if self.store_cv_results or not by_squares:
@@ -113,7 +105,7 @@ class RidgeCV(Regressor):
             by_row = np.square(residuals) if self.scoring is None else guesses
 
         def judged(targets: slice) -> list[float]:
-            return [self._judged(validator, y[:, targets], one.T) for one in guesses[:, targets].T]
+            return [self._judged(search, y[:, targets], one.T) for one in guesses[:, targets].T]
 
         if by_squares:
             by_target = -running(partial(left_out.mean_squares, strengths), unit.rows)
@@ -124,27 +116,26 @@ class RidgeCV(Regressor):
                 by_target = np.array([judged(slice(t, t + 1)) for t in range(y.shape[1])])
         return Trials(strengths, scores, by_target, left_out.path(strengths).coef.T, by_row=by_row)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Choose the penalty by cross-validation, then fit on all rows with it.
 
-        A row of weight k counts as k copies of it, which are held out together.
+        A row of weight k counts as k copies of it, which are held out together. `groups` goes to
+        the splitter, and `params` wherever scikit-learn's metadata routing sends it.
         """
         each = parameters.flag("alpha_per_target", self.alpha_per_target)
         keep = parameters.flag("store_cv_results", self.store_cv_results)
         one_out = self.cv is None or (isinstance(self.cv, str) and self.cv == "loo")
         if (each or keep) and not one_out:
             raise ValueError("alpha_per_target and store_cv_results need leave-one-out: cv=None.")
-        search = Search(self, X, y, sample_weight)
+        search = Search(self, X, y, sample_weight=sample_weight, groups=groups, **params)
         unit, single = search.unit, search.data.rows.targets == 1
         if one_out:
             left_out = LeftOut(unit, search.data.columns.layout)
             if unit.rows.columns < min(unit.rows.count, 2000) and unit.rows.targets <= 64:
                 running(unit.rows.moments, unit.rows)  # which serve the grid and the scaling too
-        attempt = (
-            partial(self._leave_one_out, search.validator, left_out)
-            if one_out
-            else search.by_folds(groups)
-        )
+        attempt = partial(self._leave_one_out, search, left_out) if one_out else search.by_folds()
         search.run(attempt, "alphas", [0.0], lambda ratio: DEPTH)
         found: Any = search.found
         alpha, score = search.strength, float(found.scores[found.best])

@@ -1,5 +1,6 @@
 """The three scalings, as transformers."""
 
+import functools
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from fastlin import parameters
 from fastlin.arrays import Array, Floats, is_sparse
+from fastlin.data.intake.containers import is_table
 from fastlin.data.intake.features import Encoding
+from fastlin.data.intake.frames import Frame
 from fastlin.data.intake.lazy_features import Reader
 from fastlin.data.intake.scipy_input import checked_csr
 from fastlin.data.intake.values import read_weights
@@ -85,13 +88,25 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ig
 
         return Scaling(full(self.mean_ if self._centres() else None, 0.0), full(self.scale_, 1.0))
 
+    def _require_training_order(self, X: Any) -> None:
+        """The output has that order, so writing it back into another would swap columns."""
+        if type(X) is np.ndarray or not is_table(X):
+            return
+        layout = self._columns.described
+        if list(places := layout.places_in(Frame(X))) != sorted(places):
+            raise ValueError(
+                "The feature names should match those that were passed during fit, in the same "
+                f"order: {layout.names[:20]}. Select the columns of X in that order."
+            )
+
     def _lazily(self, X: Any, undo: bool) -> Any:
         """A Dask array for an array, and a Dask data frame for a data frame."""
-        layout, local = Columns.of(self).layout, for_workers(self)
+        layout, local = Columns.of(self).described, for_workers(self)
         table = hasattr(X, "columns")
+        self._require_training_order(X._meta)
         single = all(dtype == np.float32 for dtype in (X.dtypes if table else [X.dtype]))
         example = np.empty((0, self._columns.count), np.float32 if single else np.float64)
-        names = layout.names if layout and layout.named else getattr(X, "columns", None)
+        names = X.columns[list(layout.places_in(Frame(X._meta)))] if table else None
 
         def like(part: Any, values: Any) -> Any:
             return type(part)(values, index=part.index, columns=names) if table else values
@@ -112,10 +127,12 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ig
     def _rescale_in_memory(self, X: Any, undo: bool) -> Any:
         self._require_dense_to_centre(X)
         rows = Columns.of(self).read(X, self.n_jobs)
+        self._require_training_order(X)
         if not is_sparse(X):
             return rows.rescaled(self._scaling(), undo)
         rows.require_finite(nan_allowed=True)
         matrix = checked_csr(X).astype(X.dtype if X.dtype == np.float32 else np.float64)
+        matrix.sum_duplicates()  # `clip` is for their sum
         scales = self._scaling().scale[matrix.indices]
         (np.multiply if undo else np.divide)(matrix.data, scales, out=matrix.data)
         return matrix.tocsc() if X.format == "csc" else matrix
@@ -134,6 +151,20 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ig
         tags.input_tags.sparse = not self._centres()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _lazy_on_dask(method: Any) -> Any:
+    """scikit-learn has wrapped the method for `set_output`, which would collect Dask input."""
+
+    @functools.wraps(method)
+    def either(self: Scaler, X: Any, *arguments: Any, **options: Any) -> Any:
+        return (method.__wrapped__ if is_dask(X) else method)(self, X, *arguments, **options)
+
+    return either
+
+
+for _name in "transform", "fit_transform":
+    setattr(Scaler, _name, _lazy_on_dask(getattr(Scaler, _name)))
 
 
 def _surveyed(source: Source, reader: Reader) -> Rows:

@@ -1,50 +1,61 @@
 """A model and its data, ready for cross-validation: as a problem if possible, or by refits."""
 
-import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from fastlin.arrays import Array
+from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.data.intake.features import part_of_a_table, split_target
 from fastlin.data.intake.offsets import NAMES
-from fastlin.estimators.base import NOT_GIVEN, LinearModel
-from fastlin.estimators.foreign import sklearn_scorer, take_rows
+from fastlin.estimators.base import NOT_GIVEN, Given, LinearModel
+from fastlin.estimators.foreign import scorer_for, take_params, take_rows
 from fastlin.selection.folds import Fold
-from fastlin.selection.splitters import Split
-from fastlin.selection.validator import CrossValidator, Scorer
+from fastlin.selection.scoring import call_scorer
+from fastlin.selection.splitters import Params, Split, takes_groups
+from fastlin.selection.validator import CrossValidator, Fitted
 from fastlin.solvers.solution import Coefficients
 
 
+def _offsets(params: Params) -> Given:
+    return params.get("offset"), params.get("exposure")
+
+
 class Study:
-    def __init__(
-        self,
-        model: LinearModel,
-        X: Any,
-        y: Any,
-        scoring: Any,
-        params: Any,
-        error_score: Any,
-        refit: bool = False,
-    ) -> None:
-        self.params, (self.X, self.y) = dict(params or {}), split_target(X, y)
-        weights = self.params.pop("sample_weight", None)
+    def __init__(self, model: LinearModel, asked: Params, refit: bool = False) -> None:
+        """`asked` holds the arguments of `cross_validate`, or of one of its kin."""
+        self.params, (self.X, self.y) = (
+            dict(asked["params"] or {}),
+            split_target(asked["X"], asked["y"]),
+        )
+        self.groups, weights = asked["groups"], self.params.pop("sample_weight", None)
+        if self.groups is not None and takes_groups(getattr(model, "cv", None)):
+            self.params.setdefault("groups", self.groups)
         own = [name for name in NAMES if name in self.params and has_fit_parameter(model, name)]
-        given = (self.params.get("offset"), self.params.get("exposure")) if own else NOT_GIVEN
+        given = _offsets(self.params) if own else NOT_GIVEN
         self.data = data = model._read(self.X, self.y, weights, given)
-        family, layout = model._family(data), data.columns.layout
-        self.validator = CrossValidator(data.rows, family, layout, scoring, error_score)
+        scoring = model._own_scoring() if asked.get("scoring") is None else asked["scoring"]
+        pos_label = asked.get("pos_label")
+        self.validator = CrossValidator(
+            data.rows,
+            model._family(data),
+            data.columns.layout,
+            scoring,
+            asked.get("error_score", "raise"),
+            getattr(model, "pos_label", None) if pos_label is None else pos_label,
+        )
+        self.splitter = self.validator.splitter(asked["cv"])
         foreign = len(self.params) > len(own) or not all(self.validator.scores.values())
         self.in_place = not (refit or foreign or hasattr(model, "cv"))
         if not (self.in_place or data.rows.at_hand):
             raise ValueError(
-                "On Dask input, use fastlin's own score names, a model that is not tuned, and no "
+                "On Dask input, use a named score, a model that is not tuned, and no "
                 "return_estimator."
             )
-        self.refitted: LinearModel | None = None  # the latest. Refits never run side by side
+
+    def splits(self) -> Iterator[Split]:
+        return self.validator.splits(self.splitter, self.X, self.y, {"groups": self.groups})
 
     def folds(self, model: LinearModel, splits: Iterable[Split]) -> Iterator[Fold]:
         try:
@@ -62,41 +73,40 @@ class Study:
 
     def fitter(
         self, model: LinearModel, start: Coefficients | None = None
-    ) -> Callable[[Fold], Scorer]:
+    ) -> Callable[[Fold], Fitted]:
         if self.in_place:
             return lambda fold: self.validator.solved(
                 model._problem(self.data), model._solve, fold, start
             )
         return lambda fold: self._refit(model, fold)
 
-    def _rows(self, rows: Array) -> tuple[Any, Any, dict[str, Any]]:
-        weights = self.validator.weights
-        options = {} if weights is None else {"sample_weight": weights[rows]}
-        return take_rows(self.X, rows), take_rows(self.y, rows), options
+    def _rows(self, rows: Array) -> tuple[Any, Any, Floats | None, Params]:
+        params = take_params(self.params, rows, self.data.rows.count)
+        X, y = take_rows(self.X, rows), take_rows(self.y, rows)
+        return X, y, self.validator.weights_of(rows), params
 
-    def _params(self, rows: Array) -> dict[str, Any]:
-        def is_by_row(value: Any) -> bool:
-            return bool(np.shape(value)[:1] == (self.data.rows.count,))
-
-        return {k: take_rows(v, rows) if is_by_row(v) else v for k, v in self.params.items()}
-
-    def _refit(self, model: LinearModel, fold: Fold) -> Scorer:
-        X, y, weights = self._rows(fold.train_rows)
+    def _refit(self, model: LinearModel, fold: Fold) -> Fitted:
+        *data, params = self._rows(fold.train_rows)
         with part_of_a_table():
-            estimator = clone(model).fit(X, y, **weights, **self._params(fold.train_rows))
-        self.refitted = estimator
-        lenient, validator = copy.copy(estimator).set_params(unseen="average"), self.validator
+            estimator = clone(model).fit(*data, **params)
+        lenient, validator = shallow_copy(estimator).set_params(unseen="average"), self.validator
+        family = estimator._fitted_family()
+
+        def predictions(kind: int, rows: Array) -> Any:
+            X, _, _, params = self._rows(rows)
+            return lenient._predict(X, kind, given=_offsets(params))
 
         def scorer(name: str, rows: Array) -> Any:
-            (X, y, weights), params = self._rows(rows), self._params(rows)
-            if not (own := validator.scores[name]):
-                return sklearn_scorer(validator.scoring[name])(lenient, X, y, **weights)
-            given, family = (params.get("offset"), params.get("exposure")), lenient._fitted_family()
-            if own.needs == "loss":
-                tested = lenient._scoring_rows(X, y, weights.get("sample_weight"), given)
-                return own.sign * own.metric(family, tested, lenient._loss_on(tested))
-            predictions = lenient._predict(X, own.kind(validator.family), given=given)
-            classes = validator.classes, validator.known_classes(family.classes)
-            return own(validator.truth[rows], predictions, weights.get("sample_weight"), *classes)
+            own, weights = validator.scores[name], validator.weights_of(rows)
+            if own and own.needs != "loss":
+                guess = predictions(own.kind(validator.family), rows)
+                known = validator.known_classes(family.classes)
+                return own(validator.truth[rows], guess, weights, validator.classes, known)
+            X, y, _, params = self._rows(rows)
+            if not own:
+                foreign = scorer_for(validator.scoring[name], None)
+                return call_scorer(foreign, lenient, X, y, sample_weight=weights)
+            tested = lenient._scoring_rows(X, y, weights, _offsets(params))
+            return own.sign * own.metric(family, tested, lenient._loss_on(tested))
 
-        return scorer
+        return Fitted(scorer, predictions, family.classes, estimator)

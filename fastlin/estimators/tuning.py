@@ -7,14 +7,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from fastlin import parameters
 from fastlin.arrays import Array, Floats
 from fastlin.data.intake.features import split_target
 from fastlin.estimators.base import Data, LinearModel
-from fastlin.estimators.foreign import sklearn_scorer, take_rows
+from fastlin.estimators.foreign import scorer_for, take_params, take_rows
+from fastlin.estimators.handover import is_routing
 from fastlin.estimators.progress import counted
 from fastlin.families.base import Family
+from fastlin.families.categorical import categorical
 from fastlin.selection.grid import (
     Trials,
     given_strengths,
@@ -23,6 +26,8 @@ from fastlin.selection.grid import (
     strongest_best,
     warn_if_on_edge,
 )
+from fastlin.selection.scoring import call_scorer
+from fastlin.selection.splitters import Params
 from fastlin.selection.tuning import SQUARED_ERROR, FoldPaths
 from fastlin.selection.validator import CrossValidator
 from fastlin.solvers.problem import Limits, Problem
@@ -62,29 +67,62 @@ def _coef_path(model: Any) -> Any:
 coef_path = property(_coef_path, doc="The coefficients at each value of the grid.")
 
 
+SPLITTER_DECIDES = {"groups": UNUSED}
+"""A tuned model's own request for metadata in `fit`."""
+
+
+def get_metadata_routing(self: LinearModel) -> Any:
+    """Where metadata goes: to this model, its splitter and a scorer that it was given."""
+    router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+    router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+    if callable(scoring := getattr(self, "scoring", None)):
+        scored = MethodMapping().add(caller="fit", callee="score")
+        router.add(scorer=scoring, method_mapping=scored)
+    return router
+
+
+def _routed(model: LinearModel, params: Params) -> tuple[Params, Params | None]:
+    """What the splitter gets, and what a scorer gets if it has asked for itself."""
+    params = {key: value for key, value in params.items() if value is not None}
+    if is_routing() and params:
+        routed = process_routing(model, "fit", **params)
+        return routed["splitter"]["split"], routed.get("scorer", {}).get("score")
+    if others := sorted(params.keys() - {"groups", "sample_weight"}):
+        raise TypeError(f"fit takes {others} only if scikit-learn's metadata routing is on.")
+    return {"groups": params.get("groups")}, None
+
+
 class Search:
     """A strength is alpha, or 1 / C. Everything here is on the columns that are not empty."""
 
     def __init__(
-        self,
-        model: LinearModel,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        default_score: str = SQUARED_ERROR,
+        self, model: LinearModel, X: Any, y: Any, default_score: str = SQUARED_ERROR, **params: Any
     ) -> None:
-        scoring = getattr(model, "scoring", None) or default_score
+        """`params` holds `sample_weight`, and the other arguments of `fit`."""
+        self.split_params, self.score_params = _routed(model, params)
+        scoring = getattr(model, "scoring", None)
+        scoring = default_score if scoring in (None, "warn") else scoring
         if isinstance(scoring, list | tuple | set | dict):
             parameters.refuse("scoring", "one score", scoring)
         self.model, (self.X, self.y) = model, split_target(X, y)
-        self.data: Data = model._read(self.X, self.y, sample_weight)
-        self.whole = self.unit = model._problem(self.data)
+        self.data: Data = model._read(self.X, self.y, params["sample_weight"])
+        self.whole = self.unit = whole = model._problem(self.data)
+        class_weights = None
+        if (multipliers := whole.family.class_weights) is not None:
+            # As in scikit-learn, they come from all the rows, and weigh the scores too.
+            labels, given = np.asarray(whole.family.classes), np.asarray(whole.given_family.classes)
+            class_weights = np.zeros(len(given))
+            class_weights[np.searchsorted(given, labels)] = multipliers
+            fixed = dict(zip(given.tolist(), class_weights, strict=True))
+            whole.given_family = categorical(given, fixed)
         rows = self.data.rows
         self.occupied = rows.X.occupied() if rows.at_hand else None
         if self.occupied is not None:
             self.unit = self.whole.take_columns(self.occupied)
         layout = self.data.columns.layout
-        self.validator = CrossValidator(self.unit.given, self.unit.given_family, layout, scoring)
+        asked = scoring, "raise", getattr(model, "pos_label", None)
+        self.validator = CrossValidator(self.unit.given, self.unit.given_family, layout, *asked)
+        self.validator.class_weights = class_weights
         self.ratios: list[float] = []
         self.trials: list[Trials] = []
 
@@ -94,18 +132,23 @@ class Search:
     def paths(self, coef: Floats, by_fold: Any = None) -> Paths:
         return Paths(self.data.rows.columns, self.occupied, coef, by_fold)
 
-    def _foreign_score(self, fit: Coefficients, family: Family, rows: Array) -> float:
-        model, weights = copy.copy(self.model), self.validator.weights
-        model._hold(Coefficients(self.widened(fit.coef), fit.intercept), self.data, family)
-        options = {} if weights is None else {"sample_weight": weights[rows]}
-        scorer = sklearn_scorer(self.validator.scoring["score"])
-        return float(scorer(model, take_rows(self.X, rows), take_rows(self.y, rows), **options))
+    def scorer_params(self, rows: Array) -> Params:
+        if self.score_params is None:
+            return {"sample_weight": self.validator.weights_of(rows)}
+        return take_params(self.score_params, rows, self.data.rows.count)
 
-    def by_folds(self, groups: Any) -> Attempt:
+    def _foreign_score(self, fit: Coefficients, family: Family, rows: Array) -> float:
+        model = copy.copy(self.model)
+        model._hold(Coefficients(self.widened(fit.coef), fit.intercept), self.data, family)
+        scorer = scorer_for(self.validator.scoring["score"], None)
+        X, y = take_rows(self.X, rows), take_rows(self.y, rows)
+        return float(call_scorer(scorer, model, X, y, **self.scorer_params(rows)))
+
+    def by_folds(self) -> Attempt:
         validator, model = self.validator, self.model
-        splits = validator.splits(validator.splitter(model.cv), groups)
+        splits = validator.splits(validator.splitter(model.cv), self.X, self.y, self.split_params)
         folds = validator.over([splits], lambda s: list(validator.folds(self.unit, s)), False)[0]
-        shown = partial(counted, verbose=getattr(model, "verbose", 0), total=len(folds))
+        shown = partial(counted, verbose=getattr(model, "verbose", 0))
         return FoldPaths(
             validator, folds, model._limits() or Limits(), self._foreign_score, shown
         ).attempt

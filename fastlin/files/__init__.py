@@ -9,10 +9,19 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from fastlin.files.migration import from_version_1
+from fastlin.files.migration import from_version_1, with_alphas
 from fastlin.files.schema import describe, rebuild
 
 FORMAT, VERSION = "fastlin model", 2
+DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    zlib.error,
+)
 
 
 def _checksum(content: Any) -> str:
@@ -24,6 +33,10 @@ def _checksum(content: Any) -> str:
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model or scaler to a JSON file. If that fails, an earlier file stays whole."""
     content = describe(model)
+    try:
+        rebuild(content)
+    except DAMAGE as error:
+        raise ValueError(f"This model cannot be saved, as it would not load: {error}") from None
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -65,15 +78,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         if version not in (1, VERSION) or document["sha256"] != _checksum(document["model"]):
             raise ValueError("it was changed after it was saved")
         content = document["model"]
-        return rebuild(from_version_1(content) if version == 1 else content)
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-        zlib.error,
-    ) as error:
+        return rebuild(with_alphas(from_version_1(content) if version == 1 else content))
+    except DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{shown} is damaged or inconsistent: {cause}") from None

@@ -1,4 +1,4 @@
-"""From version 1 of the format, which listed every attribute under "fitted", to version 2."""
+"""Older files, in today's terms. Version 1 listed every attribute under "fitted"."""
 
 import numpy as np
 
@@ -47,3 +47,17 @@ def from_version_1(old: Section) -> Section:
     if coef := fitted.pop("coef_path_", None):
         new["paths"] = {"columns": None, "coef": coef, "by_fold": fitted.pop("coefs_paths_", None)}
     return new
+
+
+@np.errstate(divide="ignore")
+def with_alphas(content: Section) -> Section:
+    """A LogisticRegressionCV that has only `C_` kept its path in the order of rising C."""
+    fitted = dict(content["fitted"])
+    if "C_" not in fitted or "alpha_" in fitted:
+        return content
+    Cs, paths = decode(fitted["Cs_"]), dict(content["paths"])
+    fitted["alpha_"] = encode(np.divide(1.0, decode(fitted["C_"])))
+    fitted["alphas_"] = encode(1 / Cs)
+    if np.ndim(decode(content["parameters"]["Cs"])):
+        paths["coef"] = encode(decode(paths["coef"])[np.argsort(np.argsort(Cs, kind="stable"))])
+    return content | {"fitted": fitted, "paths": paths}

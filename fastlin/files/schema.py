@@ -105,12 +105,10 @@ def _describe_model(model: Any) -> Section:
 def _restore_model(model: Any, content: Section) -> None:
     penalty, found = _values(content["penalty"]), model._coefficients()
     model._l1, model._l2 = penalty["l1"], penalty["l2"]
-    finite = np.isfinite(found.coef * (model._l1 + model._l2)).all()
+    finite = np.isfinite(found.coef * (1.0 if model._l2 is None else model._l1 + model._l2)).all()
     _require(finite and np.isfinite(found.intercept).all(), "its coefficients are not finite")
-    _require(
-        len(found.coef) == model._fitted_family().outputs,
-        "its coefficients do not match its classes",
-    )
+    deviations = vars(model).get("deviations_", found.coef[0])
+    _require(np.shape(deviations) == found.coef.shape[1:], "its deviations_ do not match coef_")
     if "class_weights" in content:
         model._class_weights = decode(content["class_weights"])
         _require(
@@ -153,11 +151,12 @@ def describe(estimator: Any) -> Section:
     name = type(estimator).__name__
     if _class_named(name) is not type(estimator):
         raise TypeError(f"save(model, path) takes one of fastlin's own estimators, not a {name}.")
-    layout = Columns.of(estimator).layout
+    layout, count = Columns.of(estimator).layout, Columns.of(estimator).count
+    fitted = {key: value for key, value in vars(estimator).items() if _is_public(key)}
     content = {
         "class": name,
         "parameters": _section(**estimator.get_params(deep=False)),
-        "fitted": {key: encode(value) for key, value in vars(estimator).items() if _is_public(key)},
+        "fitted": _section(**fitted | {"n_features_in_": count}),
     }
     content |= {"table": _write_table(layout)} if layout else {}
     return content | (_describe_scaler if isinstance(estimator, Scaler) else _describe_model)(
@@ -175,6 +174,6 @@ def rebuild(content: Section) -> Any:
     layout = _read_table(content["table"]) if "table" in content else None
     _require(not layout or layout.is_consistent(count), "its columns do not match n_features_in_")
     vars(estimator).update(fitted)
-    Columns(kind.__name__, count, layout).give_to(estimator)
+    Columns(kind.__name__, count, layout, "feature_names_in_" in fitted).give_to(estimator)
     (_restore_scaler if isinstance(estimator, Scaler) else _restore_model)(estimator, content)
     return estimator

@@ -24,7 +24,7 @@ class NotSaved:
 
 def encode(value: Any) -> Any:
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
-        value = value.item()
+        value = float(value) if value.dtype.kind == "f" else value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return {"type": "float", "value": repr(value)}
     if value is None or isinstance(value, bool | int | float | str):
@@ -45,8 +45,9 @@ def encode(value: Any) -> Any:
 
 
 def _encode_array(array: Any) -> Any:
+    array = array.astype(object) if array.dtype.kind == "T" else array
     kind, flat = array.dtype.kind, array.ravel()
-    values = flat.astype(np.int64) if kind in "mM" else flat
+    values = flat.astype({"m": np.int64, "M": np.int64, "f": np.float64}.get(kind, flat.dtype))
     if kind == "S":
         values = np.char.decode(flat, "latin-1")
     plain = kind in "biu" or (kind == "f" and np.isfinite(flat).all())

@@ -16,7 +16,12 @@ from fastlin.linalg.tolerances import GRAM_NOISE
 from fastlin.matrix.dense import TILE_ROWS
 from fastlin.solvers.basis import Basis
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
+from fastlin.solvers.separation import unsettled_directions
 from fastlin.solvers.solution import Coefficients
+
+UNMOVED = 1e-7  # of a direction's largest term: what rounding leaves in its others
+EXACTLY_FITTED = 1e-3  # of a typical residual. Only such rows can have a leverage of 1
+LEAST_ROOM = 1e-7  # of 1 - leverage
 
 
 def _collinear(basis: Basis, allowed: Array) -> tuple[list[Array], Array]:
@@ -26,6 +31,19 @@ def _collinear(basis: Basis, allowed: Array) -> tuple[list[Array], Array]:
     null = np.vstack((np.eye(len(means))[constant], basis.null))
     moves_intercept = np.abs(null @ means) > GRAM_NOISE * (np.abs(null) @ np.abs(means))
     return [np.flatnonzero(one) for one in null], np.append(null.any(axis=0), moves_intercept.any())
+
+
+def implies_a_constant(rows: Rows) -> bool:
+    """Whether some combination of the columns is constant, as a full set of dummies is."""
+    ones = np.ones(rows.columns)
+    return bool(_collinear(find_basis(rows, True, 0 * ones, ones), ones > 0)[1][-1])
+
+
+def _moved_by(directions: Floats, basis: Basis, sizes: Floats) -> Array:
+    """Which coefficients and intercepts change along some directions in a basis."""
+    origin, sizes = np.zeros(len(sizes)), np.append(sizes[:-1], 1.0)
+    moves = np.abs([basis.expanded(one, origin) * sizes for one in directions])
+    return np.asarray((moves > UNMOVED * moves.max(axis=(1, 2), keepdims=True)).any(axis=0))
 
 
 @dataclass
@@ -39,15 +57,22 @@ class Information:
     root: Floats  # of the inverse Hessian in the basis: a block for each class but the first
     collinear: list[Array]  # the groups of columns that cannot be told apart
     unclear: Array  # for each coefficient and the intercept, whether those leave it open
+    separated: Array  # the same for each score, whether a separation does
     total_loss: float
     decrement: float  # twice what the loss would fall by, on the way to its unpenalised optimum
     score_size: float  # of the terms that a score is summed from
 
     @staticmethod
     def of(
-        rows: Rows, family: Family, fit: Coefficients, fit_intercept: bool, allowed: Array
+        rows: Rows,
+        family: Family,
+        fit: Coefficients,
+        fit_intercept: bool,
+        allowed: Array,
+        direction: Coefficients | None = None,
     ) -> "Information":
-        """`fit` must be zero outside the `allowed` columns."""
+        """`fit` must be zero outside the `allowed` columns. It may have gone far along a
+        separating `direction`."""
         columns, moments = rows.columns, rows.moments()
         zeros = np.zeros(columns + 1)
         basis = find_basis(rows, fit_intercept, zeros[:-1], zeros[:-1] + 1, allowed)
@@ -58,6 +83,19 @@ class Information:
             matrix = moments.about(shift)[np.ix_(chosen, chosen)]
         else:
             matrix = hessian(rows, family, shift, parameters, basis)
+        separated = np.zeros(parameters.shape, bool)
+        if direction:
+            free = np.ones((len(parameters), basis.size), bool)
+            free[:, -1] = fit_intercept
+            free[0] &= len(parameters) == 1
+            flat = unsettled_directions(rows, family, direction, basis, free.ravel())
+            separated = _moved_by(flat.reshape(len(flat), *free.shape), basis, moments.size(False))
+            # Any curvature along them makes the Hessian regular, and leaves the other errors alone.
+            lengths = np.sqrt(rows.total_weight()) * moments.size(fit_intercept)[basis.kept]
+            lengths = np.r_[lengths, np.ones(len(basis.mixed)), np.sqrt(rows.total_weight())]
+            lengths = np.tile(lengths, len(parameters))
+            flat = np.linalg.qr((flat * lengths).T)[0].T * lengths
+            matrix += flat.T @ flat
         factor = HessianFactor(matrix, zeros, np.append(allowed, fit_intercept), shift, basis, 0)
         evaluate = rows.precise_loss_gradient if len(basis.mixed) else rows.loss_gradient
         total, gradient = evaluate(family.loss, shift, parameters)
@@ -68,7 +106,8 @@ class Information:
         )
         size = float(np.max(terms + np.abs(fit.intercept)))
         where = family, basis, shift, parameters
-        return Information(*where, root, *_collinear(basis, allowed), total, decrement, size)
+        open_terms = *_collinear(basis, allowed), separated[len(parameters) > 1 :]
+        return Information(*where, root, *open_terms, total, decrement, size)
 
     @property
     def rank(self) -> int:
@@ -116,8 +155,7 @@ class Information:
                 residuals = _inflated(residuals, self._leverages(block, whitened, own))
             residuals = residuals * (weights if sampled else np.sqrt(weights))[:, None]
             if single:
-                gram = self.basis.gram(block, mixed, np.square(residuals[:, 0]))
-                return np.asarray(gram + 0.0 * residuals.sum())
+                return self.basis.gram(block, mixed, np.square(residuals[:, 0]))
             gradients = np.einsum("ik,ika->ia", residuals, whitened)
             return np.asarray(gradients.T @ gradients)
 
@@ -128,22 +166,46 @@ class Information:
         total = rows.reduce(task, effort=2 * rows.X.gram_effort(), size=4 * self.rank**2)
         return np.asarray(self.root[0].T @ total @ self.root[0]) if single else total
 
+    def lone_rows(self, rows: Rows, sampled: bool) -> Floats:
+        """The part of the whitened covariance that rests on rows with a leverage of 1.
+
+        Their residuals are zero whatever their variance, so robust errors leave that out.
+        """
+        typical = np.sqrt(2 * self.total_loss / rows.total_weight()) + 1e-12 * self.score_size
+
+        def part(block: MemoryRows) -> list[Floats]:
+            scale = typical + (0.0 if self.family.quadratic else block.labelled[:, 0])
+            exact = np.abs(self._derivatives(block)[:, 0]) <= EXACTLY_FITTED * scale
+            chosen = np.flatnonzero(exact & (block.row_weights > 0))
+            found = [np.zeros((0, self.rank))]
+            for tile in block.take(chosen).tiles(TILE_ROWS):
+                whitened = self._whitened(tile, self.basis.values(tile))
+                weights = tile.row_weights if sampled else np.ones(tile.count)
+                alone = self._leverages(tile, whitened, weights)[:, 0, 0] > 1 - LEAST_ROOM
+                found.append(whitened[alone, 0])
+            return found
+
+        # A row that alone fixes a class's score is separated.
+        found = np.vstack(rows.reduce(part) if self.family.classes is None else [self.root[0, :0]])
+        found /= np.linalg.norm(found, axis=1, keepdims=True)
+        return np.asarray(found.T @ found)
+
     def errors(self, meat: Floats | None) -> Floats:
         """Of each score's coefficients and intercept. With no `meat`, from the Hessian alone."""
         origin = np.zeros(len(self.shift))
         roots = np.array([self.basis.expanded(block.T, origin).T for block in self.root])
         variances = np.sum(roots * (roots if meat is None else roots @ meat), axis=2)
-        return np.where(self.unclear, np.nan, np.sqrt(np.maximum(variances, 0.0)))
+        return np.where(self.unclear | self.separated, np.nan, np.sqrt(np.maximum(variances, 0.0)))
 
 
 def _inflated(residuals: Floats, leverages: Floats) -> Floats:
-    """Each residual had its row been left out. NaN if that row alone fixes a score."""
+    """Each residual had its row been left out. Zero if that row alone fixes a score."""
     rest = np.eye(residuals.shape[1]) - leverages
-    alone = (rest[:, 0, 0] if rest.shape[1] == 1 else np.linalg.det(rest)) < 1e-10
+    alone = (rest[:, 0, 0] if rest.shape[1] == 1 else np.linalg.det(rest)) < LEAST_ROOM
     rest[alone] = np.eye(residuals.shape[1])
     solved = (
         residuals / rest[:, 0]
         if rest.shape[1] == 1
         else np.linalg.solve(rest, residuals[:, :, None])[:, :, 0]
     )
-    return np.where(alone[:, None], np.nan, solved)
+    return np.where(alone[:, None], 0.0, solved)

@@ -10,9 +10,10 @@ from scipy import special
 from fastlin.arrays import Array, Floats
 from fastlin.data.layout import Layout
 from fastlin.data.rows import Rows
+from fastlin.data.summaries import Spread
 from fastlin.families.base import Family
 from fastlin.families.gaussian import Gaussian
-from fastlin.inference.covariance import Information
+from fastlin.inference.covariance import Information, implies_a_constant
 from fastlin.inference.table import Summary
 from fastlin.solvers.problem import Penalty, Problem
 from fastlin.solvers.running import running
@@ -21,6 +22,7 @@ from fastlin.solvers.solution import Coefficients
 
 MOST_COEFFICIENTS = 5000
 FAR = 1e-3  # a fit whose squared distance from the optimum is more than this many variances
+MOST_NAMED = 10  # in one note
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Request:
     level: float
     converged: bool
     obstacle: str | None  # why the model has no valid p-values
+    has_zeros: bool  # whether a penalty or a bound has set coefficients to zero
 
     @property
     def classes(self) -> list[Any] | None:
@@ -48,7 +51,9 @@ def _against_baselines(
     intercept = fit.intercept.copy()
     layout = request.layout
     shown = np.ones(coef.shape[1], bool)
-    baselines = {}
+    baselines: dict[str, Any] = {}
+    if request.has_zeros:  # a baseline would show them as effects
+        return fit, shown, baselines
     parts = layout.levels()
     # With no intercept, the levels of the first categorical column stand in for it.
     for k, part in list(zip(layout.categorical, parts, strict=True))[not request.fit_intercept :]:
@@ -68,10 +73,14 @@ def _against_baselines(
 def _fit_figures(rows: Rows, request: Request, loss: float, n: float) -> tuple[float, float]:
     """R squared, or its kin, and the log-likelihood."""
     family, implied = request.family, request.fit_intercept or bool(request.layout.categorical)
-    if not implied:
+    if not implied and family.quadratic:
         spread = rows.spread()
         implied = bool(((spread.deviation == 0) & (spread.mean != 0))[:-1].any())
-    return family.r_squared(rows, loss, implied), family.log_likelihood(rows, loss, n)
+        few = rows.columns < min(MOST_COEFFICIENTS, rows.weighted_count())
+        implied = implied or (few and implies_a_constant(rows))
+    # Sampling weights give no likelihood, only estimating equations.
+    likelihood = math.nan if request.sampled else family.log_likelihood(rows, loss, n)
+    return family.r_squared(rows, loss, implied), likelihood
 
 
 def _errors(
@@ -96,44 +105,66 @@ def _errors(
     if request.errors == "classical":
         return information.errors(None) * math.sqrt(variance)
     meat = information.meat(rows, request.sampled, jackknife=request.errors == "HC3")
-    if np.isnan(meat).any():
-        notes.append(
-            "No p-values: one row alone fixes a coefficient, so HC3 is undefined. Use errors='HC1'."
-        )
-        return None
     errors = information.errors(meat * (n / freedom if request.errors == "HC1" else 1.0))
-    if (hollow := errors < 1e-6 * information.errors(None) * math.sqrt(variance)).any():
-        notes.append("A coefficient that single rows fix exactly has no robust error.")
+    classical = information.errors(None)
+    hollow = errors < 1e-6 * classical * math.sqrt(variance)
+    if (lone := information.lone_rows(rows, request.sampled)).any():
+        hollow |= information.errors(lone) > 1e-5 * classical
+    if hollow.any():
+        notes.append(_hollow_note(hollow.max(axis=0), request.layout))
     return np.where(hollow, np.nan, errors)
 
 
-def _collinear_notes(information: Information, names: list[str]) -> list[str]:
-    notes = []
-    for columns in information.collinear[:10]:
-        listed = ", ".join(repr(names[j]) for j in columns[:10])
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+    return ", ".join(names[:MOST_NAMED]) + more
+
+
+def _hollow_note(hollow: Array, layout: Layout) -> str:
+    names = [
+        repr(name) for name in np.array([*layout.coefficient_names, "intercept"])[hollow].tolist()
+    ]
+    note = f"Robust errors are withheld for {_listed(names)}, which single rows fix exactly."
+    rebased = [
+        repr(layout.names[k])
+        for k, levels in zip(layout.categorical, layout.levels(), strict=True)
+        if hollow[levels][1:].all() and layout.columns[k].shares[0] <= min(layout.columns[k].shares)
+    ]
+    if not rebased:
+        return f"{note} Merge levels that have one row with others."
+    return (
+        f"{note} The baseline of {_listed(rebased)} is such a row: choose another baseline, by "
+        "making the column categorical with a common level first."
+    )
+
+
+def _collinear_notes(groups: list[Array], layout: Layout, spread: Spread) -> list[str]:
+    """The culprits come first: a measurement is likelier to be one than a level or a dummy is."""
+    notes: dict[str, None] = {}
+    mean, variance = spread.mean, spread.variance
+    dummy = np.isclose(variance, mean * (1 - mean))
+    for group in groups:
+        owners, names = layout.owners[group], {}
+        counts = np.bincount(owners)[owners]
+        for j in group[np.lexsort((-group, counts, dummy[group]))].tolist():
+            several = np.count_nonzero(owners == layout.owners[j]) > 2
+            column = f"the levels of {layout.names[layout.owners[j]]!r}"
+            names[column if several else repr(layout.coefficient_names[j])] = layout.owners[j]
+        first, *others = names
+        culprit = repr(layout.names[names[first]]) if first.startswith("the") else first
         what = (
-            f"{listed} is constant"
-            if len(columns) == 1
-            else f"The effects of {listed} cannot be told apart"
+            f"collinear with {_listed(others)}, so none has a" if others else "constant, so has no"
         )
-        notes.append(
-            f"{what}, so there is no standard error. Drop "
-            f"{'it' if len(columns) == 1 else 'one of them'}."
-        )
-    return notes
+        notes[f"{first[0].upper()}{first[1:]}: {what} standard error. Drop {culprit}."] = None
+    return list(notes)[:MOST_NAMED]
 
 
-def _obstacle(rows: Rows, fit: Coefficients, request: Request) -> str | None:
-    if fit.coef.size > MOST_COEFFICIENTS:
-        return f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
-    if not request.converged:
-        free = Problem(rows, request.family, Penalty(), request.fit_intercept)
-        if direction := separating_direction(free, fit):
-            return (
-                f"No p-values. {no_optimum(free, direction).warning} "
-                "For real ones, drop those columns or merge their rare levels."
-            )
-    return None
+def _separation(rows: Rows, fit: Coefficients, request: Request) -> tuple[Coefficients | None, str]:
+    """A direction along which the fit has no optimum, and the words for it."""
+    free = Problem(rows, request.family, Penalty(), request.fit_intercept)
+    if request.converged or not (direction := separating_direction(free, fit)):
+        return None, ""
+    return direction, no_optimum(free, direction).warning or ""
 
 
 def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
@@ -145,22 +176,35 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
     compared = [
         f"{name}={'<missing>' if level is None else level}" for name, level in baselines.items()
     ]
-    if request.classes:
+    against_a_class = bool(request.classes) and not (request.has_zeros and len(fit.coef) > 1)
+    if request.classes and against_a_class:
         compared.append(f"class {request.classes[0]}")
     notes = [f"Baselines: {', '.join(compared)}."] * bool(compared)
     errors, rank = None, math.nan
-    if obstacle := request.obstacle or _obstacle(rows, fit, request):
+    limit = f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
+    if obstacle := request.obstacle or limit * (fit.coef.size > MOST_COEFFICIENTS):
         notes.append(obstacle)
         total = rows.loss_of(request.family.loss, fit.coef, fit.intercept)
     else:
-        information = Information.of(rows, request.family, fit, request.fit_intercept, shown)
+        direction, separation = _separation(rows, fit, request)
+        information = Information.of(
+            rows, request.family, fit, request.fit_intercept, shown, direction
+        )
         errors = _errors(rows, information, request, n, notes)
+        if direction:
+            errors = None if errors is None or not np.nansum(errors) else errors
+            lacking = "No p-values" if errors is None else "Some terms have no p-value"
+            notes.append(
+                f"{lacking}. {separation} For real ones, drop those columns or merge their rare "
+                "levels."
+            )
         total = information.total_loss
         rank = math.nan if errors is None else information.rank
-        notes += _collinear_notes(information, names)
+        notes += _collinear_notes(information.collinear, request.layout, rows.spread())
 
     places = np.r_[[-1] * request.fit_intercept, np.flatnonzero(shown)].astype(np.intp)
-    estimates = np.column_stack((fit.coef, fit.intercept))[len(fit.coef) > 1 :, places]
+    first_row = int(len(fit.coef) > 1 and against_a_class)
+    estimates = np.column_stack((fit.coef, fit.intercept))[first_row:, places]
     estimate = estimates.ravel()
     error = np.full(estimate.shape, np.nan) if errors is None else errors[:, places].ravel()
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -175,10 +219,12 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
     )
     r_squared, likelihood = _fit_figures(rows, request, total, n)
     deviation = np.append(rows.spread().deviation[: rows.columns], np.nan)
-    several = request.classes[1:] if request.classes and len(estimates) > 1 else None
+    several = request.classes[first_row:] if request.classes and len(estimates) > 1 else None
+    owners = np.array([*request.layout.names, None], object)[np.append(request.layout.owners, -1)]
     return Summary(
         title=request.title + ("" if errors is None else f", {request.errors} errors"),
         terms=np.array([*names, "intercept"], object)[places].tolist() * len(estimates),
+        columns=owners[places].tolist() * len(estimates),
         outputs=several and [label for label in several for _ in places],
         estimate=estimate,
         std_error=error,
@@ -195,7 +241,7 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
         n=n,
         r_squared=r_squared,
         log_likelihood=likelihood,
-        aic=math.nan if request.sampled else 2 * rank - 2 * likelihood,
+        aic=2 * rank - 2 * likelihood,
         baselines=baselines,
         notes=notes,
     )
@@ -227,6 +273,7 @@ def _summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
     return replace(
         parts[0],
         terms=parts[0].terms * len(parts),
+        columns=parts[0].columns * len(parts),
         outputs=[k for k, part in enumerate(parts) for _ in part.terms],
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         **joined,

@@ -3,6 +3,7 @@
 import html
 import math
 from dataclasses import dataclass
+from itertools import groupby, repeat
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,7 +11,8 @@ import numpy as np
 
 from fastlin.arrays import Floats
 
-MOST_SHOWN = 200
+MOST_LEVELS = 25  # a column with more is printed as one line
+MOST_LINES = 5000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,6 +25,8 @@ class Summary:
     ----------
     terms : list of str
         "intercept", then the coefficients. A baseline level has no row.
+    columns : list
+        The input column that each term comes from; None for the intercept.
     outputs : list or None
         Each row's class or target, if there are several.
     estimate, std_error, statistic, p_value, lower, upper : arrays
@@ -40,6 +44,7 @@ class Summary:
 
     title: str
     terms: list[str]
+    columns: list[str | None]
     outputs: list[Any] | None
     estimate: Floats
     std_error: Floats
@@ -92,6 +97,23 @@ class Summary:
             frame = nw.maybe_set_index(frame, list(self._labels()))
         return frame.to_native()
 
+    def _lines(self) -> list[range]:
+        """The terms that each printed line stands for."""
+        lines: list[range] = []
+        start = 0
+        for _, group in groupby(zip(self.outputs or repeat(0), self.columns, strict=False)):
+            run = range(start, start := start + len(list(group)))
+            lines += [run] if len(run) > MOST_LEVELS else [range(k, k + 1) for k in run]
+        return lines
+
+    def _folded(self, line: range) -> str:
+        if len(line) == 1:
+            return self.terms[line[0]]
+        estimates = self.estimate[line.start : line.stop]
+        nonzero = int(np.count_nonzero(estimates))
+        count = f"{len(line):,} levels" + f", {nonzero:,} not zero" * (nonzero < len(line))
+        return f"{self.columns[line[0]]} ({count})"
+
     def _cells(self) -> list[list[str]]:
         """The header, and then the rows. Columns with nothing to show are left out."""
         tail = 50 * (1 - self.level)
@@ -104,15 +126,16 @@ class Summary:
             "odds_ratio": "odds ratio",
         }
         headers |= {"odds_lower": headers["lower"], "odds_upper": headers["upper"]}
-        columns = [
-            [name, *map(_printable, values[:MOST_SHOWN])] for name, values in self._labels().items()
-        ]
+        lines = self._lines()[:MOST_LINES]
+        firsts, folded = [line[0] for line in lines], np.array([len(line) > 1 for line in lines])
+        labels = {name: [values[k] for k in firsts] for name, values in self._labels().items()}
+        labels["term"] = list(map(self._folded, lines))
+        columns = [[name, *map(_printable, values)] for name, values in labels.items()]
         for name, values in self._numbers().items():
             if not np.isnan(values).all():
                 digits = 6 if name == "estimate" else 3 if name in ("statistic", "p_value") else 4
-                columns.append(
-                    [headers.get(name, name), *(_number(v, digits) for v in values[:MOST_SHOWN])]
-                )
+                shown = np.where(folded, np.nan, values[firsts])
+                columns.append([headers.get(name, name), *(_number(v, digits) for v in shown)])
         return [list(row) for row in zip(*columns, strict=True)]
 
     def _footer(self) -> list[str]:
@@ -127,8 +150,10 @@ class Summary:
             if not np.isnan(values).all()
         ]
         lines = ["   ".join([f"n = {self.n:.10g}", *figures]), *self.notes]
-        if len(self.terms) > MOST_SHOWN:
-            lines.insert(0, f"... and {len(self.terms) - MOST_SHOWN} more rows; see to_frame().")
+        if (count := len(self._lines())) > MOST_LINES:
+            lines.insert(0, f"... and {count - MOST_LINES} more rows; see to_frame().")
+        elif count < len(self.terms):
+            lines.insert(0, "to_frame() has a row for every level.")
         return [_printable(line) for line in lines]
 
     def __repr__(self) -> str:
@@ -164,4 +189,4 @@ def _printable(value: Any) -> str:
 
 
 def _number(value: float, digits: int) -> str:
-    return "" if math.isnan(value) else f"{value:.{digits}g}"
+    return "" if math.isnan(value) else f"{value + 0.0:.{digits}g}"

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats, as_indices
-from fastlin.data.intake.labels import encode_labels
-from fastlin.data.intake.values import read_weights
+from fastlin.data.intake.frames import is_declared
+from fastlin.data.intake.labels import encode_labels, fractions_among, positive_place
+from fastlin.data.intake.values import as_array, read_weights
 from fastlin.metrics.checks import read_rows, warn_undefined
 from fastlin_ext import compiled
 
+SCORE_NAMES = "precision", "recall", "f-score"
 SMALL_LABELS = 32
 MOST_CLASSES = 10_000
+NOT_LABELS = (
+    "{} must hold class labels, but it has fractions or NaN. Use predict, not predict_proba."
+)
 
 
 def _confusion(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Floats]:
@@ -34,12 +39,13 @@ def _confusion(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Flo
         small = np.arange(SMALL_LABELS).astype(np.result_type(truth, guess))
         if found := count(truth, guess, small):
             return found
-    if guess.dtype.kind == "f" and truth.dtype.kind in "biu" and (guess != np.floor(guess)).any():
-        raise ValueError(
-            "y_pred must hold class labels, but it has fractions or NaN. Use predict, not "
-            "predict_proba."
-        )
-    (actual, first), (predicted, second) = encode_labels(truth), encode_labels(guess)
+    within_one = truth.dtype.kind == "f" and 0 <= truth.min() <= truth.max() <= 1
+    if within_one and (truth != np.floor(truth)).any() and not is_declared(y_true):
+        raise ValueError(NOT_LABELS.format("y_true"))
+    actual, first = encode_labels(truth)
+    if guess.dtype.kind == "f" and not fractions_among(actual) and (guess != np.floor(guess)).any():
+        raise ValueError(NOT_LABELS.format("y_pred"))
+    predicted, second = encode_labels(guess)
     if isinstance(actual[0], str) != isinstance(predicted[0], str):
         raise ValueError(
             f"y_true has labels such as {actual.tolist()[0]!r}, but y_pred "
@@ -62,7 +68,7 @@ def _confusion(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Flo
 def _places(known: Array, wanted: Any) -> list[int]:
     """Where each wanted label is, or -1."""
     place = {label: k for k, label in enumerate(known.tolist())}
-    return [place.get(label, -1) for label in wanted]
+    return [place.get(label, -1) for label in as_array(wanted, "labels").tolist()]
 
 
 def confusion_matrix(
@@ -113,16 +119,17 @@ def precision_recall_fscore_support(
     *,
     beta: float = 1.0,
     labels: Any = None,
-    pos_label: Any = 1,
+    pos_label: Any = None,
     average: str | None = None,
-    warn_for: Any = ("precision", "recall", "f-score"),
+    warn_for: Any = SCORE_NAMES,
     sample_weight: Any = None,
     zero_division: Any = "warn",
 ) -> tuple[Any, Any, Any, Any]:
     """All three scores from one pass, and each class's weight if they are not averaged.
 
     `average` is None (a score for each class), "binary" (that of `pos_label`), "macro" (their
-    mean), "weighted" (by the classes' sizes) or "micro" (from the pooled counts).
+    mean), "weighted" (by the classes' sizes) or "micro" (from the pooled counts). By default the
+    positive label is 1, True, or "yes" or "true" in any letter case; other labels need `pos_label`.
     """
     if average not in (averages := (None, "binary", "macro", "micro", "weighted")):
         raise ValueError(f"average must be one of {list(averages)}, not {average!r}.")
@@ -136,9 +143,8 @@ def precision_recall_fscore_support(
                 f"There are {len(known)} classes, so average='binary' cannot apply. Use 'macro', "
                 "'micro' or 'weighted'."
             )
-        if len(known) == 2 and pos_label not in known.tolist():
-            raise ValueError(f"pos_label={pos_label!r} is not one of the labels {known.tolist()}.")
-        labels = [pos_label]
+        place = positive_place(known, pos_label)
+        labels = [None if place is None else known.tolist()[place]]
     counts = np.array([table.diagonal(), table.sum(axis=0), table.sum(axis=1)])
     if labels is not None:
         counts = np.pad(counts, ((0, 0), (0, 1)))[:, _places(known, labels)]
@@ -174,33 +180,62 @@ def precision_recall_fscore_support(
     return mean(scores[0]), mean(scores[1]), mean(scores[2]), None
 
 
+def _one_of_three(name: str, arguments: dict[str, Any]) -> Any:
+    return precision_recall_fscore_support(**arguments, warn_for=[name])[SCORE_NAMES.index(name)]
+
+
 def precision_score(
-    y_true: Any, y_pred: Any, *, average: str | None = "binary", **options: Any
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = None,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
 ) -> Any:
     """Of the rows predicted positive, the share that are. See `precision_recall_fscore_support`."""
-    return precision_recall_fscore_support(
-        y_true, y_pred, average=average, warn_for=["precision"], **options
-    )[0]
+    return _one_of_three("precision", locals())
 
 
 def recall_score(
-    y_true: Any, y_pred: Any, *, average: str | None = "binary", **options: Any
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = None,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
 ) -> Any:
     """Of the positive rows, the share that are found. See `precision_recall_fscore_support`."""
-    return precision_recall_fscore_support(
-        y_true, y_pred, average=average, warn_for=["recall"], **options
-    )[1]
+    return _one_of_three("recall", locals())
 
 
 def fbeta_score(
-    y_true: Any, y_pred: Any, *, beta: float, average: str | None = "binary", **options: Any
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float,
+    labels: Any = None,
+    pos_label: Any = None,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
 ) -> Any:
     """The harmonic mean of precision and recall, with recall counting beta squared times."""
-    return precision_recall_fscore_support(
-        y_true, y_pred, beta=beta, average=average, warn_for=["f-score"], **options
-    )[2]
+    return _one_of_three("f-score", locals())
 
 
-def f1_score(y_true: Any, y_pred: Any, *, average: str | None = "binary", **options: Any) -> Any:
+def f1_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = None,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
+) -> Any:
     """The harmonic mean of precision and recall. See `precision_recall_fscore_support`."""
-    return fbeta_score(y_true, y_pred, beta=1.0, average=average, **options)
+    return _one_of_three("f-score", locals())

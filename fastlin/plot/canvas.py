@@ -10,7 +10,9 @@ from fastlin.arrays import Floats
 
 # A name such as "$ per $100" is not a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-LEGEND: dict[str, Any] = {"fontsize": "small", "handlelength": 3}
+# Beside the axes, where it can cover no point.
+LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+LEGEND |= {"fontsize": "small", "handlelength": 3}
 GUIDE: dict[str, Any] = {"color": "0.4", "linewidth": 0.8, "zorder": 1}
 
 # The lengths differ, so that a pair of dash and marker is slow to come round again.
@@ -65,10 +67,6 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist, Any]], **options: Any) -> N
     for text, (artist, label) in zip(new.texts, known.items(), strict=True):
         artist.set_label(str(label).replace("$", r"\$"))  # for a later ax.legend() of the user's
         text.set(text=str(label), **LITERAL)
-
-
-def legend_beside(ax: Axes, entries: Iterable[tuple[Artist, Any]], **options: Any) -> None:
-    legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **options)
 
 
 def titled(label: str | None, part: str) -> str:

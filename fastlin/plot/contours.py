@@ -150,5 +150,5 @@ def cost_contours(
         (trail, f"To step {len(path) - 1}"),
         (fitted, "Optimum" if model.converged_ else f"Step {model.n_iter_}"),
     ]
-    legend(ax, entries, loc="lower center", ncols=3, handlelength=1, columnspacing=0.8)
+    legend(ax, entries, handlelength=1)
     return ax

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from fastlin.arrays import Floats
 from fastlin.estimators.learning_rate import LearningRateSearch
 from fastlin.parameters import count
-from fastlin.plot.canvas import axes, legend, legend_beside, spaced
+from fastlin.plot.canvas import axes, legend, spaced
 from fastlin.plot.inputs import require
 
 
@@ -37,7 +37,7 @@ def cost_curve(model: Any, *, label: str | None = None, ax: Axes | None = None) 
     ax = axes(ax, "Step", "Cost J")
     line = _draw(ax, costs)
     if label is not None:
-        legend(ax, [(line, label)], loc="upper right")
+        legend(ax, [(line, label)])
     return ax
 
 
@@ -66,5 +66,5 @@ def learning_rates(search: LearningRateSearch, *, steps: int = 50, ax: Axes | No
     lowest = min(np.nanmin(costs) for costs in shown)
     if fall := start - lowest:
         ax.set_ylim(lowest - 0.05 * fall, start + 0.2 * fall)
-    legend_beside(ax, entries, title="Learning rate")
+    legend(ax, entries, title="Learning rate")
     return ax

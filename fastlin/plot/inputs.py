@@ -9,9 +9,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastlin.arrays import Array, Floats, as_indices
+from fastlin.data.intake.containers import is_table, native_table
 from fastlin.data.intake.frames import require_same_order
 from fastlin.data.intake.labels import known_classes
 from fastlin.data.intake.offsets import NO_OFFSETS
+from fastlin.data.intake.values import as_array
 
 MOST_POINTS = 2000
 EXTREMES = 25
@@ -54,15 +56,14 @@ def sample(points: Floats, groups: Array | None = None) -> Array:
 
 def as_table(X: Any) -> Any:
     """X in narwhals, or None if it is not a table."""
-    table = nw.from_native(X, eager_only=True, pass_through=True)
-    return table if isinstance(table, nw.DataFrame) else None
+    return nw.from_native(native_table(X), eager_only=True) if is_table(X) else None
 
 
 def read_column(values: Any, default: str) -> tuple[Array, str]:
     """The values of a target, and its name."""
     if (table := as_table(values)) is not None and len(table.columns) == 1:
         values = table.get_column(table.columns[0]).to_native()
-    array = np.asarray(values)
+    array = as_array(values, default)
     name = getattr(values, "name", None)
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
@@ -85,13 +86,13 @@ class Data:
         if isinstance(y, str):
             if table is None or y not in table.columns:
                 raise ValueError(f"X has no column {y!r}. Pass the target's values as y.")
-            values, target = table.get_column(y).to_numpy(), y
+            values, target = as_array(table.get_column(y).to_native(), y), y
             table = table.drop(y)
         else:
             values, target = read_column(y, "y")
             require_same_order(X, y, "y")
         if table is None:
-            X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+            X = X.tocsr() if hasattr(X, "tocsr") else as_array(X, "X")
         else:
             names = list(getattr(model, "feature_names_in_", []))
             names += getattr(model, "_offsets", NO_OFFSETS).columns

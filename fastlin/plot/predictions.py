@@ -14,7 +14,6 @@ from fastlin.plot.canvas import (
     MARKERS,
     axes,
     legend,
-    legend_beside,
     line_style,
     point_style,
     titled,
@@ -26,7 +25,7 @@ CROWD = 200  # more dots than this are drawn small and faint, to show their dens
 
 
 def _shown(rows: Array, among: int) -> str:
-    return "Data" if len(rows) == among else f"{len(rows):,} of {among:,} rows, with the extremes"
+    return "Data" if len(rows) == among else f"{len(rows):,} of {among:,} rows,\nwith the extremes"
 
 
 def _scatter(ax: Axes, x: Array, y: Array, groups: Array | None = None) -> tuple[Line2D, str]:
@@ -154,5 +153,5 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> 
         front = 3 - len(own) / len(rows)
         entries.append((ax.plot(*points[own].T, clip_on=False, zorder=front, **style)[0], label))
     note = None if len(rows) == len(points) else f"{len(rows):,} of\n{len(points):,} rows"
-    legend_beside(ax, entries, title=note, title_fontsize="small", handlelength=1)
+    legend(ax, entries, title=note, title_fontsize="small", handlelength=1)
     return ax

@@ -37,7 +37,7 @@ def _curves(ax: Axes, x: Array, tables: dict[str, Floats], label: str | None) ->
         style = line_style(len(ax.lines))
         ax.fill_between(x[order], mean - spread, mean + spread, color=style["color"], alpha=0.12)
         missing = table.size - scores.count()
-        note = f" ({missing} of {table.size} scores missing)" if missing else ""
+        note = f"\n({missing} of {table.size} scores missing)" if missing else ""
         entries.append((ax.plot(x[order], mean, **style)[0], titled(label, part + note)))
     legend(ax, entries)
     return ax

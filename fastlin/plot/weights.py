@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from fastlin.arrays import Floats
+from fastlin.estimators.logistic import is_given
 from fastlin.estimators.ridge_cv import RidgeCV
 from fastlin.inference.table import Summary
-from fastlin.plot.canvas import GUIDE, LITERAL, axes, legend_beside, point_style, spaced, spread_out
+from fastlin.plot.canvas import GUIDE, LITERAL, axes, legend, point_style, spaced, spread_out
 from fastlin.plot.inputs import as_table, last_step, require, steps_of
 
 MOST_TERMS = 25
@@ -119,12 +120,12 @@ def _path(model: Any, output: int | None) -> tuple[str, Floats, Floats]:
     """The penalty's name, its values, and a row of coefficients for each value."""
     cure = "Fit RidgeCV, LassoCV, ElasticNetCV or LogisticRegressionCV."
     path = np.asarray(require(model, "coef_path_", cure))
-    name = "C" if hasattr(model, "Cs_") else "alpha"
+    name = "C" if is_given(getattr(model, "Cs", None)) else "alpha"
     values = np.asarray(getattr(model, f"{name}s_"))
     several_ratios = path.ndim > model.coef_.ndim + 1
     if several_ratios or values.ndim > 1:
-        ratios = model.l1_ratios_ if name == "C" else model.l1_ratio
-        chosen = np.argmax(np.ravel(ratios) == np.ravel(model.l1_ratio_)[0])
+        ratios = model.l1_ratios_ if hasattr(model, "l1_ratios_") else model.l1_ratio
+        chosen = np.argmin(np.abs(np.ravel(ratios) - np.ravel(model.l1_ratio_)[0]))
         path = path[chosen] if several_ratios else path
         values = values[chosen] if values.ndim > 1 else values
     path = path.reshape(len(path), -1, path.shape[-1])
@@ -132,6 +133,7 @@ def _path(model: Any, output: int | None) -> tuple[str, Floats, Floats]:
     if (output is None and outputs > 1) or (output or 0) not in range(outputs):
         raise ValueError(f"Pass output= from 0 to {outputs - 1}, to choose a row of coef_.")
     real = np.flatnonzero(~np.isnan(values[: len(path)]))  # short grids are padded with NaN
+    real = real[np.argsort(values[real] * (1 if name == "C" else -1), kind="stable")]
     return name, values[real], path[real, output or 0]
 
 
@@ -176,7 +178,7 @@ def regularisation_path(
     entries.append((ax.axvline(best, **GUIDE), chosen))
     spread_out(ax, values)
     ax.autoscale_view()
-    legend_beside(ax, entries)
+    legend(ax, entries)
     if output is not None and len(classes := getattr(tuned, "classes_", ())) > 2:
         ax.set_title(f"Class {classes[output]}", **LITERAL)
     return ax

@@ -112,7 +112,9 @@ class Fold:
 
     def predictions(self, kind: int, fit: Coefficients, rows: Array) -> Floats:
         at_hand, part = self.source.at_hand, as_slice(rows)
-        assert at_hand
+        if not at_hand:
+            parts = self.source.reduce(lambda block: [block.predict(kind, fit.coef, fit.intercept)])
+            return np.vstack(parts).take(rows, axis=0)
         if isinstance(part, slice):
             return at_hand.take(part).predict(kind, fit.coef, fit.intercept)
         if len(rows) > 3 * FEW * self.whole.count:

@@ -31,27 +31,27 @@ class Pool:
         known = self.classes if self.fitted is None else self.fitted
         return 0 if known is None else len(known)
 
-    def _score(self, truth: Array, predictions: Floats, weights: Floats) -> float:
+    def _score(self, truth: Array, predictions: Floats, weights: Floats | None) -> float:
         return self.score(truth, predictions, weights, self.classes, self.fitted)
 
     def part(self, block: MemoryRows, fit: Coefficients) -> Any:
-        """What adds up over blocks. Ranks alone need every row."""
+        """What adds up over blocks. A score that is not additive needs every row."""
         truth, weights = block.labelled, np.asarray(block.weights)
         predictions = block.predict(self.kind, fit.coef, fit.intercept)
-        if self.classes is not None:
-            truth = as_indices(truth[:, 0])
-            if self.score.needs == "ranks":
-                return [(truth, predictions, weights)]
-            if self.score.needs == "classes":
-                pairs = truth * np.intp(self.outputs) + likeliest(predictions)
-                return np.bincount(pairs, weights, len(self.classes) * self.outputs)
+        truth = truth if self.classes is None else as_indices(truth[:, 0])
+        if not self.score.additive:
+            return [(truth, predictions, weights)]
+        if self.classes is not None and self.score.needs == "classes":
+            pairs = truth * np.intp(self.outputs) + likeliest(predictions)
+            return np.bincount(pairs, weights, len(self.classes) * self.outputs)
         if self.score.metric in BY_SQUARES:
             return weights @ np.square(truth - predictions)
         return self._score(truth, predictions, weights) * weights.sum() if block.count else 0.0
 
     def whole(self, total: Any, weight: float, variance: Floats | None) -> float:
-        if self.score.needs == "ranks":
-            return self._score(*map(np.concatenate, zip(*total, strict=True)))
+        if not self.score.additive:
+            truth, predictions, weights = map(np.concatenate, zip(*total, strict=True))
+            return self._score(truth, predictions, None if (weights == 1).all() else weights)
         if self.score.needs == "classes":  # one row for each pair of classes, with its weight
             pairs = np.flatnonzero(total)
             truth, guess = np.divmod(pairs, self.outputs)

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import type_of_target
 
 from fastlin import parameters
 from fastlin.arrays import Array
 
 Split = tuple[Array, Array]
+Params = dict[str, Any]
 
 
 def _rows(X: Any) -> int:
@@ -97,7 +99,7 @@ class Bootstrap(model_selection.BaseCrossValidator):  # type: ignore[misc]
                 yield drawn, np.flatnonzero(left_out)
 
 
-def as_splitter(cv: Any, y: Any, classifier: bool) -> Any:
+def as_splitter(cv: Any, classifier: bool) -> Any:
     """An integer is that many folds, stratified for classes, and None is 5."""
     if isinstance(cv, str):
         parameters.choice("cv", cv, ("loo",))
@@ -108,17 +110,29 @@ def as_splitter(cv: Any, y: Any, classifier: bool) -> Any:
         return (model_selection.StratifiedKFold if classifier else model_selection.KFold)(cv or 5)
     if not (hasattr(cv, "split") or np.iterable(cv)):
         parameters.refuse("cv", "an integer, 'loo', a splitter or a list of splits", cv)
-    return model_selection.check_cv(cv, y, classifier=classifier)
+    return model_selection.check_cv(cv)
 
 
-def checked_splits(splitter: Any, rows: int, y: Any, groups: Any) -> Iterator[Split]:
+def needs(splitter: Any) -> str:
+    """What it reads, apart from groups: only a "count" of the rows, "y" too, or "anything"."""
+    kind = type(splitter)
+    if kind.__module__ not in (__name__, model_selection.KFold.__module__):
+        return "anything"
+    return "y" if kind is HoldOut or "Stratified" in kind.__name__ else "count"
+
+
+def takes_groups(cv: Any) -> bool:
+    return hasattr(cv, "split") and bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+
+
+def checked_splits(splitter: Any, rows: int, X: Any, y: Any, params: Params) -> Iterator[Split]:
     """The splitter's row numbers, which kernels will trust."""
     if (folds := getattr(splitter, "n_splits", 0)) > rows and "Fold" in type(splitter).__name__:
         raise ValueError(
             f"Cannot have {folds} folds (n_splits) with only {rows} sample(s). Use fewer folds."
         )
     count = 0
-    for count, pair in enumerate(splitter.split(np.empty((rows, 0)), y, groups), start=1):
+    for count, pair in enumerate(splitter.split(X, y, **params), start=1):
         parts = []
         for name, given in zip(("training", "test"), pair, strict=True):
             part = np.asarray(given)

@@ -44,7 +44,7 @@ class FoldPaths:
         if score:
             return self.validator.scores_of(fold, path.points(), family, score, rows)
         if not self.validator.rows.at_hand:
-            raise ValueError("On Dask input, `scoring` must be one of fastlin's own score names.")
+            raise ValueError("On Dask input, `scoring` must be the name of a score.")
         return np.array([self.foreign(fit, family, rows) for fit in path.points()])
 
     def _on_fold(self, unit: Problem, fold: Fold, strengths: Floats) -> tuple[Array, ...]:

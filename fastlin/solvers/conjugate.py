@@ -143,7 +143,7 @@ class ConjugateGradients(InnerSolver):
             return None
         error = SAFETY * (np.abs(self.precondition(point.gradient)) * objective.reach).max()
         decrement = self.precondition.bound(point.gradient)
-        small = error <= tolerance and decrement <= HIDDEN_COST * objective.baseline
+        small = error <= tolerance and decrement <= HIDDEN_COST * point.cost
         return (point.parameters, Certificate(True, decrement)) if small else None
 
     def escalate(self, point: Point) -> bool:

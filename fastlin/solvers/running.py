@@ -6,7 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from fastlin.data.rows import Rows
-from fastlin_ext.threads import interruptible, serial_blas
+from fastlin_ext.limits import serial_blas
+from fastlin_ext.threads import interruptible
 
 Result = TypeVar("Result")
 

@@ -13,12 +13,14 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
 from fastlin.data.summaries import usable
 from fastlin.families.base import Family, Pairs
+from fastlin.solvers.basis import Basis
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.hessian import find_basis, sum_over_pairs
 from fastlin.solvers.problem import Problem
-from fastlin.solvers.solution import Coefficients
+from fastlin.solvers.solution import Coefficients, widened
 from fastlin_ext.codes import SCORES, SQUARED, SQUARES
 
 CERTAIN = 11.5  # a margin that leaves a loss of 1e-5, which counts as none
@@ -53,17 +55,36 @@ def _range_of_rises(problem: Problem, shift: Floats, along: Floats) -> tuple[flo
     return problem.rows.reduce(task, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
 
 
-def _flat_part(matrix: Floats, point: Floats, free: Array) -> tuple[Floats, float]:
-    """The part of `point` that lies in the `free` parameters and has no curvature in `matrix`,
-    and the share of its terms by which rounding may leave it moving the rows."""
+def _flat_vectors(matrix: Floats, free: Array) -> tuple[Floats, Floats, float]:
+    """Orthonormal directions in the `free` parameters, times their sizes, that have no curvature;
+    those sizes; and the share of its terms by which rounding may leave one moving the rows."""
     matrix = matrix[np.ix_(free, free)]
     size = usable(np.sqrt(matrix.diagonal()))
     values, vectors = np.linalg.eigh(matrix / np.outer(size, size))
     curved = values >= FLAT * max(values[-1], 1.0)
-    flat = vectors[:, ~curved]
+    return vectors[:, ~curved], size, UNMOVED / math.sqrt(values[curved].min(initial=1.0))
+
+
+def _flat_part(matrix: Floats, point: Floats, free: Array) -> tuple[Floats, float]:
+    flat, size, rounding = _flat_vectors(matrix, free)
     part = np.zeros(point.size)
     part[free] = flat @ (flat.T @ (point.ravel()[free] * size)) / size
-    return part.reshape(point.shape), UNMOVED / math.sqrt(values[curved].min(initial=1.0))
+    return part.reshape(point.shape), rounding
+
+
+def unsettled_directions(
+    rows: Rows, family: Family, direction: Coefficients, basis: Basis, free: Array
+) -> Floats:
+    """A row for each, in the flattened coordinates of a basis: those about which the rows say
+    nothing, once a fit has gone all the way along a separating `direction`."""
+    shift = np.append(basis.shift, 0.0)
+    along = direction.at(shift)
+
+    def pairs(block: MemoryRows) -> Pairs:
+        return family.margin_pairs(block.labelled, _rises(family, shift, along, block) < 2 * SLACK)
+
+    flat, size, _ = _flat_vectors(sum_over_pairs(rows, family.outputs, shift, pairs, basis), free)
+    return widened((flat * (np.abs(flat) > SLACK)).T / size, np.flatnonzero(free), len(free))
 
 
 def _uncertain(family: Family, fit: Coefficients, block: MemoryRows) -> Array:

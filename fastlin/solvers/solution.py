@@ -85,6 +85,7 @@ class Solution:
     factor: "GramFactor | None" = None  # of the columns, if the route made one
     root: Callable[[], Floats] | None = None  # has the singular values of the centred, scaled X
     costs: Floats | None = None  # at the start and after each step of a descent
+    deviations: Floats | None = None  # of the columns, if the problem's own rows would not tell
     regular: bool = True  # whether a factor has shown the columns to be far from collinear
     parts: Sequence["Solution"] = ()  # for each target, if they were solved apart
 
@@ -104,7 +105,8 @@ class Solution:
         """From the solution on these columns, where the others are empty."""
         coef = widened(self.coefficients.coef, columns, width)
         coefficients = Coefficients(coef, self.coefficients.intercept)
-        return replace(self, coefficients=coefficients, factor=None)
+        known = None if self.deviations is None else widened(self.deviations, columns, width)
+        return replace(self, coefficients=coefficients, factor=None, deviations=known)
 
 
 @dataclass(slots=True)

@@ -161,7 +161,8 @@ def solve(
         what = f"{outputs:,} x {rows.columns:,} coefficients"
         require_memory(outputs * rows.columns, what, "Fit fewer targets, classes or columns.")
         start = start and Coefficients(start.coef[:, occupied], start.intercept)
-        solution = solve(problem.take_columns(occupied), limits, start, routes)
+        solution = solve(smaller := problem.take_columns(occupied), limits, start, routes)
+        solution.deviations = smaller.given.rough_deviations()
         return solution.widened(occupied, rows.columns)
     if problem.family.outputs * (rows.columns + rows.count) > 1e7:
         require_room(problem)

@@ -1,7 +1,6 @@
 """Least squares on rows that have gone by. A stream's R factor stands in for them."""
 
-from dataclasses import astuple, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -64,6 +63,7 @@ def solve_stream(stream: Stream, asked: Problem) -> Solution:
     problem = Problem(rows, Gaussian(rows.targets), penalty, False, positive)
     problem.known_scale = asked.scale
     solution = solve(problem, routes=[Route(Method.GRAM_COORDINATE_DESCENT) if positive else TALL])
+    solution.deviations = stream.summary().deviation
     if fit_intercept:
         found, columns = solution.coefficients, stream.columns
         for centre in stream.shift, stream.offset:
@@ -124,7 +124,3 @@ class Remains:
         root = np.hstack((root, root @ self.coef.T - factor.whitened(self.slopes).T))
         centre = equations.weight, equations.shift, equations.offset, equations.spread.evenness
         return Stream(root, self.count, *centre, self.extremes, np.zeros((2, columns), bool), blur)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The stream is several times smaller."""
-        return Stream, astuple(self.stream())

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastlin
 from fastlin.linalg.cholesky import Cholesky
-from fastlin_ext import threads
+from fastlin_ext import limits, threads
 from tests.helpers import ESTIMATORS, MODELS, output_of, parameters, problem, problem_for
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -26,11 +26,11 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 def test_limits_are_obeyed_unless_n_jobs_overrides_them(monkeypatch):
     allowed = fastlin.backend().threads
     assert 1 <= allowed <= joblib.cpu_count()
-    assert threads.thread_count(-1) == allowed
-    assert threads.thread_count(-2) == max(allowed - 1, 1)
+    assert limits.thread_count(-1) == allowed
+    assert limits.thread_count(-2) == max(allowed - 1, 1)
     with threadpool_limits(1):
         assert fastlin.backend().threads == 1
-        assert threads.thread_count(2) == 2
+        assert limits.thread_count(2) == 2
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert fastlin.backend().threads == 1
 
@@ -196,3 +196,56 @@ def test_ctrl_c_does_not_wait_for_a_factorisation(model, method, rows, stall, mo
     monkeypatch.setattr(Cholesky, "of", slowly)
     stall.assert_ctrl_c_ends(lambda: getattr(model, method)(X, y))
     np.testing.assert_equal(vars(model), before)
+
+
+@pytest.mark.once
+def test_fits_leave_the_limits_as_they_found_them():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np, fastlin
+        from threadpoolctl import threadpool_info, threadpool_limits
+
+        def blas():
+            return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+        def limited():
+            with threadpool_limits(1):
+                fit(0)
+                return blas()
+
+        X = np.random.default_rng(0).normal(size=(20_000, 12))
+        fit = lambda _: fastlin.LogisticRegression().fit(X, X[:, 0] + X[::-1, 1] > 0)
+        before = blas(), fastlin.backend()
+        fit(0)
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(fit, range(30)))
+            print(pool.submit(limited).result(), limited())
+        print(before == (blas(), fastlin.backend()))
+    """
+    assert output_of(code).splitlines() == ["{1} {1}", "True"]
+
+
+class PerThreadBlas(threading.local):
+    """Stands for MKL, whose limit belongs to the thread that sets it."""
+
+    user_api, limit = "blas", 4
+
+    def get_num_threads(self):
+        return self.limit
+
+    def set_num_threads(self, limit):
+        self.limit = limit
+
+
+@pytest.mark.once
+def test_a_limit_for_each_thread_reaches_the_workers_and_comes_back(monkeypatch):
+    library, both = PerThreadBlas(), threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(limits, "_libraries", lambda: [library])
+
+    def seen(_):
+        both.wait()
+        return [library.limit]
+
+    with limits.serial_blas():
+        assert threads.fold(seen, range(2), operator.add, 2) == [1, 1]
+    assert threads.fold(seen, range(2), operator.add, 2) == [4, 4]

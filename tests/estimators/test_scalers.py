@@ -89,4 +89,7 @@ def test_names_and_set_output(scaling):
     centre, scale = centre_and_scale(frame.to_numpy(), scaling)
     assert scaler.get_feature_names_out().tolist() == ["area", "year"]
     expected = (frame - centre) / scale
-    pd.testing.assert_frame_equal(scaler.transform(frame[["year", "area"]]), expected)
+    pd.testing.assert_frame_equal(scaler.transform(frame.assign(other=1)), expected)
+    for method in scaler.transform, scaler.inverse_transform:
+        with pytest.raises(ValueError, match="same order"):
+            method(frame[["year", "area"]])

@@ -40,3 +40,10 @@ def test_a_file_gives_what_its_model_gave(name):
 def test_a_stream_goes_on_from_its_file():
     model = fastlin.load(FOLDER / "Ridge.json").partial_fit(ROWS, "price")
     np.testing.assert_allclose(model.coef_, EXPECTED["continued"], rtol=1e-9)
+
+
+@pytest.mark.once
+def test_a_tuned_logistic_model_gains_its_alphas():
+    model = fastlin.load(FOLDER / "LogisticRegressionCV.json")
+    np.testing.assert_allclose(model.alphas_ * model.Cs_, 1)
+    np.testing.assert_allclose(model.alpha_ * model.C_, 1)

@@ -187,7 +187,7 @@ def test_residuals_take_categories_and_sample_many_rows():
     assert len(errors) == 2000
     assert np.abs((predicted + errors)[:, None] - y).min(axis=1).max() < 1e-9
     assert np.isin(predicted, model.predict(table)).all()
-    assert legend(ax) == ["2,000 of 6,000 rows, with the extremes"]
+    assert legend(ax) == ["2,000 of 6,000 rows,\nwith the extremes"]
 
 
 @pytest.mark.parametrize("degree", [1, 2])
@@ -317,7 +317,7 @@ def test_a_failed_fold_leaves_the_curve_and_is_counted():
     scores = np.array([[1.0, np.nan, 3.0], [2.0, 4.0, 6.0]])
     ax = plot.validation_curve([0, 1], scores, scores)
     assert_array_equal(ax.lines[1].get_ydata(), [2, 4])
-    assert legend(ax)[1] == "Held out (1 of 6 scores missing)"
+    assert legend(ax)[1] == "Held out\n(1 of 6 scores missing)"
 
 
 def test_two_fits_on_one_axes_differ_and_keep_other_labels():
@@ -379,3 +379,17 @@ def test_missing_matplotlib_names_the_cure(monkeypatch):
     monkeypatch.delitem(sys.modules, "fastlin.plot")
     with pytest.raises(ImportError, match="pip install matplotlib"):
         importlib.import_module("fastlin.plot")
+
+
+def test_no_legend_covers_the_data():
+    descent = GDRegressor().fit(X[:, :1], y)
+    for ax in (
+        plot.cost_curve(descent, label="descent"),
+        plot.cost_contours(descent, X[:, :1], y),
+        plot.fitted_curve(descent, X[:, :1], y),
+        plot.residuals(descent, X[:, :1], y),
+        plot.learning_curve(*fastlin.learning_curve(LinearRegression(), X, y)),
+    ):
+        ax.figure.canvas.draw()
+        box = ax.get_legend().get_window_extent()
+        assert ax.bbox.x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1

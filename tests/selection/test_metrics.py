@@ -1,5 +1,7 @@
 """The metrics have scikit-learn's values."""
 
+import inspect
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -67,3 +69,45 @@ def test_scores_of_numbers(shape, weights):
 def test_an_undefined_score_says_why(name, truth, guess, value, reason):
     with pytest.warns(UndefinedMetricWarning, match=reason):
         assert_allclose(getattr(metrics, name)(truth, guess), value)
+
+
+@pytest.mark.once
+def test_the_positive_label():
+    truth, guess = np.array([1, 1, 1, 0]), np.array([1, 0, 0, 0])
+    for labels in ["no", "Yes"], ["z", "true"], [2, 1], [False, True]:
+        assert metrics.recall_score(*np.array(labels)[[truth, guess]]) == pytest.approx(1 / 3)
+    loans = np.array(["good", "bad"])[[truth, guess]]
+    assert metrics.recall_score(*loans, pos_label="bad") == pytest.approx(1 / 3)
+    for pair in loans, (["bad"], ["bad"]), ([2, 3], [2, 3]), (["yes", "true"], ["yes", "yes"]):
+        with pytest.raises(ValueError, match="pos_label="):
+            metrics.f1_score(*pair)
+    assert metrics.precision_score(["no"], ["no"], zero_division=0) == 0
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("truth", [[0, 1, 1], [0.0, 1.0, 1.0], [False, True, True]], ids=str)
+def test_probabilities_are_no_labels(truth):
+    for pair in (truth, [0.1, 0.9, 1.0]), ([0.1, 0.9, 1.0], truth):
+        with pytest.raises(ValueError, match="not predict_proba"):
+            metrics.accuracy_score(*pair)
+
+
+@pytest.mark.once
+def test_columns_follow_labels():
+    truth, chances, loss = ["win", "lose"], [[0.9, 0.1], [0.2, 0.8]], -np.log([0.9, 0.8]).mean()
+    assert metrics.log_loss(truth, chances, labels=truth) == pytest.approx(loss)
+    assert metrics.log_loss(truth, y_pred=[0.1, 0.8], labels=truth) == pytest.approx(loss)
+    assert metrics.log_loss(np.eye(2), chances) == pytest.approx(loss)
+    assert metrics.roc_auc_score(truth, [0.1, 0.8], labels=truth) == 1
+    three = 0.1 + 0.7 * np.eye(3)
+    assert metrics.roc_auc_score(list("cab"), three, labels=list("cab"), multi_class="ovr") == 1
+    assert metrics.log_loss([0, 1, 2], [[0.33] * 3] * 3) == pytest.approx(-np.log(0.33))
+    with pytest.raises(ValueError, match="row 1"):
+        metrics.log_loss(truth, [[0.9, 0.1], [0.5, 0.8]])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", sorted(set(metrics.__all__) & set(dir(reference))))
+def test_arguments_are_spelt_out(name):
+    ours, theirs = (inspect.signature(getattr(side, name)) for side in (metrics, reference))
+    assert theirs.parameters.keys() <= ours.parameters.keys()

@@ -79,7 +79,7 @@ def test_logistic_scores_are_the_log_loss_of_refits(classes, ratio):
         [log_loss(y[b], one.fit(X[a], y[a]).predict_proba(X[b])) for one in plain]
         for a, b in StratifiedKFold(3).split(X, y)
     ]
-    assert_allclose(-model.scores_[1][:, :, 0], losses, 1e-6)
+    assert_allclose(-model.scores_[:, 0], losses, 1e-6)
     best = plain[np.mean(losses, axis=0).argmin()].fit(X, y)
     assert_close(parameters(model), parameters(best), 1e-6)
 
@@ -216,5 +216,5 @@ def test_the_softmax_path_of_an_elastic_net_is_that_of_plain_fits():
     train = next(StratifiedKFold(3).split(X, y))[0]
     for k, C in enumerate([0.1, 1]):
         plain = fastlin.LogisticRegression(C=C, l1_ratio=0.5).fit(X[train], y[train])
-        found = [model.coefs_paths_[label][0, k, 1] for label in range(3)]
+        found = model.coefs_paths_[0, 1, k]
         assert_close(found, parameters(plain), 1e-5)

@@ -26,7 +26,7 @@ def assert_optimal(model, X, y, weights=None):
         errors, strength, spread = f - y[:, None], model.alpha, y.std()
     else:
         errors = expit(f) - y[:, None] if len(coef) == 1 else softmax(f, 1) - np.eye(len(coef))[y]
-        strength, spread = 1 / (model.C * weights.sum()), 1.0
+        strength, spread = 1 / ((model.C or 1) * weights.sum()), 1.0
     errors *= (weights / weights.sum())[:, None]
     Z, w = (X - mean) / scale, coef * scale
     strength *= np.asarray(1.0 if model.penalty_factor is None else model.penalty_factor)

@@ -119,7 +119,7 @@ def test_weights_need_a_meaning():
 def test_columns_that_cannot_be_told_apart_are_named(classes):
     X, y = problem(classes=classes)
     found = summary(np.column_stack([X, 2 * X[:, 0]]), y, classes)
-    assert "'x0', 'x4' cannot be told apart" in str(found)
+    assert "'x4': collinear with 'x0'" in str(found)
     assert np.isnan(found.std_error[[1, 5]]).all()
     assert_close(found.std_error[2:5], summary(X, y, classes).std_error[2:], 1e-6)
 
@@ -128,7 +128,7 @@ def test_columns_that_cannot_be_told_apart_are_named(classes):
     ("model", "rows", "advice"),
     [
         (Ridge(), 200, "alpha=0|LinearRegression"),
-        (LogisticRegression(), 200, "C=np.inf"),
+        (LogisticRegression(), 200, "alpha=0"),
         (LogisticRegression(C=np.inf, class_weight="balanced"), 200, "class_weight"),
         (LinearRegression(), 50, "fitted on"),
     ],

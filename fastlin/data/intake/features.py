@@ -11,7 +11,8 @@ import numpy as np
 from fastlin.arrays import Array, Floats, is_sparse
 from fastlin.data.columns import Column
 from fastlin.data.intake import learning, mistakes
-from fastlin.data.intake.frames import Frame, is_table, require_same_order
+from fastlin.data.intake.containers import is_table
+from fastlin.data.intake.frames import Frame, require_same_order
 from fastlin.data.intake.scipy_input import read_sparse
 from fastlin.data.intake.values import FLOAT32, FLOAT64, as_array, as_numbers, read_weights
 from fastlin.data.layout import Layout
@@ -64,10 +65,7 @@ def _open(X: Any, for_fit: bool) -> Matrix | Frame:
             return read_sparse(X, for_fit)
         kind, X = type(X).__name__, as_array(X, "X")
         if X.dtype == object and not X.ndim:
-            raise TypeError(
-                f"X must be an array, a sparse matrix or a table, not a {kind}. Collect a lazy "
-                "frame first."
-            )
+            raise TypeError(f"X must be an array, a sparse matrix or a table, not a {kind}.")
     if X.ndim != 2 or not X.size:
         _require_shape(X.shape)
     if not ((X.dtype is FLOAT64 or X.dtype is FLOAT32) and X.flags.aligned):
@@ -115,6 +113,12 @@ def learn_features(
     if sample_weight is not None:
         require_same_order(X, sample_weight, "sample_weight")
         weights = read_weights(sample_weight, source.rows)
+    if isinstance(source, Frame):
+        source = source.without_index()
+        _require_shape((source.rows, len(source.names)))
+        plain = not (encoding.fill or encoding.ordinal)
+        if plain and (matrix := source.sparse(range(len(source.names)))) is not None:
+            return read_sparse(matrix, True), learning.outline(source, {}), weights
     if isinstance(source, Frame) and encoding.numbers_only:
         layout = numeric_layout(source)
         return layout.encode(source, range(len(source.names)), False, n_jobs), layout, weights
@@ -161,6 +165,8 @@ def known_features(
         layout = layout or numbered_layout(count)
         places = layout.places_in(source)
         if len(places) == count:
+            if layout.is_plain and (matrix := source.sparse(places)) is not None:
+                return read_sparse(matrix, for_fit)
             return layout.encode(source, places, unseen_allowed, n_jobs)
         given = len(places)
     elif layout and (coded := [c.name for c in layout.columns if c.levels is not None]):
@@ -194,7 +200,7 @@ def split_column(X: Any, given: Any, name: str, purpose: str) -> tuple[Any, Any]
     if given not in frame.place:
         why = mistakes.why_no_column(frame, given)
         raise ValueError(f"The table has no column {given!r} {purpose}. {why}")
-    return frame.without(frame.place[given]), frame.series(frame.place[given])
+    return frame.without([frame.labels[frame.place[given]]]), frame.series(frame.place[given])
 
 
 def split_target(X: Any, y: Any) -> tuple[Any, Any]:

@@ -5,24 +5,17 @@ narwhals does the work, apart from the steps that it lacks or that cost more tha
 
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal
 from enum import Enum
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse
 
-from fastlin.arrays import Array, is_sparse
-
-NUMBER_TYPES = Real, Decimal, np.bool_
-
-
-def is_table(X: Any) -> bool:
-    if nw.dependencies.is_pandas_dataframe(X):
-        return True
-    return not is_sparse(X) and nw.dependencies.is_into_dataframe(X)  # which is slow to say no
+from fastlin.arrays import Array
+from fastlin.data.intake.containers import native_table, plain_column, saved_index
+from fastlin.data.intake.values import NUMBER_TYPES, is_missing
 
 
 class Kind(Enum):
@@ -39,13 +32,11 @@ def plain(value: Any) -> Any:
 
 class Frame:
     def __init__(self, native: Any) -> None:
-        self.native = native.to_native() if isinstance(native, nw.DataFrame) else native
+        self.native = native_table(native)
         self.pandas = nw.dependencies.is_pandas_dataframe(self.native)
-        if self.pandas:
-            self.labels: list[Any] = self.native.columns.tolist()
-        else:
-            arrow = nw.dependencies.is_pyarrow_table(self.native)
-            self.labels = list(self.native.column_names if arrow else self.native.columns)
+        self.arrow = not self.pandas and nw.dependencies.is_pyarrow_table(self.native)
+        labels = self.native.column_names if self.arrow else self.native.columns
+        self.labels: list[Any] = labels.tolist() if self.pandas else list(labels)
         self.named = self.labels != list(range(len(self.labels)))
         self.keys = [str(label) for label in self.labels]
         self.names = self.keys if self.named else [f"x{key}" for key in self.keys]
@@ -60,15 +51,21 @@ class Frame:
 
     def series(self, j: int) -> Any:
         """One column, as the table's own library holds it."""
-        return self.native.iloc[:, j] if self.pandas else self.native[self.labels[j]]
+        if self.pandas:
+            return self.native.iloc[:, j]
+        return plain_column(self.native.column(j) if self.arrow else self.native.to_series(j))
 
     def _wrapped(self, j: int) -> Any:
         return nw.from_native(self.series(j), series_only=True)
 
     @cached_property
+    def _dtypes(self) -> list[Any]:
+        return list(self.native.dtypes.tolist() if self.pandas else [None] * len(self.names))
+
+    @cached_property
     def _numpy_numbers(self) -> list[Any]:
-        """For each column, its dtype if pandas holds it as plain NumPy numbers."""
-        dtypes = self.native.dtypes.tolist() if self.pandas else [None] * len(self.names)
+        """For each column, its dtype if pandas holds it as NumPy numbers, densely or not."""
+        dtypes = (d.subtype if hasattr(d, "fill_value") else d for d in self._dtypes)
         return [d if isinstance(d, np.dtype) and d.kind in "biuf" else None for d in dtypes]
 
     def kind(self, j: int) -> Kind:
@@ -80,7 +77,10 @@ class Frame:
         if dtype in (nw.Categorical, nw.Enum):
             return Kind.CATEGORY
         if dtype in (nw.String, nw.Object, nw.Unknown):
-            return self._kind_of_objects(j) if dtype != nw.String else Kind.TEXT
+            # narwhals takes pandas' objects for text if the first hundred are missing.
+            objects = isinstance(self._dtypes[j], np.dtype) and self.rows
+            text = isinstance(self.series(j).iloc[0], str) if objects else dtype == nw.String
+            return Kind.TEXT if text else self._kind_of_objects(j)
         raise self._unusable(
             j, "dates or times" if dtype.is_temporal() else f"values of type {dtype}"
         )
@@ -90,9 +90,8 @@ class Frame:
         return bool(self._wrapped(j).null_count() == self.rows)
 
     def _kind_of_objects(self, j: int) -> Kind:
-        series = self._wrapped(j)
-        types = set(map(type, series.drop_nulls().to_list()))
-        if all(issubclass(kind, NUMBER_TYPES) for kind in types):
+        types = set(map(type, self._wrapped(j).drop_nulls().to_list()))
+        if types and all(issubclass(kind, NUMBER_TYPES) for kind in types):
             return Kind.NUMBER
         for kind in types:
             if not issubclass(kind, (str, *NUMBER_TYPES)):
@@ -108,6 +107,17 @@ class Frame:
             "days since a start) or categories, or drop it."
         )
 
+    def _floats(self, j: int) -> Any:
+        series = self._wrapped(j)
+        if series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Unknown) and self.is_empty(j):
+            return np.nan
+        if self.pandas:
+            return series.to_native().to_numpy(np.float64, na_value=np.nan)
+        if series.dtype == nw.Object:
+            return [np.nan if is_missing(value) else value for value in series.to_list()]
+        ready = series.dtype.is_float() or series.dtype.is_integer()
+        return (series if ready else series.cast(nw.Float64)).to_numpy()
+
     def numbers(self, columns: list[int]) -> Array:
         """These columns as floats, with NaN where a value is missing. A copy only if it must be."""
         dtypes = [self._numpy_numbers[j] for j in columns]
@@ -116,19 +126,27 @@ class Frame:
             part = self.native if whole else self.native.iloc[:, columns]
             single = all(dtype == np.float32 for dtype in dtypes)
             return np.asarray(part.to_numpy(np.float32 if single else np.float64))
-        wrapped = [self._wrapped(j) for j in columns]
-        single = all(series.dtype == nw.Float32 for series in wrapped)
+        single = all(self._wrapped(j).dtype == nw.Float32 for j in columns)
         out = np.empty((self.rows, len(columns)), np.float32 if single else np.float64, order="F")
-        for k, series in enumerate(wrapped):
-            textual = series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Unknown)
-            if textual and self.is_empty(columns[k]):
-                out[:, k] = np.nan
-            elif self.pandas:
-                out[:, k] = series.to_native().to_numpy(np.float64, na_value=np.nan)
-            else:
-                ready = series.dtype.is_float() or series.dtype.is_integer()
-                out[:, k] = (series if ready else series.cast(nw.Float64)).to_numpy()
+        for k, j in enumerate(columns):
+            out[:, k] = self._floats(j)
         return out
+
+    def sparse(self, columns: Sequence[int]) -> Any:
+        """These columns as a sparse matrix, if all are numbers and pandas holds most of them so."""
+        fills = (
+            [getattr(self._dtypes[j], "fill_value", None) for j in columns] if self.pandas else []
+        )
+        zeros = [not is_missing(fill) and fill == 0 for fill in fills]
+        if 2 * sum(zeros) <= len(zeros) or any(self._numpy_numbers[j] is None for j in columns):
+            return None
+        arrays = [column.array for _, column in self.native.iloc[:, list(columns)].items()]
+        rows, values = [], []
+        for array, is_sparse in zip(arrays, zeros, strict=True):
+            rows.append(array.sp_index.indices if is_sparse else np.arange(self.rows))
+            values.append(np.asarray(array.sp_values if is_sparse else array, np.float64))
+        entries = np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+        return scipy.sparse.csc_array(entries, shape=(self.rows, len(columns)))
 
     def codes(self, j: int) -> tuple[Array, list[Any], bool]:
         """Each row's place among a column's values, or -1 if it has none; those values; and
@@ -182,10 +200,22 @@ class Frame:
         lists = (s.to_pylist() if hasattr(s, "to_pylist") else s.to_list() for s in series)
         return list(zip(*lists, strict=True))
 
-    def without(self, j: int) -> Any:
+    def without(self, labels: list[Any]) -> Any:
         if self.pandas:
-            return self.native.drop(columns=[self.labels[j]])
-        return nw.from_native(self.native, eager_only=True).drop(self.labels[j]).to_native()
+            return self.native.drop(columns=labels)
+        return self.native.drop_columns(labels) if self.arrow else self.native.drop(labels)
+
+    def without_index(self) -> "Frame":
+        """Row labels are no feature, in Arrow as in the pandas table that they came from."""
+        index = saved_index(self.native)
+        return Frame(self.without(index)) if index else self
+
+    def take(self, rows: Array) -> Any:
+        if self.arrow:
+            columns = [self.series(j) for j in range(len(self.labels))]
+            table = type(self.native).from_arrays(columns, self.labels)
+            return table.replace_schema_metadata(self.native.schema.metadata).take(rows)
+        return self.native.take(rows) if self.pandas else self.native[rows]
 
 
 def require_same_order(X: Any, other: Any, name: str) -> None:
@@ -204,5 +234,5 @@ def require_same_order(X: Any, other: Any, name: str) -> None:
 
 def is_declared(column: Any) -> bool:
     """Whether this is a table's column of a categorical type."""
-    series = nw.from_native(column, series_only=True, pass_through=True)
+    series = nw.from_native(plain_column(column), series_only=True, pass_through=True)
     return isinstance(series, nw.Series) and series.dtype in (nw.Categorical, nw.Enum)

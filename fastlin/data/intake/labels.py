@@ -6,9 +6,10 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.intake.mistakes import two_spellings
-from fastlin.data.intake.values import is_missing
+from fastlin.data.intake.values import NUMBER_TYPES, is_missing
 
 FEW_CLASSES = 8
+AFFIRMATIVE, NEGATIVE = ("yes", "true"), ("no", "false")
 MOST_LONE_CLASSES = 1000  # with more classes, of which nearly all have one row, y is an identifier
 
 
@@ -56,15 +57,29 @@ def _numbers(y: Array, classes: Array) -> Array | None:
     return numbers if matched == len(y) else None
 
 
+def fractions_among(classes: Array) -> list[Any]:
+    """The labels that are numbers, but not whole ones."""
+    labels = classes.tolist() if classes.dtype.kind in "fO" else []
+    return [label for label in labels if isinstance(label, NUMBER_TYPES) and label % 1]
+
+
+def require_no_shares(classes: Array) -> None:
+    if (fractions := fractions_among(classes)) and classes[0] >= 0 and classes[-1] <= 1:
+        raise ValueError(
+            f"Unknown label type: continuous. y holds shares from 0 to 1, such as "
+            f"{fractions[0]}. To fit proportions, give each row twice, labelled 1 "
+            "and 0, with its successes and its failures as sample_weight. If these are classes, "
+            "pass y as a categorical column."
+        )
+
+
 def _require_discrete(classes: Array, rows: int) -> None:
-    many = len(classes) > max(2, min(20, rows // 2))
-    if many and classes.dtype.kind in "fO" and isinstance(classes[0], float | np.floating):
-        fractions = [label for label in classes.tolist() if label != int(label)]
-        if fractions:
-            raise ValueError(
-                f"Unknown label type: continuous. y has {len(classes)} different values, such as "
-                f"{fractions[0]}. Use a regressor, or group the values into classes."
-            )
+    if len(classes) > max(2, min(20, rows // 2)) and (fractions := fractions_among(classes)):
+        require_no_shares(classes)
+        raise ValueError(
+            f"Unknown label type: continuous. y has {len(classes)} different values, such as "
+            f"{fractions[0]}. Use a regressor, or group the values into classes."
+        )
 
 
 def require_classes(classes: int, rows: int) -> None:
@@ -114,3 +129,22 @@ def known_classes(y: Array, classes: Array, weights: Floats | None) -> Array:
         if label not in places and (weights is None or weights[row]):
             raise ValueError(f"y has {label!r} at row {row}, but the classes are {list(places)}.")
     return np.array([places.get(label, 0) for label in y.tolist()], np.float64)
+
+
+def positive_place(classes: Array, pos_label: Any) -> int | None:
+    """Which of one or two classes is the positive one. None if the only one is negative."""
+    labels = classes.tolist()
+    if pos_label is not None:
+        if len(labels) > 1 and pos_label not in labels:
+            raise ValueError(f"pos_label={pos_label!r} is not one of the labels {labels}.")
+        return labels.index(pos_label) if pos_label in labels else None
+    words = [label.casefold() if isinstance(label, str) else label for label in labels]
+    positive = [place for place, word in enumerate(words) if word in (1, *AFFIRMATIVE)]
+    if len(positive) == 1:
+        return positive[0]
+    if len(words) == 1 and (isinstance(words[0], NUMBER_TYPES) or words[0] in NEGATIVE):
+        return None
+    raise ValueError(
+        f"This score needs to know which class is positive, and the labels {labels} do not say. "
+        f"Pass pos_label=, such as pos_label={labels[0]!r}."
+    )

@@ -23,7 +23,7 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 GAP = re.compile(r"[-?.–—]*|#?n/?a|n\.a\.|nan|null|none|missing|unknown", re.IGNORECASE)  # noqa: RUF001
-UNNAMED = re.compile(r"Unnamed: \d+|\s*")
+UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__|\s*")
 LEAST_JUDGED_ROWS = 100
 DECLARE = "If these are categories, declare that with X[{!r}].astype('category') or its like."
 

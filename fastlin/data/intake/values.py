@@ -1,13 +1,17 @@
 """Turn what users pass into arrays that kernels can read unchecked, or say what is wrong."""
 
 import warnings
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from fastlin.arrays import Array, Floats, is_sparse
+from fastlin.data.intake.containers import is_series, is_table, native_table, series_values
 
+NUMBER_TYPES: Any = Real, Decimal, np.bool_
 FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 NO_WEIGHT = "Every sample_weight is zero. Give at least one row a positive weight."
 HINTS = {
@@ -17,15 +21,22 @@ HINTS = {
 
 
 def as_array(values: Any, name: str) -> Array:
+    """The one way from any container to NumPy. A gap becomes None or NaN, or is refused."""
+    if is_series(values):
+        return series_values(values)
+    if is_table(values) and not hasattr(table := native_table(values), "iloc"):
+        columns = table.itercolumns() if hasattr(table, "itercolumns") else table.iter_columns()
+        return np.column_stack([series_values(column) for column in columns])
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         row = np.argwhere(np.ma.getmaskarray(np.atleast_1d(values)))[0, 0]
         raise ValueError(f"{name} has a masked value in row {row}. Drop that row or fill it.")
     if is_sparse(values):
         raise TypeError(f"{name} must not be sparse. Pass {name}.toarray().")
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"The rows of {name} do not all have the same length.") from error
+    return array.astype(object) if array.dtype.kind == "T" else array  # text of any length
 
 
 def as_numbers(array: Array, name: str) -> Array:
@@ -67,7 +78,7 @@ def read_column(y: Any, rows: int, several: bool = False) -> Array:
     """y as an array with one entry for each row; or one row for each, if `several` is set."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    array = y if type(y) is np.ndarray else as_array(y, "y")
+    array = y if type(y) is np.ndarray and y.dtype.kind != "T" else as_array(y, "y")
     if array.ndim == 2 and array.shape[1] == 1 and not several:
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=4)
