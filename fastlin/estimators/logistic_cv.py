@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from fastlin import parameters
 from fastlin.data.intake.features import split_target
@@ -12,6 +13,7 @@ from fastlin.estimators.base import Data, Fit
 from fastlin.estimators.classifier import Classifier
 from fastlin.estimators.columns import Columns, keep_arguments
 from fastlin.estimators.foreign import scorer_for
+from fastlin.estimators.handover import is_routing
 from fastlin.estimators.logistic import is_given, l1_share, limits_of, record
 from fastlin.estimators.reference import documented
 from fastlin.estimators.tuning import (
@@ -163,18 +165,20 @@ class LogisticRegressionCV(Classifier):
         for one in trials if known is not None else ():  # some weigh nothing, so no fold had them
             kept = one.paths[:, known]
             one.paths = kept if kept.shape[1] > 2 else kept[:, 1:] - kept[:, :1]
-        # For each fold, the trials of one L1 ratio and a place in them.
-        picks = [(search.ratios.index(search.ratio), search.found.best)] * len(trials[0].parts)
+        # A fold, the trials of one L1 ratio, and a place in them.
+        best = search.ratios.index(search.ratio), search.found.best
+        picks = [(fold, *best) for fold in range(len(trials[0].parts))]
         if not refit:
             scores = by_ratio([one.parts for one in trials]).swapaxes(0, 1)
-            places = [strongest_best(own.T.ravel()) for own in scores]
-            picks = [(place % len(trials), place // len(trials)) for place in places]
-            strengths = np.array([trials[r].strengths[k] for r, k in picks])
+            scored = (f for f, own in enumerate(scores) if not np.isnan(own).all())
+            places = {f: strongest_best(scores[f].T.ravel()) for f in scored}
+            picks = [(f, place % len(trials), place // len(trials)) for f, place in places.items()]
+            strengths = np.array([trials[r].strengths[k] for _, r, k in picks])
             search.strength = float(
                 _inverse(_inverse(strengths).mean()) if grid == "Cs" else strengths.mean()
             )
-            search.ratio = float(np.mean([search.ratios[r] for r, _ in picks]))
-        mean = np.nanmean([trials[r].paths[f, :, :, k] for f, (r, k) in enumerate(picks)], axis=0)
+            search.ratio = float(np.mean([search.ratios[r] for _, r, _ in picks]))
+        mean = np.nanmean([trials[r].paths[f, :, :, k] for f, r, k in picks], axis=0)
         start = Coefficients(search.widened(mean[:, :-1].copy()), mean[:, -1].copy())
         # The mean is the optimum of nothing, so only the folds' certificates speak for it.
         problem, folds = search.chosen(), Certificate(search.validator.certified, np.inf)
@@ -223,4 +227,7 @@ class LogisticRegressionCV(Classifier):
             return super().score(X, y, sample_weight)
         Columns.of(self)
         scorer = scorer_for(self.scoring, self.classes_, self.pos_label)
+        if is_routing() and callable(self.scoring):
+            wanted = get_routing_for_object(scorer).consumes("score", ["sample_weight"])
+            sample_weight = sample_weight if wanted else None
         return float(call_scorer(scorer, self, *split_target(X, y), sample_weight=sample_weight))

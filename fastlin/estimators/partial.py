@@ -26,9 +26,9 @@ def stream_in(model: Regressor) -> Stream | None:
     return kept.stream() if isinstance(kept, Remains) else kept
 
 
-def state_with_stream(self: Regressor) -> dict[str, Any]:
+def state_with_stream(self: Regressor) -> Any:
     """For pickle and its like. A stream is several times smaller than what a fit leaves."""
-    state = dict(Regressor.__getstate__(self))
+    state: Any = Regressor.__getstate__(self)
     return state | {"_stream": stream_in(self)} if "_stream" in state else state
 
 

@@ -13,6 +13,9 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Beside the axes, where it can cover no point.
 LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 LEGEND |= {"fontsize": "small", "handlelength": 3}
+# A few entries go under the label of the x axis instead, which leaves the picture its width.
+BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.2}
+BELOW |= {"ncols": 2, "columnspacing": 1, "handlelength": 2}
 GUIDE: dict[str, Any] = {"color": "0.4", "linewidth": 0.8, "zorder": 1}
 
 # The lengths differ, so that a pair of dash and marker is slow to come round again.

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from fastlin.arrays import Floats
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.parameters import count
-from fastlin.plot.canvas import COLOURS, axes, legend
+from fastlin.plot.canvas import BELOW, COLOURS, axes, legend
 from fastlin.plot.costs import cost_history
 from fastlin.plot.inputs import Data
 
@@ -150,5 +150,5 @@ def cost_contours(
         (trail, f"To step {len(path) - 1}"),
         (fitted, "Optimum" if model.converged_ else f"Step {model.n_iter_}"),
     ]
-    legend(ax, entries, handlelength=1)
+    legend(ax, entries, **BELOW | {"ncols": 3, "handlelength": 1})
     return ax

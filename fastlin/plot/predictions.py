@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from fastlin.arrays import Array, Floats
 from fastlin.plot.canvas import (
+    BELOW,
     MARKERS,
     axes,
     legend,
@@ -25,7 +26,7 @@ CROWD = 200  # more dots than this are drawn small and faint, to show their dens
 
 
 def _shown(rows: Array, among: int) -> str:
-    return "Data" if len(rows) == among else f"{len(rows):,} of {among:,} rows,\nwith the extremes"
+    return "Data" if len(rows) == among else f"{len(rows):,} of {among:,} rows, with the extremes"
 
 
 def _scatter(ax: Axes, x: Array, y: Array, groups: Array | None = None) -> tuple[Line2D, str]:
@@ -90,7 +91,7 @@ def fitted_curve(
     style.update(marker="none", linewidth=2.5, zorder=3)
     dots, shown = _scatter(ax, x[:, 0], truth.astype(np.float64), groups)
     (line,) = ax.plot(grid[:, 0], curve, **style)
-    legend(ax, [(dots, titled(label, shown)), (line, titled(label, "Fit"))])
+    legend(ax, [(dots, titled(label, shown)), (line, titled(label, "Fit"))], **BELOW)
     return ax
 
 
@@ -108,7 +109,7 @@ def residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         raise TypeError("Residuals need a regressor. For a classifier, draw confusion_matrix.")
     predicted = _one_target(model.predict(data.X))
     ax = axes(ax, f"Predicted {data.target}", f"{data.target} − predicted")
-    legend(ax, [_scatter(ax, predicted, data.y.astype(np.float64) - predicted)])
+    legend(ax, [_scatter(ax, predicted, data.y.astype(np.float64) - predicted)], **BELOW)
     ax.axhline(0, color="black", linewidth=0.8)
     return ax
 

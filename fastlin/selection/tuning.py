@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.families.base import Family
@@ -49,6 +49,12 @@ class FoldPaths:
 
     def _on_fold(self, unit: Problem, fold: Fold, strengths: Floats) -> tuple[Array, ...]:
         fold = shallow_copy(fold)  # so that its weights do not outlive its turn
+        totals = self.validator.family.strata(fold.train)
+        if totals is not None and np.count_nonzero(totals) == 1:
+            message = "A training set has only one class, so its fold has no say in the penalty."
+            warnings.warn(message, FitFailedWarning, stacklevel=2)
+            shape = self.validator.family.outputs, unit.rows.columns + 1, len(strengths)
+            return strengths * np.nan, np.full(shape, np.nan), np.zeros(len(strengths), int)
         unit = unit.on(fold.train)
         path = solve_path(unit, strengths, self.limits)
         for warning in path.warnings:

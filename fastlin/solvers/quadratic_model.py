@@ -111,7 +111,7 @@ class SquareRootModel:
         effects = np.asarray(np.kron(np.eye(outputs) - (outputs > 1) / outputs, effects))
         places = (np.arange(outputs)[:, None] * len(self.places) + columns).ravel()
         near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
-        faint = l2 <= LEAST_RCOND * solver.lengths**2  # rounding hides its pull from the solver
+        faint = l2 <= ROUNDING * solver.lengths**2  # rounding hides its pull from the solver
         edge = ((near | (coef != 0)) & faint)[places] & effects.any(axis=0)
         places = places[edge]
         if not (coef[places].any() and (on_edge := NullSpace.of_columns(effects[:, edge]))):

@@ -187,7 +187,7 @@ def test_residuals_take_categories_and_sample_many_rows():
     assert len(errors) == 2000
     assert np.abs((predicted + errors)[:, None] - y).min(axis=1).max() < 1e-9
     assert np.isin(predicted, model.predict(table)).all()
-    assert legend(ax) == ["2,000 of 6,000 rows,\nwith the extremes"]
+    assert legend(ax) == ["2,000 of 6,000 rows, with the extremes"]
 
 
 @pytest.mark.parametrize("degree", [1, 2])
@@ -392,4 +392,6 @@ def test_no_legend_covers_the_data():
     ):
         ax.figure.canvas.draw()
         box = ax.get_legend().get_window_extent()
-        assert ax.bbox.x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1
+        assert not box.overlaps(ax.bbox)
+        assert not box.overlaps(ax.xaxis.label.get_window_extent())
+        assert all(ax.figure.bbox.contains(*corner) for corner in box.corners())

@@ -10,6 +10,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model, metrics
 from sklearn import model_selection as ms
+from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import make_pipeline
 
 import fastlin
@@ -288,3 +289,12 @@ def test_the_tuned_logistic_model_has_the_attributes_of_its_namesake(options, cl
     assert ours.n_iter_.shape == theirs.n_iter_.shape
     assert np.shape(ours.coefs_paths_[1]) == np.shape(theirs.coefs_paths_[1])
     assert_close(parameters(ours)[:, :-1], theirs.coef_, 1e-5)
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_a_fold_that_trains_on_one_class_has_no_say(refit):
+    X, y = problem(90)[0], np.arange(90) < 5
+    splits, options = list(ms.KFold(3).split(X)), {"alphas": [10, 1, 0.1], "refit": refit}
+    with pytest.warns(FitFailedWarning, match="only one class"):
+        found = LogisticRegressionCV(cv=splits, **options).fit(X, y)
+    assert_close(found.coef_, LogisticRegressionCV(cv=splits[1:], **options).fit(X, y).coef_)

@@ -312,6 +312,7 @@ def test_no_certificate_is_wrong_and_the_plan_ends_in_one(family, penalty):
         pytest.param("binomial", "l2", 265, id="giant value that a sample lacks"),
         pytest.param("multinomial", "none", 21, id="the same with three classes"),
         pytest.param("multinomial", "l1", 58, id="duplicate among near copies"),
+        pytest.param("poisson", "both", 329, id="L2 penalty that decides among duplicates"),
         pytest.param("poisson", "none", 15, id="exponential wall in the line search"),
         pytest.param("poisson", "l2", 143, id="levels with a faint penalty"),
     ],
