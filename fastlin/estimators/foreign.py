@@ -11,7 +11,8 @@ from fastlin.arrays import Array, as_indices, is_sparse
 from fastlin.data.intake.containers import is_series, is_table, plain_column
 from fastlin.data.intake.frames import Frame
 from fastlin.data.intake.labels import encode_labels, known_classes
-from fastlin.data.intake.values import as_array, read_column, read_weights
+from fastlin.data.intake.values import as_array, read_weights
+from fastlin.metrics.checks import read_rows
 from fastlin.selection.scoring import CLASSIFICATION, class_score
 from fastlin.selection.splitters import Params
 
@@ -45,7 +46,7 @@ class ClassScorer:
         class_score(self.name, self.classes, self.pos_label)  # whose errors are no fold's fault
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        own, truth = encode_labels(read_column(y, len(y)))
+        own, truth = encode_labels(read_rows(y, "y"))
         classes = np.union1d(self.classes, own)
         score = class_score(self.name, classes, self.pos_label)
         truth, fitted = np.searchsorted(classes, own)[as_indices(truth)], None
@@ -64,6 +65,11 @@ class ClassScorer:
 
     def get_metadata_routing(self) -> Any:
         return get_scorer("accuracy").get_metadata_routing()
+
+
+def positive_label(model: Any, given: Any) -> Any:
+    """The one that the caller gave, or else the model's own."""
+    return getattr(model, "pos_label", None) if given is None else given
 
 
 def scorer_for(scoring: Any, classes: Array | None, pos_label: Any = None) -> Any:

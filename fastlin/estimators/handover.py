@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import sklearn
 from sklearn.base import clone, is_classifier
 
@@ -9,7 +10,7 @@ from fastlin.data.intake.features import split_target
 from fastlin.data.intake.labels import encode_labels
 from fastlin.data.intake.values import as_array
 from fastlin.estimators.base import LinearModel
-from fastlin.estimators.foreign import scorer_for
+from fastlin.estimators.foreign import positive_label, scorer_for
 from fastlin.selection.splitters import Params, as_splitter, takes_groups
 from fastlin.selection.validator import by_name
 
@@ -32,11 +33,13 @@ def unfitted(estimator: LinearModel, n_jobs: int | None) -> LinearModel:
 
 def hand_over(function: Any, asked: Params) -> Any:
     """Call scikit-learn's `function`, with what only we understand put into its terms."""
-    estimator, pos_label = asked.pop("estimator"), asked.pop("pos_label", None)
+    estimator = asked.pop("estimator")
+    pos_label = positive_label(estimator, asked.pop("pos_label", None))
     X, y = split_target(asked.pop("X"), asked.pop("y"))
     if (scoring := asked.get("scoring")) is not None:
         labels = as_array(y, "y") if is_classifier(estimator) and y is not None else None
-        classes = encode_labels(labels)[0] if labels is not None and labels.ndim == 1 else None
+        single = labels is not None and labels.shape[1:] in ((), (1,))
+        classes = encode_labels(np.ravel(labels))[0] if single and labels is not None else None
         scorers = {
             name: scorer_for(one, classes, pos_label) for name, one in by_name(scoring).items()
         }

@@ -10,7 +10,7 @@ from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.data.intake.features import part_of_a_table, split_target
 from fastlin.data.intake.offsets import NAMES
 from fastlin.estimators.base import NOT_GIVEN, Given, LinearModel
-from fastlin.estimators.foreign import scorer_for, take_params, take_rows
+from fastlin.estimators.foreign import positive_label, scorer_for, take_params, take_rows
 from fastlin.selection.folds import Fold
 from fastlin.selection.scoring import call_scorer
 from fastlin.selection.splitters import Params, Split, takes_groups
@@ -36,14 +36,13 @@ class Study:
         given = _offsets(self.params) if own else NOT_GIVEN
         self.data = data = model._read(self.X, self.y, weights, given)
         scoring = model._own_scoring() if asked.get("scoring") is None else asked["scoring"]
-        pos_label = asked.get("pos_label")
         self.validator = CrossValidator(
             data.rows,
             model._family(data),
             data.columns.layout,
             scoring,
             asked.get("error_score", "raise"),
-            getattr(model, "pos_label", None) if pos_label is None else pos_label,
+            positive_label(model, asked.get("pos_label")),
         )
         self.splitter = self.validator.splitter(asked["cv"])
         foreign = len(self.params) > len(own) or not all(self.validator.scores.values())

@@ -144,18 +144,20 @@ def _collinear_notes(groups: list[Array], layout: Layout, spread: Spread) -> lis
     mean, variance = spread.mean, spread.variance
     dummy = np.isclose(variance, mean * (1 - mean))
     for group in groups:
-        owners, names = layout.owners[group], {}
-        counts = np.bincount(owners)[owners]
-        for j in group[np.lexsort((-group, counts, dummy[group]))].tolist():
-            several = np.count_nonzero(owners == layout.owners[j]) > 2
-            column = f"the levels of {layout.names[layout.owners[j]]!r}"
-            names[column if several else repr(layout.coefficient_names[j])] = layout.owners[j]
-        first, *others = names
-        culprit = repr(layout.names[names[first]]) if first.startswith("the") else first
+        owners = layout.owners[group]
+        order = np.lexsort((-group, np.bincount(layout.owners)[owners], dummy[group]))
+        # A level cannot be dropped, so its column is named.
+        names = (
+            layout.names[k]
+            if k in layout.categorical and len(group) > 1
+            else layout.coefficient_names[j]
+            for j, k in zip(group[order].tolist(), owners[order].tolist(), strict=True)
+        )
+        first, *others = map(repr, dict.fromkeys(names))
         what = (
             f"collinear with {_listed(others)}, so none has a" if others else "constant, so has no"
         )
-        notes[f"{first[0].upper()}{first[1:]}: {what} standard error. Drop {culprit}."] = None
+        notes[f"{first}: {what} standard error. Drop {first}."] = None
     return list(notes)[:MOST_NAMED]
 
 
@@ -164,7 +166,7 @@ def _separation(rows: Rows, fit: Coefficients, request: Request) -> tuple[Coeffi
     free = Problem(rows, request.family, Penalty(), request.fit_intercept)
     if request.converged or not (direction := separating_direction(free, fit)):
         return None, ""
-    return direction, no_optimum(free, direction).warning or ""
+    return direction, (no_optimum(free, direction).warning or "").rpartition(" Add a")[0]
 
 
 def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
@@ -236,6 +238,7 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
         statistic_name="t" if student else "z",
         level=request.level,
         logistic=bool(request.classes),
+        has_odds=against_a_class,
         r_squared_name=request.family.r_squared_name,
         deviance=2 * total * n / rows.total_weight(),
         n=n,

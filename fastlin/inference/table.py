@@ -33,7 +33,7 @@ class Summary:
         `statistic` is t for classical least squares and z otherwise.
     deviation : array
         The standard deviation of each term's column; NaN for the intercept.
-    odds_ratio, odds_lower, odds_upper : arrays, or None for a regressor
+    odds_ratio, odds_lower, odds_upper : arrays, or None if there is no baseline class
     n, r_squared, deviance, log_likelihood, aic : numbers; arrays for several targets
         For a classifier, `r_squared` is McFadden's, and for counts it is D². For least squares,
         `deviance` is the sum of the squared residuals.
@@ -56,6 +56,7 @@ class Summary:
     statistic_name: str
     level: float
     logistic: bool
+    has_odds: bool  # whether estimates are log odds against one class
     n: float
     r_squared: Any
     r_squared_name: str
@@ -67,7 +68,7 @@ class Summary:
 
     def _odds(self, values: Floats) -> Floats | None:
         with np.errstate(over="ignore"):
-            return np.exp(values) if self.logistic else None
+            return np.exp(values) if self.has_odds else None
 
     @property
     def odds_ratio(self) -> Floats | None:
@@ -87,7 +88,7 @@ class Summary:
 
     def _numbers(self) -> dict[str, Floats]:
         names = ["estimate", "std_error", "statistic", "p_value", "lower", "upper"]
-        names += ["odds_ratio", "odds_lower", "odds_upper"] * self.logistic
+        names += ["odds_ratio", "odds_lower", "odds_upper"] * self.has_odds
         return {name: getattr(self, name) for name in names}
 
     def to_frame(self, backend: Any = "pandas") -> Any:

@@ -92,6 +92,8 @@ def roc_auc_score(
     Ties count half. The classes are in the order of `labels`, and by default sorted. Several
     columns of scores, or `max_fpr`, go to scikit-learn.
     """
+    if average not in (averages := (None, "macro", "micro", "samples", "weighted")):
+        raise ValueError(f"average must be one of {list(averages)}, not {average!r}.")
     wide = np.ndim(y_score) > 1 and np.shape(y_score)[1] > 1
     if wide or max_fpr is not None:
         truth = read_rows(y_true, "y_true", wide=True)

@@ -23,7 +23,9 @@ def for_all_classes(predictions: Floats, kind: int, fitted: Array | None, classe
     """From those for the `fitted` classes. One that training lacked is as unlikely as can be."""
     if fitted is None:
         return predictions
-    whole = np.full((len(predictions), classes), np.finfo(float).min * (kind != PROBABILITIES))
+    whole = np.full(
+        (len(predictions), classes), 0.0 if kind == PROBABILITIES else np.finfo(float).min
+    )
     two_sided = predictions.shape[1] < len(fitted)
     whole[:, fitted] = np.hstack((-predictions, predictions)) / 2 if two_sided else predictions
     return whole

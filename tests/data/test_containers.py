@@ -159,6 +159,11 @@ def test_a_saved_index_is_no_feature(name):
         for one in (table, frame)
     )
     assert_close(*scores)
+    as_arrow = {key: pa.Table.from_pandas(frame[[key]]) for key in ("age", "y")}
+    model = Ridge().fit(as_arrow["age"], as_arrow["y"])
+    assert_close(model.coef_, Ridge().fit(frame[["age"]], frame["y"]).coef_)
+    with pytest.raises(ValueError, match="has 1 features"):
+        Ridge().fit(*problem(columns=2)).predict(as_arrow["age"])
     if not name:
         with pytest.raises(ValueError, match="saved row index"):
             Ridge().fit(pl.from_arrow(table), "y")
@@ -226,6 +231,10 @@ def test_shares_are_no_classes(levels):
 RESTATEMENTS = {
     "itself": lambda price: price,
     "logarithm": np.log,
+    "shifted logarithm": lambda price: np.log(price + 0.3),
+    "inverse": lambda price: 1 / price,
+    "rank": lambda price: price.rank(),
+    "rounded": lambda price: price.round(1),
     "other units": lambda price: (price / 1000).astype("float32"),
     "threshold": lambda price: price > price.median(),
     "ranges": lambda price: pd.qcut(price, 3, labels=["mid", "low", "high"]),
@@ -265,5 +274,13 @@ def test_a_recoded_category_is_refused():
 @pytest.mark.parametrize("change", [lambda y: y, np.log], ids=["plain", "logarithm"])
 def test_an_earlier_value_of_the_target_is_a_fair_feature(change, order):
     X = prices(order)
-    y = change(X["price"].shift(-1))[:-1]
-    assert_close(Ridge().fit(X[:-1], y).coef_, Ridge().fit(X[:-1], y.to_numpy()).coef_)
+    y = change(X["price"].shift(-1))
+    for rows in X[:-1], X[:-1].sample(frac=0.5, random_state=0):
+        own = y[rows.index]
+        assert_close(Ridge().fit(rows, own).coef_, Ridge().fit(rows, own.to_numpy()).coef_)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_default_column_labels_are_no_names(table):
+    X = problem()[0]
+    assert_close(LinearRegression().fit(table(X), table(2 * X[:, :1])).coef_, [[2, 0, 0, 0]])

@@ -298,3 +298,16 @@ def test_a_fold_that_trains_on_one_class_has_no_say(refit):
     with pytest.warns(FitFailedWarning, match="only one class"):
         found = LogisticRegressionCV(cv=splits, **options).fit(X, y)
     assert_close(found.coef_, LogisticRegressionCV(cv=splits[1:], **options).fit(X, y).coef_)
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector")
+def test_the_positive_class_survives_a_handover():
+    class Tuned(LogisticRegressionCV):
+        pass
+
+    X, y = problem(classes=2)
+    expected = score(EXACT, X, 1 - y, scoring="recall")
+    assert_allclose(
+        score(make_pipeline(EXACT), X, y[:, None], scoring="recall", pos_label=0), expected
+    )
+    assert_allclose(score(Tuned(alphas=[1], pos_label=0), X, y, scoring="recall"), expected)

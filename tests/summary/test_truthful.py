@@ -42,6 +42,7 @@ def test_zeros_are_shown_as_zeros(model, classes):
     coef = np.atleast_2d(model.coef_)
     assert 0 < np.count_nonzero(coef) < coef.size
     assert_array_equal(found.estimate.reshape(len(coef), -1)[:, 1:], coef)
+    assert (found.odds_ratio is not None) == (classes == 2)
 
 
 @pytest.mark.parametrize("errors", ["HC0", "HC1", "HC3"])
@@ -128,3 +129,10 @@ def test_sampling_weights_give_no_likelihood():
     (X, y), weights = problem(), 1 + np.arange(200) % 3
     found = LinearRegression().fit(X, y, weights).summary(X, y, weights, weights="sampling")
     assert np.isnan([found.log_likelihood, found.aic]).all()
+
+
+def test_a_category_within_another_is_named_once():
+    X, y = panel()
+    X = X.astype({"school": "category"})
+    notes = LinearRegression().fit(X, y).summary(X, y).notes
+    assert [note.rpartition(". ")[2] for note in notes[1:]] == ["Drop 'school'."]

@@ -29,12 +29,16 @@ def _is_arrow(values: Any, *kinds: str) -> bool:
 def native_table(X: Any) -> Any:
     """A pandas, Polars or Arrow table."""
     X = X.to_native() if isinstance(X, narwhals.DataFrame) else X
-    if known.is_pandas_dataframe(X) or known.is_polars_dataframe(X) or _is_arrow(X, "Table"):
+    if known.is_pandas_dataframe(X) or known.is_polars_dataframe(X):
         return X
     if _is_arrow(X, "RecordBatch"):
-        return known.get_pyarrow().Table.from_batches([X])
+        X = known.get_pyarrow().Table.from_batches([X])
+    if _is_arrow(X, "Table"):  # row labels are no data, here as in the pandas table that had them
+        index = (X.schema.pandas_metadata or {}).get("index_columns", [])
+        saved = [name for name in index if name in X.column_names]
+        return X.drop_columns(saved) if saved else X
     if known.is_into_dataframe(X) and not known.is_polars_lazyframe(X):
-        return nw.from_native(X, eager_only=True).to_arrow()
+        return native_table(nw.from_native(X, eager_only=True).to_arrow())
     raise TypeError(
         f"X must be an array, a sparse matrix or a table in memory, not a {type(X).__name__}. "
         "Collect a lazy frame first, into a pandas, Polars or Arrow table."
@@ -78,9 +82,3 @@ def series_values(column: Any) -> Array:
     if known.get_pyarrow().types.is_dictionary(column.type):  # its nulls would take some label
         column = column.cast(column.type.value_type)
     return np.asarray(column.to_numpy())
-
-
-def saved_index(table: Any) -> list[str]:
-    """The columns of an Arrow table that were the index of a pandas one."""
-    metadata = table.schema.pandas_metadata if _is_arrow(table, "Table") else None
-    return [one for one in (metadata or {}).get("index_columns", []) if one in table.column_names]

@@ -114,8 +114,6 @@ def learn_features(
         require_same_order(X, sample_weight, "sample_weight")
         weights = read_weights(sample_weight, source.rows)
     if isinstance(source, Frame):
-        source = source.without_index()
-        _require_shape((source.rows, len(source.names)))
         plain = not (encoding.fill or encoding.ordinal)
         if plain and (matrix := source.sparse(range(len(source.names)))) is not None:
             return read_sparse(matrix, True), learning.outline(source, {}), weights

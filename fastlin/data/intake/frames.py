@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse
 
 from fastlin.arrays import Array
-from fastlin.data.intake.containers import native_table, plain_column, saved_index
+from fastlin.data.intake.containers import native_table, plain_column
 from fastlin.data.intake.values import NUMBER_TYPES, is_missing
 
 
@@ -205,16 +205,10 @@ class Frame:
             return self.native.drop(columns=labels)
         return self.native.drop_columns(labels) if self.arrow else self.native.drop(labels)
 
-    def without_index(self) -> "Frame":
-        """Row labels are no feature, in Arrow as in the pandas table that they came from."""
-        index = saved_index(self.native)
-        return Frame(self.without(index)) if index else self
-
     def take(self, rows: Array) -> Any:
         if self.arrow:
             columns = [self.series(j) for j in range(len(self.labels))]
-            table = type(self.native).from_arrays(columns, self.labels)
-            return table.replace_schema_metadata(self.native.schema.metadata).take(rows)
+            return type(self.native).from_arrays(columns, self.labels).take(rows)
         return self.native.take(rows) if self.pandas else self.native[rows]
 
 

@@ -1,16 +1,22 @@
 """A target that was left in X, which makes a perfect and useless model."""
 
+import re
 from typing import Any
 
 import numpy as np
+import scipy.stats
+from numpy.polynomial.chebyshev import chebvander
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.intake.containers import is_table
 from fastlin.data.intake.frames import Frame, Kind
 from fastlin.data.source import is_dask
+from fastlin.linalg.tolerances import EPS_FLOAT32
 
 LEAST_ROWS = 20  # fewer can be in the same order by chance
-UNEXPLAINED = 1e-12  # of y's variance: the rounding of a formula, in float32 too
+EXACT = 1e-4  # of the mean step between sorted values of y
+MOST_ROWS = 5000
+POSITIONAL = re.compile(r"column_\d+|")  # Polars' names for columns that have none
 
 
 def _values(frame: Frame, j: int) -> tuple[Floats, bool]:
@@ -27,8 +33,16 @@ def _is_monotone(values: Array) -> bool:
 
 @np.errstate(all="ignore")
 def _is_a_formula(x: Floats, y: Floats) -> bool:
-    forms = x, np.log(x), np.log1p(x), np.sqrt(x)
-    return any(1 - np.corrcoef(form, y)[0, 1] ** 2 < UNEXPLAINED for form in forms)
+    """For sorted x. A trend's later values rise with it too, but by uneven steps."""
+    ranks, step = scipy.stats.rankdata(x), np.ptp(y) / len(y)
+    x, y, ranks = (values[:: len(values) // MOST_ROWS + 1] for values in (x, y, ranks))
+    logs = np.log(x if x[0] > 0 else x - x[0] + np.ptp(x))
+    smooth = chebvander(2 * (logs - logs[0]) / np.ptp(logs) - 1, min(len(x) // 5, 10))
+    forms = np.column_stack((smooth, x - x[0], x * x, np.log1p(x), np.sqrt(x), 1 / x, ranks))
+    forms = forms[:, np.isfinite(forms).all(axis=0)]
+    forms /= np.abs(forms).max(axis=0)
+    errors = y - forms @ np.linalg.lstsq(forms, y, rcond=None)[0]
+    return bool(errors.std() <= EXACT * step + EPS_FLOAT32 * np.abs(y).max())
 
 
 def _restates(x: Floats, x_numeric: bool, y: Floats, y_numeric: bool) -> bool:
@@ -41,13 +55,13 @@ def _restates(x: Floats, x_numeric: bool, y: Floats, y_numeric: bool) -> bool:
     ties, changes = np.diff(x[order]) == 0, np.diff(y[order]) != 0
     if (ties & changes).any():
         return False
-    if x_numeric and y_numeric and _is_monotone(x):  # a trend's later values rise with it too
-        return _is_a_formula(x, y) or (_is_monotone(y) and 2 * changes.sum() < (~ties).sum())
-    if 2 * ties.sum() > len(x):
-        return True
-    if not y_numeric:  # each label is one range of x
-        return bool(changes.sum() < min(len(np.unique(y)), len(y) / 2))
-    return x_numeric and _is_monotone(y[order])
+    if not (x_numeric and y_numeric):  # each level, or each range of numbers, has one y
+        ranges = changes.sum() < min(len(np.unique(y)), len(y) / 2)
+        return bool(2 * ties.sum() > len(x) or (x_numeric and ranges))
+    if not _is_monotone(y[order]):
+        return bool(2 * ties.sum() > len(x))
+    coarser = changes.sum() < (~ties).sum() - 2  # as after rounding, or a threshold
+    return bool(coarser) or _is_a_formula(x[order], y[order])
 
 
 def _as_table(y: Any) -> Any:
@@ -64,7 +78,8 @@ def require_no_leak(X: Any, y: Any) -> None:
     ours, theirs = (one._meta if is_dask(one) else one for one in (X, y))
     if not (is_table(ours) and (is_table(theirs) or hasattr(theirs, "to_frame"))):
         return
-    names = Frame(theirs).keys if is_table(theirs) else [str(theirs.name)]
+    names = Frame(theirs).labels if is_table(theirs) else [theirs.name]
+    names = [name for name in names if isinstance(name, str) and not POSITIONAL.fullmatch(name)]
     for name in filter(Frame(ours).place.__contains__, names):
         sides = [Frame(_as_table(one)) for one in (X, y)]
         if sides[0].rows != sides[1].rows:
