@@ -67,5 +67,8 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     SCALARS,
 ) = range(27)
 
+# The counters of a crew, each on a cache line of its own
+CLAIMED, FINISHED, OPEN, BOARD = range(0, 64, 16)
+
 # The values of STATUS
 RUNNING, CONVERGED, OUT_OF_STEPS, STALLED, ROSE = range(5)

@@ -26,6 +26,7 @@ Measured = TypeVar("Measured", bound=Spread)
 # Work is counted in values read by a loss pass. This much takes about 100 microseconds, which is
 # the least that is worth waking a thread for.
 BLOCK_WORK = 200_000
+CREW_WORK = 12_000  # a few microseconds, beside which handing out a block is cheap
 STAND_IN_ROWS = 16_000  # which give a normal column's deviation to about half a percent
 LEAST_SAVING = 6  # a denser sample costs as much to draw as the pass that it saves
 
@@ -132,6 +133,13 @@ class MemoryRows(Rows):
         count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
         edges = [(self.count * k // count) & -8 for k in range(count)]
         return [slice(start, stop) for start, stop in pairwise([*edges, self.count])]
+
+    def crew_edges(self, outputs: int) -> list[int]:
+        """Where blocks start for a compiled loop, whose threads can afford far smaller ones."""
+        units = self.work() * outputs / CREW_WORK
+        count = int(min(units, 4 * math.sqrt(units), self.count / max(self.X.least_rows(), 64)))
+        count = 2 ** int(math.log2(max(count, 1)))
+        return [*((self.count * k // count) & -8 for k in range(count)), self.count]
 
     def over_blocks(
         self,

@@ -41,9 +41,9 @@ class Matrix(ABC):
         """The columns that store every cell."""
         return np.arange(self.columns)
 
-    def by_columns(self, shift: Floats, roots: Floats) -> tuple[Any, Floats] | None:
-        """A CSC copy with each row times its root, and the part of `shift` that it still lacks;
-        or None if a sweep of the columns costs no less than their Gram matrix."""
+    def by_columns(self, shift: Floats) -> tuple[Any, Floats] | None:
+        """A CSC copy, and the part of `shift` that it still lacks; or None if a sweep of the
+        columns costs no less than their Gram matrix."""
         return None
 
     def occupied(self) -> Array | None:
@@ -69,6 +69,10 @@ class Matrix(ABC):
     @abstractmethod
     def cells(self) -> Array:
         """Every value, zeros too. A copy, unless `is_filled`."""
+
+    def roughly(self) -> "Matrix":
+        """The same, for products that need only the digits of float32."""
+        return self
 
     def panel(self, columns: slice) -> Array:
         """The cells of some columns."""

@@ -15,6 +15,7 @@ from fastlin_ext.threads import fold
 MOST_KERNEL_COLUMNS = 600
 MOST_FLOAT32_KERNEL_COLUMNS = 200
 LEAST_BLAS_OUTPUTS = 8  # the kernels read a block once for each output
+LEAST_BLAS_COLUMNS = 24  # with fewer, the loss itself takes most of the time
 TILE_ROWS, TILE_VALUES = 1024, 100_000
 ROW_WORK = 6  # what a row costs besides its values
 
@@ -25,8 +26,9 @@ class Dense(Matrix):
     most_gram_columns = 10_000  # that matrix takes 800 MB, and a factor needs a few of those
     is_filled = True
 
-    def __init__(self, values: Array) -> None:
-        self.values = values
+    def __init__(self, values: Array, rough: bool = False) -> None:
+        """`rough` allows float32 in the products of a loss."""
+        self.values, self.rough = values, rough
         self.rows, self.columns = values.shape
 
     def row_work(self) -> float:
@@ -41,6 +43,12 @@ class Dense(Matrix):
     def has_float32_gram(self) -> bool:
         return self.columns >= MOST_FLOAT32_KERNEL_COLUMNS
 
+    def roughly(self) -> "Dense":
+        return Dense(self.values, rough=True)
+
+    def _suits_blas(self, outputs: int, squared: bool = False) -> bool:
+        return outputs >= LEAST_BLAS_OUTPUTS and (squared or self.columns >= LEAST_BLAS_COLUMNS)
+
     def cells(self) -> Array:
         return self.values
 
@@ -52,7 +60,7 @@ class Dense(Matrix):
 
     def take(self, rows: slice | Array, threads: int = 1) -> "Dense":
         if isinstance(rows, slice):
-            return Dense(self.values[rows])
+            return Dense(self.values[rows], self.rough)
         numbers = np.ascontiguousarray(rows, np.int64)
         out = np.empty_like(self.values, shape=(len(rows), self.columns))
         parts = [slice(start, start + 4096) for start in range(0, len(rows) or 1, 4096)]
@@ -165,34 +173,37 @@ class Dense(Matrix):
         others: Floats | None = None,
     ) -> float:
         X, outputs = self.values, len(parameters)
-        if loss == SQUARED and outputs >= LEAST_BLAS_OUTPUTS and others is None:
-            return self._squared_loss_by_blas(y, weights, shift, parameters, gradient)
+        if others is None and self._suits_blas(outputs, loss == SQUARED):
+            return self._loss_by_blas(loss, y, weights, shift, parameters, gradient)
         work = np.empty(compiled.pass_workspace(X, outputs))
         value: float = compiled.loss_pass(
             loss, X, y, weights, shift, parameters, outputs, gradient, work, others
         )
         return value
 
-    def _squared_loss_by_blas(
+    def _loss_by_blas(
         self,
+        loss: int,
         y: Array | None,
         weights: Floats | None,
         shift: Floats,
         parameters: Floats,
         gradient: Floats | None,
     ) -> float:
-        value, sums = 0.0, np.zeros(parameters.shape)
+        dtype = np.float32 if self.rough else np.float64
+        value, sums, outputs = 0.0, np.zeros(parameters.shape), len(parameters)
+        parameters, y_shift = parameters.astype(dtype, copy=False), shift[self.columns :]
         step = min(max(TILE_VALUES // self.columns, min(self.rows // 8, 64), 8), TILE_ROWS)
+        step = min(max(step, 2 * outputs), TILE_ROWS)
         for start in range(0, self.rows, step):
             rows = slice(start, start + step)
-            tile = self.take(rows).shifted(None, None, shift[: self.columns], np.float64)
+            tile = self.take(rows).shifted(None, None, shift[: self.columns], dtype)
+            targets, own = (None if part is None else part[rows] for part in (y, weights))
             errors = parameters @ tile.T
-            if y is not None:
-                errors -= (y[rows] - shift[self.columns :]).T
-            weighted = errors if weights is None else errors * weights[rows]
-            value += 0.5 * float(np.vdot(weighted, errors))
+            work = np.empty(2 * (outputs + 2) * 72)
+            value += compiled.loss_of_scores(loss, errors, targets, own, y_shift, work)
             if gradient is not None:
-                sums += weighted @ tile
+                sums += errors @ tile
         if gradient is not None:
             gradient[:] = sums
         return value
@@ -207,6 +218,9 @@ class Dense(Matrix):
         others: Floats | None = None,
     ) -> float:
         X, outputs = self.values, len(intercept)
+        if self._suits_blas(outputs) and self.rows >= 8:
+            scores = self.times(np.zeros(self.columns) if shift is None else shift, coef.T)
+            X, others, shift = X[:, :0], scores if others is None else scores + others, None
         work = np.empty(compiled.pass_workspace(X, outputs))
         check: float = compiled.prediction_pass(
             kind, X, shift, coef, intercept, outputs, out, work, others

@@ -66,16 +66,14 @@ class Sparse(Matrix):
         arrays = values, self.indices[part], self.starts - self.starts[0]
         return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
 
-    def by_columns(self, shift: Floats, roots: Floats) -> tuple[Any, Floats]:
+    def by_columns(self, shift: Floats) -> tuple[Any, Floats]:
         dense_shift, own = self._split(shift[: self.columns])
         matrix = self.matrix()
         if count := len(self.places):
             places = np.tile(self.places, self.rows), np.arange(self.rows + 1) * count
             values = (self.dense.values - dense_shift).ravel()
             matrix = matrix + scipy.sparse.csr_array((values, *places), shape=matrix.shape)
-        matrix = matrix.tocsc()
-        matrix.data *= roots[matrix.indices]
-        return matrix, own
+        return matrix.tocsc(), own
 
     def _split(self, shift: Floats) -> tuple[Floats, Floats]:
         """The shift of the dense columns and of y; and that of the sparse part."""

@@ -16,6 +16,7 @@ from fastlin.linalg.tolerances import (
 )
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.inner import InnerSolver
+from fastlin.solvers.kronecker import Kronecker, is_affordable
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.preconditioner import Preconditioner
 from fastlin_ext import codes, compiled
@@ -41,6 +42,7 @@ class ConjugateGradients(InnerSolver):
     def __init__(self, objective: Objective, most_passes: int = MOST_PASSES) -> None:
         self.objective, self.most_passes = objective, most_passes
         self.precondition: Preconditioner | None = None
+        self.kronecker: Kronecker | None = None
         self.passes = self.least_steps = 0
         self.careful = False  # whether a loose solve may have missed a weak direction
         self.enough, self.residual = math.inf, math.inf  # squared lengths
@@ -52,6 +54,10 @@ class ConjugateGradients(InnerSolver):
 
     def adopt(self, objective: Objective) -> None:
         self.objective, self.precondition, self.least_steps = objective, None, 0
+
+    def _product_rows(self, point: Point) -> Rows:
+        family, where = self.objective.family, (self.objective.shift, point.parameters)
+        return self.objective.rows.derived(lambda block: family.product_rows(block, *where))
 
     def _renew(self, point: Point, product_rows: Rows | None = None) -> None:
         objective, family = self.objective, self.objective.family
@@ -66,6 +72,13 @@ class ConjugateGradients(InnerSolver):
         # Rows that dominate the curvature of some classes may have none for the others.
         apart = range(family.outputs) if family.outputs > 1 and self.careful else ()
         self.by_class = [Preconditioner(working(output), objective) for output in apart]
+        self.kronecker = None
+        if (
+            family.outputs > 1
+            and not self.careful
+            and is_affordable(objective.rows, family.outputs)
+        ):
+            self.kronecker = Kronecker.of(product_rows or self._product_rows(point), objective)
         self.then, self.cost_then = point.parameters, point.cost
         self.rcond = min(one.rcond for one in (self.precondition, *self.by_class))
         if self.rcond < LEAST_RCOND and not objective.precise:
@@ -75,7 +88,7 @@ class ConjugateGradients(InnerSolver):
     def _preconditioned(self, gradient: Floats) -> Floats:
         assert self.precondition
         if not self.by_class:
-            return self.precondition(gradient)
+            return (self.kronecker or self.precondition)(gradient)
         return np.vstack([own(row[None]) for own, row in zip(self.by_class, gradient, strict=True)])
 
     @property
@@ -86,8 +99,7 @@ class ConjugateGradients(InnerSolver):
 
     def step(self, point: Point, state: Floats) -> Floats:
         objective, family = self.objective, self.objective.family
-        where = objective.shift, point.parameters
-        rows = objective.rows.derived(lambda block: family.product_rows(block, *where))
+        rows = self._product_rows(point)
         if not self.precondition or (not family.quadratic and point.cost < 0.6 * self.cost_then):
             self._renew(point, rows)
         assert self.precondition
@@ -104,6 +116,8 @@ class ConjugateGradients(InnerSolver):
                 return max(min(self.enough, self._hidden), floor)
             return max(min(forcing**2 * first, self._hidden if exact else math.inf), floor)
 
+        if self.kronecker and not exact:
+            rows = rows.derived(lambda block: block.with_features(block.X.roughly()))
         times, most = _product(rows, family.product_loss, objective), self.most_passes
         limits = (most, 0) if exact else (MOST_INEXACT_PASSES, self.least_steps * (not floor))
         found = conjugate_gradients(times, self._preconditioned, point.gradient, goal, *limits)
@@ -141,7 +155,7 @@ class ConjugateGradients(InnerSolver):
         assert self.precondition
         if self.precondition.any_faint:
             return None
-        error = SAFETY * (np.abs(self.precondition(point.gradient)) * objective.reach).max()
+        error = SAFETY * (np.abs(self._preconditioned(point.gradient)) * objective.reach).max()
         decrement = self.precondition.bound(point.gradient)
         small = error <= tolerance and decrement <= HIDDEN_COST * point.cost
         return (point.parameters, Certificate(True, decrement)) if small else None

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.data.memory import MemoryRows
+from fastlin.matrix.dense import LEAST_BLAS_OUTPUTS
 from fastlin.solvers.certificate import Certificate, failed
 from fastlin.solvers.problem import Limits, Problem, Report
 from fastlin.solvers.running import running
@@ -18,11 +20,14 @@ from fastlin.solvers.separation import no_optimum, separating_direction
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin.solvers.solve import require_room, solve
 from fastlin_ext import codes, compiled
+from fastlin_ext.limits import thread_count
+from fastlin_ext.threads import fold
 
 Burst = Callable[[Floats], int]
 """Evaluates at most once for each entry of an array, and returns how many costs it put there."""
 
 BURST_SECONDS = 0.02  # how long Ctrl-C and the progress bar may wait
+BURST_WORK, STEP_WORK = 3e7, 500  # values that a first burst reads in that time, and a step's own
 PATIENCE = 500  # automatic steps, after which an exact solver takes the last one
 MOST_GRAM_COLUMNS = 1500
 EXACT_LIMITS = Limits(1e-8, 200)
@@ -130,21 +135,39 @@ class Descent:
 
         return burst
 
+    def _crew_burst(self, rows: MemoryRows) -> Burst:
+        X, outputs, loss = rows.X.cells(), self.problem.family.outputs, self.problem.family.loss
+        edges = np.array(rows.crew_edges(outputs), np.int64)
+        # Rows of whole cache lines, and a spare one, so that threads never write to the same.
+        sums = np.empty((len(edges) - 1, self.vectors[0].size // 8 * 8 + 16))
+        threads = min(thread_count(rows.n_jobs), len(sums)) if len(sums) > 1 else 1
+        works = np.empty((threads, compiled.pass_workspace(X, outputs) + 8))
+
+        def burst(costs: Floats) -> int:
+            board = np.zeros(codes.BOARD + 1, np.int64)
+            board[codes.OPEN] = len(sums)
+            steps = self.state, self.vectors, outputs, costs, len(costs), loss
+            shared = *steps, X, rows.y, rows.weights, self.shift, edges, board, sums
+            join = lambda work: compiled.descend_on_rows(*shared, work, None)  # noqa: E731
+            fold(join, works, lambda a, b: a, threads)
+            return int(board[codes.BOARD])
+
+        return burst
+
     def _burst(self) -> Burst:
         if self.moments:
             return self._gram_burst(self.moments.about(self.shift))
-        outputs, loss = self.problem.family.outputs, self.problem.family.loss
-        at_hand = self.rows.at_hand
-        if not (arguments := at_hand and at_hand.compiled_rows(self.shift, outputs)):
-            return self._python_burst
-        return lambda costs: compiled.descend_on_rows(
-            self.state, self.vectors, outputs, costs, len(costs), loss, *arguments
-        )
+        rows = self.rows.at_hand
+        if rows and rows.X.is_filled and self.problem.family.outputs < LEAST_BLAS_OUTPUTS:
+            return self._crew_burst(rows)
+        return self._python_burst
 
     def run(self, start: Coefficients, rate: float | None, report: Report | None = None) -> Floats:
         """Descend until the kernel stops. Returns the cost at the start and after each step."""
         self._prepare(start, rate)
-        burst, budget, history = self._burst(), 1, []
+        burst, history = self._burst(), []
+        work = self.rows.work() * self.problem.family.outputs + STEP_WORK
+        budget = 1 if report else max(int(BURST_WORK / work), 1)
         while self.status == codes.RUNNING:
             costs, began = np.empty(budget), time.perf_counter()
             history.append(costs[: burst(costs)])

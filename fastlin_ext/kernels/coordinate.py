@@ -13,7 +13,7 @@ from fastlin_ext.kernels.support import (
     newton_on_support,
 )
 from fastlin_ext.kernels.vectors import add_multiple
-from fastlin_ext.primitives import Doubles, Ints, Longs, entry, fabs, inline, kernel, sqrt
+from fastlin_ext.primitives import Doubles, Longs, entry, fabs, inline, kernel, sqrt
 
 MOST_ROUNDS = 300
 LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
@@ -32,46 +32,6 @@ def soft_threshold(
     aim = square * coef - slope
     shrunk = max(aim - l1, 0.0) + (0.0 if positive else min(aim + l1, 0.0))
     return shrunk / (square + l2) if square + l2 > 0.0 else 0.0
-
-
-@entry
-def sweep_columns(
-    starts: Longs,
-    rows: Ints,
-    values: Doubles,
-    size: int,
-    means: Doubles,
-    squares: Doubles,
-    errors: Doubles,
-    totals: Doubles,
-    coef: Doubles,
-    l1: Doubles,
-    l2: Doubles,
-    positive: bool,
-) -> float:
-    """One sweep of least squares on sparse columns, keeping `errors` in step. Returns the top gain.
-
-    Subtracting `means` would fill the columns, so it goes through `totals`: the weighted sum of
-    the errors, and that of the weights.
-    """
-    largest = 0.0
-    for j in range(size):
-        slope = -means[j] * totals[0]
-        for at in range(starts[j], starts[j + 1]):
-            slope += values[at] * errors[rows[at]]
-        value = (
-            soft_threshold(coef[j], slope, squares[j], l1[j], l2[j], positive)
-            if squares[j]
-            else 0.0
-        )
-        change = value - coef[j]
-        if change != 0.0:
-            coef[j] = value
-            totals[0] += change * means[j] * totals[1]
-            for at in range(starts[j], starts[j + 1]):
-                errors[rows[at]] += change * values[at]
-            largest = max(largest, (squares[j] + l2[j]) * change * change)
-    return largest
 
 
 @entry

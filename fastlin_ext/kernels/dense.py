@@ -16,6 +16,7 @@ from fastlin_ext.primitives import (
     WIDTH,
     Bytes,
     Doubles,
+    Floats,
     Matrix,
     address,
     entry,
@@ -23,11 +24,13 @@ from fastlin_ext.primitives import (
     kernel,
     load,
     splat,
+    store,
     total,
 )
 
 # How a block is read: in place along its rows, in place along its columns, or from a tile.
 ALONG_ROWS, ALONG_COLUMNS, FROM_TILE = range(3)
+SCORE_BLOCK = 56  # rows. Lines of a power of two would fight over the same places in the cache
 
 
 @inline
@@ -241,6 +244,60 @@ def loss_pass(
         for j in range(columns):
             at = j + overlap if j >= columns & -WIDTH else j
             gradient[k * (columns + 1) + j] = sums[k * width + at]
+    return value
+
+
+@kernel
+def read_line(source: Floats, line: Doubles, count: int) -> None:
+    for i in range(0, count & -WIDTH, WIDTH):
+        store(line, i, load(source, i))
+    for i in range(count & -WIDTH, padded(count)):
+        line[i] = source[i] if i < count else 0.0
+
+
+@kernel
+def write_line(line: Doubles, target: Floats, count: int) -> None:
+    for i in range(0, count & -WIDTH, WIDTH):
+        store(target, i, load(line, i))
+    for i in range(count & -WIDTH, count):
+        target[i] = line[i]
+
+
+@entry
+def loss_of_scores(
+    loss: int, scores: Matrix, y: Matrix, weights: Matrix, shift: Doubles, work: Doubles
+) -> float:
+    """For scores that BLAS has made, with a row for each output. They become the derivatives.
+
+    `work` has room for 2 * outputs + 4 lines of 72.
+    """
+    outputs, value = scores.rows, 0.0
+    lines = aligned(work)
+    targets = lines + outputs * SCORE_BLOCK
+    row_weights = targets + outputs * SCORE_BLOCK
+    bias = row_weights + SCORE_BLOCK
+    fill(targets, (outputs + 1) * SCORE_BLOCK + outputs, 0.0)
+    for start in range(0, scores.columns, SCORE_BLOCK):
+        count = min(SCORE_BLOCK, scores.columns - start)
+        for k in range(outputs):
+            at, line = k * scores.row_step + start, lines + k * SCORE_BLOCK
+            if scores.itemsize == 8:
+                read_line(scores.doubles + at, line, count)
+            else:
+                read_line(scores.singles + at, line, count)
+        pack_weights(weights, start, count, row_weights)
+        value += not_finite(lines, SCORE_BLOCK, outputs, count)
+        if y.rows:
+            pack(y, start, count, shift, targets, SCORE_BLOCK)
+        value += block_loss(
+            loss, lines, SCORE_BLOCK, bias, outputs, targets, row_weights, count, weights.rows > 0
+        )
+        for k in range(outputs):
+            at, line = k * scores.row_step + start, lines + k * SCORE_BLOCK
+            if scores.itemsize == 8:
+                write_line(line, scores.doubles + at, count)
+            else:
+                write_line(line, scores.singles + at, count)
     return value
 
 

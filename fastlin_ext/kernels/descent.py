@@ -10,6 +10,7 @@ about two evaluations, and is exact for the squared loss.
 
 from fastlin_ext.codes import (
     AUTOMATIC,
+    BOARD,
     CONVERGED,
     COST,
     COST_UNIT,
@@ -43,9 +44,10 @@ from fastlin_ext.codes import (
     TRIES,
     YARDSTICK,
 )
+from fastlin_ext.kernels.crew import ended_pass, next_block, open_pass
 from fastlin_ext.kernels.dense import loss_pass
-from fastlin_ext.kernels.vectors import dot
-from fastlin_ext.primitives import Doubles, Matrix, entry, fabs, kernel, sqrt
+from fastlin_ext.kernels.vectors import add_multiple, dot
+from fastlin_ext.primitives import Doubles, Longs, Matrix, entry, fabs, kernel, some_rows, sqrt
 
 MOST_TRIES = 60
 GRADIENT_NOISE = 1e-15
@@ -188,18 +190,36 @@ def descend_on_rows(
     y: Matrix,
     weights: Matrix,
     shift: Doubles,
+    edges: Longs,
+    board: Longs,
+    sums: Matrix,
     work: Doubles,
     others: Doubles,
-) -> int:
-    """Up to `budget` evaluations, each a pass over X. Returns how many costs were recorded."""
-    size, recorded = outputs * (X.columns + 1), 0
+) -> None:
+    """Up to `budget` passes, as one of a crew. The entry after the board counts the costs.
+
+    `sums` has a row for each block, for its gradient and then its loss.
+    """
+    size, blocks = outputs * (X.columns + 1), sums.rows
     raw, gradient = vectors + RAW_TRIAL * size, vectors + RAW_GRADIENT * size
-    for _ in range(budget):
-        value = loss_pass(loss, X, y, weights, shift, raw, outputs, gradient, work, others)
-        recorded += advance(state, vectors, X.columns, outputs, value, history + recorded)
-        if state[STATUS] != RUNNING:
-            break
-    return recorded
+    block = next_block(board, blocks)
+    while block >= 0:
+        start, count = edges[block], edges[block + 1] - edges[block]
+        own, targets = sums.doubles + block * sums.row_step, some_rows(y, start, count)
+        part, row_weights = some_rows(X, start, count), some_rows(weights, start, count)
+        own[size] = loss_pass(
+            loss, part, targets, row_weights, shift, raw, outputs, own, work, others
+        )
+        passes = ended_pass(board, blocks)
+        if passes:
+            for k in range(1, blocks):
+                add_multiple(sums.doubles, 1.0, sums.doubles + k * sums.row_step, size + 1)
+            for j in range(size):
+                gradient[j] = sums.doubles[j]
+            costs = history + board[BOARD]
+            board[BOARD] += advance(state, vectors, X.columns, outputs, sums.doubles[size], costs)
+            open_pass(board, blocks, state[STATUS] == RUNNING and passes < budget)
+        block = next_block(board, blocks)
 
 
 @entry

@@ -4,6 +4,7 @@ They are the only code that exists twice: Cython's are in primitives.pxi and lan
 """
 
 import operator
+import os
 from collections.abc import Callable
 from math import fabs as fabs
 from math import isfinite as isfinite
@@ -14,7 +15,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from .jit import ADDRESS, INDEX, LANES, VECTOR, PointerType
+from .jit import ADDRESS, INDEX, LANES, MATRIX, VECTOR, PointerType
 from .jit import WIDTH as WIDTH
 from .jit import entry as entry
 from .jit import inline as inline
@@ -160,6 +161,15 @@ def _prefetch(b: Any, values: Any, at: Any) -> None:
     _call(b, "llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(2), _INT(1))
 
 
+def _some_rows(b: Any, X: Any, start: Any, count: Any) -> Any:
+    """Its fields are three pointers, the item size, the rows, the columns and the two steps."""
+    size, rows, step = (b.extract_value(X, field) for field in (3, 4, 6))
+    first = b.gep(b.extract_value(X, 2), [b.mul(start, b.mul(step, size))])
+    for field in range(3):
+        X = b.insert_value(X, b.bitcast(first, X.type.elements[field]), field)
+    return b.insert_value(X, b.select(cgutils.is_null(b, rows), rows, count), 4)
+
+
 def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
     on_lanes = _operation(LANES, lambda b, x, y: getattr(b, instruction)(x, y))
     for symbol in symbols:
@@ -213,3 +223,17 @@ prefetch: Callable[[Bytes, int], None] = _operation(types.none, _prefetch)
 """Start to fetch values[at] into the cache. Any address is safe."""
 address: Callable[[Doubles], int] = _operation(types.int64, lambda b, p: b.ptrtoint(p, INDEX))
 """Where a pointer points: zero for None."""
+some_rows: Callable[[Matrix, int, int], Matrix] = _operation(MATRIX, _some_rows)
+"""X[start : start + count], or None for None."""
+atomic_add: Callable[[Longs, int, int], int] = _operation(
+    types.int64, lambda b, values, at, x: b.atomic_rmw("add", b.gep(values, [at]), x, "acq_rel")
+)
+"""values[at] += x in one step, and what it was. It publishes what this thread wrote before."""
+atomic_read: Callable[[Longs, int], int] = _operation(
+    types.int64, lambda b, values, at: b.load_atomic(b.gep(values, [at]), "acquire", 8)
+)
+"""values[at], and with it all that was published there."""
+give_way: Callable[[], None] = types.ExternalFunction(
+    "SwitchToThread" if os.name == "nt" else "sched_yield", types.none()
+)
+"""Let another thread have this core."""

@@ -27,6 +27,15 @@ typedef unsigned long long Bits __attribute__((vector_size(8 * WIDTH)));
 #define bits_down(x) ((Lanes)((Bits)(x) >> 52 | (Bits)splat(0x1p52)))
 #define root(x) EACH(sqrt((x)[k]))
 #define prefetch(p, i) __builtin_prefetch((p) + (i), 0, 2)
+#define atomic_add(p, i, x) __atomic_fetch_add((int64_t *)(p) + (i), x, __ATOMIC_ACQ_REL)
+#define atomic_read(p, i) __atomic_load_n((int64_t *)(p) + (i), __ATOMIC_ACQUIRE)
+#ifdef _WIN32
+__declspec(dllimport) int __stdcall SwitchToThread(void);
+#define give_way() SwitchToThread()
+#else
+#include <sched.h>
+#define give_way() sched_yield()
+#endif
 
 #if WIDTH > 2 && defined(__x86_64__)
 #include <immintrin.h>

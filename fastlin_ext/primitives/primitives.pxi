@@ -53,6 +53,9 @@ cdef extern from "lanes.h" nogil:
     Lanes bits_down(Lanes x)
     double total(Lanes x)
     void prefetch(Bytes values, Py_ssize_t at)
+    Py_ssize_t atomic_add(Longs values, Py_ssize_t at, Py_ssize_t amount)
+    Py_ssize_t atomic_read(Longs values, Py_ssize_t at)
+    void give_way()
     int widest_lanes()
 
 
@@ -83,6 +86,13 @@ cdef inline void store(Floats values, Py_ssize_t at, Lanes x) noexcept nogil:
 
 cdef inline size_t address(Doubles values) noexcept nogil:
     return <size_t>values
+
+
+cdef inline Matrix some_rows(Matrix X, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    if X.rows:
+        X.bytes += start * X.row_step * X.itemsize
+        X.doubles, X.singles, X.rows = <Doubles>X.bytes, <Singles>X.bytes, count
+    return X
 
 
 cdef void* contiguous(object array, Py_ssize_t wanted) except? NULL:
