@@ -11,6 +11,10 @@ import pytest
 import fastlin_ext
 from fastlin_ext import backend
 
+# Narrower CPU levels differ only in their kernels, so they run only the tests of those.
+KERNEL_FOLDERS = {"data", "engine", "solvers"}
+LOGIC_TESTS = {"test_giants", "test_routes"}
+
 
 def engines():
     name, level = fastlin_ext.build.name, fastlin_ext.build.cpu_level
@@ -22,6 +26,9 @@ def engines():
 
 def pytest_generate_tests(metafunc):
     chosen = engines()[:1] if metafunc.definition.get_closest_marker("once") else engines()
+    path = metafunc.definition.path
+    if path.parent.name not in KERNEL_FOLDERS or path.stem in LOGIC_TESTS:
+        chosen = chosen[:1] + [engine for engine in chosen[1:] if engine[0] == "numba"]
     ids = [level if name == "cython" else name for name, level in chosen]
     metafunc.parametrize("engine", chosen, ids=ids, indirect=True)
 
