@@ -11,7 +11,7 @@ from fastlin.data.rows import Rows
 from fastlin.matrix.dense import TILE_ROWS
 from fastlin.selection.folds import Fold
 from fastlin.solvers.column_spectrum import ColumnSpectrum
-from fastlin.solvers.leave_one_out import Probes, by_columns, by_rows, goes_by_columns
+from fastlin.solvers.leave_one_out import Probes, by_columns, by_rows, goes_by_columns, rotated_fits
 from fastlin.solvers.path import Spectrum, solve_path
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.row_spectrum import RowSpectrum
@@ -77,9 +77,10 @@ class LeftOut:
             return _singly(self.mean_squares, strengths)
         spectrum, probes = self._spectrum(strengths), self.probes
         if isinstance(spectrum, ColumnSpectrum):
+            coef = rotated_fits(spectrum, strengths)
 
             def squares(tile: MemoryRows) -> Floats:
-                return _squares(tile, by_columns(spectrum, tile, probes(tile), strengths))
+                return _squares(tile, by_columns(spectrum, tile, probes(tile), strengths, coef))
 
             sums = self.rows.reduce(
                 lambda block: np.asarray(sum(map(squares, block.tiles(TILE_ROWS)))),
@@ -112,10 +113,13 @@ class LeftOut:
         if isinstance(spectrum, RowSpectrum):
             out[weighted] = by_rows(spectrum, self.probes(spectrum.rows), strengths)
         else:
+            coef = rotated_fits(spectrum, strengths)
 
             def task(block: MemoryRows) -> list[Floats]:
-                tiles = block.tiles(TILE_ROWS)
-                return [by_columns(spectrum, tile, self.probes(tile), strengths) for tile in tiles]
+                return [
+                    by_columns(spectrum, tile, self.probes(tile), strengths, coef)
+                    for tile in block.tiles(TILE_ROWS)
+                ]
 
             out[weighted] = np.concatenate(rows.reduce(task))[weighted]
         for row, k in np.argwhere(np.isnan(out).any(axis=1)).tolist():

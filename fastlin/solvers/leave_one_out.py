@@ -27,13 +27,21 @@ class Probes:
     factors: Floats
 
 
+def rotated_fits(spectrum: ColumnSpectrum, strengths: Floats) -> Floats:
+    """Coefficients along the spectrum's basis, with a column for each target and strength."""
+    shrink = spectrum.shrinkage(strengths)
+    coef = np.multiply(spectrum.cross.T[:, :, None], shrink[:, None], order="C")
+    return np.asarray(coef.reshape(len(shrink), len(spectrum.cross) * len(strengths)))
+
+
 def by_columns(
-    spectrum: ColumnSpectrum, block: MemoryRows, probes: Probes, strengths: Floats
+    spectrum: ColumnSpectrum, block: MemoryRows, probes: Probes, strengths: Floats, coef: Floats
 ) -> Floats:
-    """For any block of the rows, an array (rows, targets, strengths). NaN asks for a refit."""
+    """For any block of the rows, an array (rows, targets, strengths). NaN asks for a refit.
+
+    `coef` is from `rotated_fits`, which all blocks share.
+    """
     shrink, centre = spectrum.shrinkage(strengths), spectrum.centre
-    coef = spectrum.cross.T[:, :, None] * shrink[:, None]
-    coef = coef.reshape(len(shrink), block.targets * len(strengths))
     rotated = block.X.times(centre, spectrum.basis)
     out = (rotated @ coef).reshape(block.count, block.targets, len(strengths))
     along = probes.directions @ spectrum.basis
