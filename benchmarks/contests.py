@@ -26,6 +26,10 @@ def optional(name):
 
 intelex, glum, skglm = optional("sklearnex.linear_model"), optional("glum"), optional("skglm")
 logging.getLogger("sklearnex").setLevel(logging.ERROR)
+try:
+    intelex_logistic = intelex and type(intelex.LogisticRegression())
+except TypeError:  # it lags behind scikit-learn's arguments
+    intelex_logistic = None
 
 
 @dataclass
@@ -90,6 +94,13 @@ def least_squares(X, alpha, weights=None, y=None):
     return Contest(X, once(getattr(fastlin, name), **penalty)[0], peers, score)
 
 
+def bare_least_squares(X):
+    """Beside LAPACK, which checks nothing, and is given its column of ones."""
+    y, with_ones = data.response(X), np.column_stack((X, np.ones(len(X))))
+    peers = {"lstsq": lambda: np.linalg.lstsq(with_ones, y)[0][:-1]}
+    return agreement(X, lambda: fastlin.LinearRegression().fit(X, y).coef_, peers)
+
+
 def log_loss(scores, y, weights=None):
     if scores.shape[1] == 1:
         scores = np.hstack((0 * scores, scores))
@@ -97,25 +108,26 @@ def log_loss(scores, y, weights=None):
     return losses.sum() if weights is None else losses @ weights
 
 
-def logistic(X, classes=2, weights=None, y=None):
+def logistic(X, classes=2, weights=None, y=None, C=1.0):
     y = data.classes(X, classes) if y is None else y
     once, tightening = fitting(X, y, weights)
+    tighter = partial(tightening, C=C)
     rows, columns = X.shape
     peers = {}
     if columns * classes < 1000:
-        peers["newton-cholesky"] = tightening(
+        peers["newton-cholesky"] = tighter(
             linear_model.LogisticRegression, solver="newton-cholesky"
         )
-    if intelex and isinstance(X, np.ndarray):
-        peers["intelex"] = tightening(intelex.LogisticRegression, max_iter=1000)
     for solver in "newton-cg", "lbfgs":
-        peers[solver] = tightening(linear_model.LogisticRegression, solver=solver, max_iter=1000)
+        peers[solver] = tighter(linear_model.LogisticRegression, solver=solver, max_iter=1000)
+    if intelex_logistic and isinstance(X, np.ndarray):
+        peers["intelex"] = tighter(intelex_logistic, max_iter=1000)
     if classes == 2 and not isinstance(X, np.ndarray):  # a large constant frees its intercept
-        peers["liblinear"] = tightening(
+        peers["liblinear"] = tighter(
             linear_model.LogisticRegression, solver="liblinear", intercept_scaling=10
         )
     if glum and classes == 2 and columns < 1000:
-        alpha = 1 / float(rows if weights is None else weights.sum())
+        alpha = 1 / C / float(rows if weights is None else weights.sum())
         peers["glum"] = tightening(
             glum.GeneralizedLinearRegressor,
             "gradient_tol",
@@ -126,9 +138,9 @@ def logistic(X, classes=2, weights=None, y=None):
 
     def score(model):
         scores, coef = linear_scores(model, X)
-        return log_loss(scores, y, weights) + np.sum(coef**2) / 2
+        return log_loss(scores, y, weights) + np.sum(coef**2) / (2 * C)
 
-    return Contest(X, once(fastlin.LogisticRegression)[0], peers, score)
+    return Contest(X, once(fastlin.LogisticRegression, C=C)[0], peers, score)
 
 
 def predictions(X, rows=None, classes=2):
@@ -138,7 +150,7 @@ def predictions(X, rows=None, classes=2):
     name, call = ("LogisticRegression", "predict_proba") if classes else ("Ridge", "predict")
     ours, peers = getattr(fastlin, name)().fit(known, y), {}
     for peer, module in {"scikit-learn": linear_model, "intelex": intelex}.items():
-        if module:
+        if module and (module is linear_model or intelex_logistic or not classes):
             model = getattr(module, name)().fit(known, y)
             if classes:  # a default fit stops short of the optimum
                 model.coef_, model.intercept_ = ours.coef_, ours.intercept_

@@ -5,6 +5,8 @@ import functools
 import numpy as np
 import scipy.sparse
 from scipy.special import softmax
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import OneHotEncoder
 
 
 def features(rows, columns, dtype=np.float64, order="C", raw=False, seed=0):
@@ -60,3 +62,33 @@ def classes(X, count=2, offset=0.0, seed=3):
 
 
 shared_features = functools.cache(features)
+
+
+def tf_idf(rows, words, length):
+    return TfidfTransformer().fit_transform(documents(rows, words, length))
+
+
+def topics(X, count, share, seed=5):
+    """Labels that a `share` of the words bear on, far more firmly than in `classes`."""
+    rng = np.random.default_rng(seed)
+    shape = X.shape[1], count
+    planted = X @ (rng.standard_normal(shape) * (rng.random(shape) < share))
+    planted = 3.5 * (planted - planted.mean(axis=0)) / planted.std()
+    return (planted + rng.gumbel(size=planted.shape)).argmax(axis=1)
+
+
+def embeddings(rows, columns, count, seed=0):
+    """Rows of unit length with a decaying spectrum, around a centre for each class; and labels."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(count, size=rows)
+    X = 0.55 * rng.standard_normal((count, columns))[y] + rng.normal(0.5, 1, (rows, columns))
+    rotation = np.linalg.qr(rng.standard_normal((columns, columns)))[0]
+    X = X * np.arange(1, columns + 1) ** -0.6 @ rotation
+    return (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(np.float32), y
+
+
+def ratings(rows, *levels, seed=0):
+    """One-hot columns for items and users, a few of whom are far the busiest."""
+    rng = np.random.default_rng(seed)
+    codes = [(count * rng.random(rows) ** 2).astype(int) for count in levels]
+    return OneHotEncoder().fit_transform(np.column_stack(codes))

@@ -3,11 +3,12 @@
 from functools import partial
 
 import numpy as np
+import sklearn
 from scipy.special import expit
 from sklearn import linear_model, metrics, model_selection
 
 import fastlin
-from benchmarks import data
+from benchmarks import data, specialists
 from benchmarks.contests import (
     Contest,
     agreement,
@@ -18,6 +19,8 @@ from benchmarks.contests import (
     log_loss,
     skglm,
 )
+
+HAS_NEWTON_CD = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
 def sparse_response(X):
@@ -42,7 +45,8 @@ def lasso(X, share, ratio=1.0):
     alpha = share * float(strongest_alpha(X, y)) / ratio
     name = "Lasso" if ratio == 1 else "ElasticNet"
     penalty = {"alpha": alpha} | ({} if ratio == 1 else {"l1_ratio": ratio})
-    theirs, peers = getattr(linear_model, name), {}
+    theirs = getattr(linear_model, name)
+    peers = specialists.single_fits(X, y, alpha, False) if ratio == 1 else {}
     if X.shape[0] > X.shape[1] and isinstance(X, np.ndarray):
         peers["Gram"] = tightening(theirs, precompute=True, **penalty)
     if skglm:
@@ -53,28 +57,62 @@ def lasso(X, share, ratio=1.0):
     return Contest(X, ours, peers, partial(lasso_cost, X, y, alpha, ratio=ratio))
 
 
-def sparse_logistic(X, share):
-    """Logistic regression with an L1 penalty."""
-    y = data.classes(X[:, :: max(X.shape[1] // 50, 5)])
+def sparse_labels(X):
+    return data.classes(X[:, :: max(X.shape[1] // 50, 5)])
+
+
+def sparse_logistic(X, share=None, y=None, C=None):
+    """Logistic regression with an L1 penalty: C, or a `share` of the one that flattens all."""
+    y = sparse_labels(X) if y is None else y
     once, tightening = fitting(X, y)
-    alpha = share * float(strongest_alpha(X, y))
+    alpha = 1 / (C * len(y)) if C else share * float(strongest_alpha(X, y))
     penalty = {"C": 1 / (alpha * len(y)), "l1_ratio": 1.0}
-    peers = {}
-    if skglm:
-        peers["skglm"] = tightening(skglm.SparseLogisticRegression, alpha=alpha)
-        peers["skglm"][0]()  # compiles
-    if glum and X.shape[1] < 1000:
-        settings = {"family": "binomial", "alpha": alpha, "l1_ratio": 1}
-        peers["glum"] = tightening(glum.GeneralizedLinearRegressor, "gradient_tol", **settings)
-    peers["liblinear"] = tightening(
-        linear_model.LogisticRegression, solver="liblinear", intercept_scaling=1e4, **penalty
-    )
+    theirs, peers = linear_model.LogisticRegression, specialists.single_fits(X, y, alpha, True)
+    if y.max() == 1:
+        if X.shape[1] < 1000 and HAS_NEWTON_CD:
+            peers["newton-cd-gram"] = tightening(theirs, solver="newton-cd-gram", **penalty)
+        if X.shape[1] < 1000 and glum:
+            settings = {"family": "binomial", "alpha": alpha, "l1_ratio": 1}
+            peers["glum"] = tightening(glum.GeneralizedLinearRegressor, "gradient_tol", **settings)
+        if skglm and isinstance(X, np.ndarray):
+            peers["skglm"] = tightening(skglm.SparseLogisticRegression, alpha=alpha)
+            peers["skglm"][0]()  # compiles
+        peers["liblinear"] = tightening(
+            theirs, solver="liblinear", intercept_scaling=100, **penalty
+        )
 
     def score(model):
         scores, coef = linear_scores(model, X)
         return log_loss(scores, y) / len(y) + alpha * np.abs(coef).sum()
 
     return Contest(X, once(fastlin.LogisticRegression, **penalty)[0], peers, score)
+
+
+def tuned_l1(X, logistic, count):
+    """Five folds of one grid. Accurate means that the curve of test losses is right to 0.1%."""
+    y = sparse_labels(X) if logistic else sparse_response(X)
+    grid = strongest_alpha(X, y) * np.geomspace(1, 1e-3 if len(X) > X.shape[1] else 1e-2, count)
+    folds = list(model_selection.KFold(5).split(X))
+    peers = specialists.tuning(X, y, grid, folds, logistic)
+
+    def ours():
+        if not logistic:
+            return fastlin.LassoCV(alphas=grid, cv=folds).fit(X, y).mse_path_.mean(axis=1)
+        summed = grid * len(folds[0][0])  # this model's loss is a sum
+        model = fastlin.LogisticRegressionCV(alphas=summed, l1_ratios=[1.0], cv=folds).fit(X, y)
+        return -model.scores_.mean(axis=0).ravel()
+
+    expected = next(iter(peers.values()))[-3]() if peers else ours()
+    return Contest(X, ours, peers, lambda curve: 1 + 1e-3 * np.abs(curve / expected - 1).max())
+
+
+def ridge_cv_by_target(X, targets):
+    noise = np.random.default_rng(0).standard_normal((len(X), targets))
+    once = fitting(X, data.scores(X, targets) + noise * np.geomspace(0.3, 10, targets))[0]
+    settings = {"alphas": np.geomspace(1e-1, 1e5, 13), "alpha_per_target": True}
+    peers = {"scikit-learn": once(linear_model.RidgeCV, **settings)}
+    ours = once(fastlin.RidgeCV, **settings)[0]
+    return Contest(X, ours, peers, lambda model: -model.best_score_.sum())
 
 
 def lasso_cv(X):

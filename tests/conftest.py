@@ -1,4 +1,4 @@
-"""Every test runs on each CPU level that this machine can run, and on Numba.
+"""Every test runs on this machine's widest CPU level and on Numba, and many on each level.
 
 FASTLIN_BACKEND and FASTLIN_CPU narrow that down. A test marked `once` runs on one engine.
 """

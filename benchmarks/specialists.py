@@ -1,0 +1,85 @@
+"""The specialists in L1 penalties, each behind one call that gives a path of fits."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import scipy.sparse
+
+from benchmarks.contests import optional
+
+adelie, celer, glmnet = optional("adelie"), optional("celer"), optional("glmnet")
+SQUARED_TOLERANCES = [10.0**-k for k in range(5, 15)]  # they bound a squared change
+CELER_TOLERANCES = [10.0**-k for k in range(1, 10)]
+
+
+def by_glmnet(X, y, alphas, tol, logistic):
+    model = glmnet.LogitNet if logistic else glmnet.ElasticNet
+    fit = model(lambda_path=np.array(alphas), standardize=False, n_splits=0, tol=tol).fit(X, y)
+    return np.moveaxis(fit.coef_path_, -1, 0), np.moveaxis(fit.intercept_path_, -1, 0)
+
+
+def by_adelie(X, y, alphas, tol, logistic):
+    family = adelie.glm.binomial if logistic else adelie.glm.gaussian
+    sparse = scipy.sparse.issparse(X)
+    X = adelie.matrix.sparse(X.tocsc()) if sparse else np.asfortranarray(X)
+    settings = {"early_exit": False, "progress_bar": False, "tol": tol, "irls_tol": tol}
+    fit = adelie.grpnet(X, family(y.astype(X.dtype)), lmda_path=np.array(alphas), **settings)
+    return fit.betas.toarray(), fit.intercepts
+
+
+def by_celer(X, y, alphas, tol, logistic):
+    means = X.mean(axis=0)
+    coef = celer.celer_path(X - means, y - y.mean(), "lasso", alphas=np.array(alphas), tol=tol)[1].T
+    return coef, y.mean() - coef @ means
+
+
+def paths(X, y, logistic):
+    """For each one that is installed and can do the job: its calls, from loose to tight."""
+    plain = X.dtype == np.float64 and not (logistic and y.max() > 1)
+    entrants = {
+        "glmnet": (glmnet, by_glmnet, SQUARED_TOLERANCES),
+        "adelie": (plain and adelie, by_adelie, SQUARED_TOLERANCES),
+        "celer": (not logistic and isinstance(X, np.ndarray) and celer, by_celer, CELER_TOLERANCES),
+    }
+    return {
+        name: [partial(path, tol=tol, logistic=logistic) for tol in tolerances]
+        for name, (able, path, tolerances) in entrants.items()
+        if able
+    }
+
+
+def single_fits(X, y, alpha, logistic):
+    # With many classes, glmnet does not converge from a cold start.
+    alphas = alpha * np.geomspace(20, 1, 8) if logistic and y.max() > 1 else [alpha]
+
+    def fit(path):
+        coef, intercept = path(X, y, alphas)
+        return SimpleNamespace(coef_=coef[-1], intercept_=intercept[-1])
+
+    return {
+        name: [partial(fit, path) for path in calls]
+        for name, calls in paths(X, y, logistic).items()
+    }
+
+
+def tuning(X, y, alphas, folds, logistic):
+    """Calls that give the mean test loss for each alpha, after a last fit to all the rows."""
+
+    def curve(path):
+        losses = []
+        for train, test in folds:
+            coef, intercept = path(X[train], y[train], alphas)
+            scores = X[test] @ coef.reshape(len(coef), -1).T + intercept.ravel()
+            truth = y[test, None]
+            loss = np.logaddexp(0, scores) - truth * scores if logistic else (scores - truth) ** 2
+            # A path may stop early, once its fits no longer improve.
+            losses.append(np.pad(loss.mean(axis=0), (0, len(alphas) - len(coef)), "edge"))
+        mean = np.mean(losses, axis=0)
+        path(X, y, alphas[: max(mean.argmin() + 1, 2)])
+        return mean
+
+    return {
+        name: [partial(curve, path) for path in calls]
+        for name, calls in paths(X, y, logistic).items()
+    }
