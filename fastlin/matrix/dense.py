@@ -15,7 +15,8 @@ from fastlin_ext.threads import fold
 MOST_KERNEL_COLUMNS = 600
 MOST_FLOAT32_KERNEL_COLUMNS = 200
 LEAST_BLAS_OUTPUTS = 8  # the kernels read a block once for each output
-LEAST_BLAS_COLUMNS = 24  # with fewer, the loss itself takes most of the time
+LEAST_BLAS_COLUMNS, LEAST_BLAS_COEFFICIENTS = 24, 1500  # or the loss itself takes most of the time
+LEAST_PREDICTING_COEFFICIENTS = 30_000  # one product a row is slower to repay BLAS's copies
 TILE_ROWS, TILE_VALUES = 1024, 100_000
 ROW_WORK = 6  # what a row costs besides its values
 
@@ -47,7 +48,8 @@ class Dense(Matrix):
         return Dense(self.values, rough=True)
 
     def _suits_blas(self, outputs: int, squared: bool = False) -> bool:
-        return outputs >= LEAST_BLAS_OUTPUTS and (squared or self.columns >= LEAST_BLAS_COLUMNS)
+        wide = self.columns >= max(LEAST_BLAS_COLUMNS, LEAST_BLAS_COEFFICIENTS / outputs)
+        return outputs >= LEAST_BLAS_OUTPUTS and (squared or wide)
 
     def cells(self) -> Array:
         return self.values
@@ -218,7 +220,8 @@ class Dense(Matrix):
         others: Floats | None = None,
     ) -> float:
         X, outputs = self.values, len(intercept)
-        if self._suits_blas(outputs) and self.rows >= 8:
+        many = outputs >= 8 * LEAST_BLAS_OUTPUTS and coef.size >= LEAST_PREDICTING_COEFFICIENTS
+        if many and self._suits_blas(outputs) and self.rows >= 8:
             scores = self.times(np.zeros(self.columns) if shift is None else shift, coef.T)
             X, others, shift = X[:, :0], scores if others is None else scores + others, None
         work = np.empty(compiled.pass_workspace(X, outputs))

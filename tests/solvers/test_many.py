@@ -89,7 +89,7 @@ def test_a_repeated_word_shares_its_coefficient_equally(classes):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_many_classes_are_optimal(dtype, intercept):
-    X, y = embeddings(2000, 70, 40, dtype)
+    X, y = embeddings(2000, 50, 70, dtype)
     weights = np.random.default_rng(2).uniform(0.5, 2, len(y))
     model = fastlin.LogisticRegression(fit_intercept=intercept).fit(X, y, weights)
     X = X.astype(float)
@@ -98,6 +98,19 @@ def test_many_classes_are_optimal(dtype, intercept):
     assert not intercept or np.abs(level).max() < 1e-3
     expected = softmax(X @ model.coef_.T + model.intercept_, axis=1)
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_hundreds_of_classes_predict_their_softmax(order):
+    X, y = embeddings(1200, 320, 100, "f4")
+    model = fastlin.LogisticRegression(C=0.01).fit(X, y)
+    expected = softmax(X.astype(float) @ model.coef_.T + model.intercept_, axis=1)
+    X = np.array(X, order=order)
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-10)
+    np.testing.assert_array_equal(model.predict(X), expected.argmax(axis=1))
+    X[700, 3] = np.nan
+    with pytest.raises(ValueError, match="700"):
+        model.predict(X)
 
 
 ROUTES = {
