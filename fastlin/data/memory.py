@@ -130,15 +130,18 @@ class MemoryRows(Rows):
         most = min(
             max(min(work / (40 * size + 1), self.count / self.X.least_rows()), 2), self.count // 8
         )
-        count = 2 ** int(math.log2(min(units, 2 * math.sqrt(units), most)))
-        edges = [(self.count * k // count) & -8 for k in range(count)]
-        return [slice(start, stop) for start, stop in pairwise([*edges, self.count])]
+        edges = self._edges(min(units, 2 * math.sqrt(units), most))
+        return [slice(start, stop) for start, stop in pairwise(edges)]
 
     def crew_edges(self, outputs: int) -> list[int]:
         """Where blocks start for a compiled loop, whose threads can afford far smaller ones."""
         units = self.work() * outputs / CREW_WORK
-        count = int(min(units, 4 * math.sqrt(units), self.count / max(self.X.least_rows(), 64)))
-        count = 2 ** int(math.log2(max(count, 1)))
+        most = self.count / max(self.X.least_rows(), 64)
+        return self._edges(min(units, 4 * math.sqrt(units), most))
+
+    def _edges(self, most: float) -> list[int]:
+        """Of a power of two of blocks, which start at multiples of eight rows."""
+        count = 2 ** int(math.log2(max(most, 1)))
         return [*((self.count * k // count) & -8 for k in range(count)), self.count]
 
     def over_blocks(

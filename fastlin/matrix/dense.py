@@ -18,6 +18,7 @@ LEAST_BLAS_OUTPUTS = 8  # the kernels read a block once for each output
 LEAST_BLAS_COLUMNS, LEAST_BLAS_COEFFICIENTS = 24, 1500  # or the loss itself takes most of the time
 LEAST_PREDICTING_COEFFICIENTS = 30_000  # one product a row is slower to repay BLAS's copies
 TILE_ROWS, TILE_VALUES = 1024, 100_000
+SCORE_LINE = 72  # numbers in each line of the room that `loss_of_scores` asks for
 ROW_WORK = 6  # what a row costs besides its values
 
 
@@ -195,14 +196,14 @@ class Dense(Matrix):
         dtype = np.float32 if self.rough else np.float64
         value, sums, outputs = 0.0, np.zeros(parameters.shape), len(parameters)
         parameters, y_shift = parameters.astype(dtype, copy=False), shift[self.columns :]
-        step = min(max(TILE_VALUES // self.columns, min(self.rows // 8, 64), 8), TILE_ROWS)
-        step = min(max(step, 2 * outputs), TILE_ROWS)
+        least = max(min(self.rows // 8, 64), 8, 2 * outputs)
+        step = min(max(TILE_VALUES // self.columns, least), TILE_ROWS)
+        work = np.empty((2 * outputs + 4) * SCORE_LINE)
         for start in range(0, self.rows, step):
             rows = slice(start, start + step)
             tile = self.take(rows).shifted(None, None, shift[: self.columns], dtype)
             targets, own = (None if part is None else part[rows] for part in (y, weights))
             errors = parameters @ tile.T
-            work = np.empty(2 * (outputs + 2) * 72)
             value += compiled.loss_of_scores(loss, errors, targets, own, y_shift, work)
             if gradient is not None:
                 sums += errors @ tile

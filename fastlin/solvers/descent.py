@@ -158,7 +158,8 @@ class Descent:
         if self.moments:
             return self._gram_burst(self.moments.about(self.shift))
         rows = self.rows.at_hand
-        if rows and rows.X.is_filled and self.problem.family.outputs < LEAST_BLAS_OUTPUTS:
+        few = self.problem.family.outputs < LEAST_BLAS_OUTPUTS
+        if rows and rows.X.is_filled and few and not rows.has_offset:
             return self._crew_burst(rows)
         return self._python_burst
 
