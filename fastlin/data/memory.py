@@ -17,7 +17,7 @@ from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense, prediction_width
 from fastlin_ext import compiled
-from fastlin_ext.codes import SCORES, SQUARED, WEIGHT
+from fastlin_ext.codes import PROBABILITIES, SCORES, SQUARED, WEIGHT
 from fastlin_ext.limits import thread_count
 from fastlin_ext.threads import fold
 
@@ -28,6 +28,7 @@ Measured = TypeVar("Measured", bound=Spread)
 BLOCK_WORK = 200_000
 CREW_WORK = 12_000  # a few microseconds, beside which handing out a block is cheap
 STAND_IN_ROWS = 16_000  # which give a normal column's deviation to about half a percent
+LEAST_ROUGH_SCORE = -40.0  # below the highest. Subnormal numbers are slow to multiply
 LEAST_SAVING = 6  # a denser sample costs as much to draw as the pass that it saves
 
 
@@ -274,6 +275,24 @@ class MemoryRows(Rows):
         coef = np.ascontiguousarray(parameters[:, :-1])
         intercept = parameters[:, -1].copy()
         return self._predictions(kind, shift, coef, intercept)[0]
+
+    def probabilities(self, shift: Floats, parameters: Floats) -> Array:
+        """Of many classes; in float32, if X takes its products so."""
+        classes = len(parameters)
+        if not self.X.is_rough(classes):
+            return self.scores(shift, parameters, PROBABILITIES)
+        out = np.empty((self.count, classes), np.float32)
+        coef, intercept = parameters[:, :-1].T.astype(np.float32), parameters[:, -1]
+
+        def task(rows: slice) -> None:
+            scores = self.X.take(rows).times(shift, coef)
+            scores += intercept.astype(np.float32)
+            scores -= scores.max(axis=1, keepdims=True)
+            shares = np.exp(np.maximum(scores, LEAST_ROUGH_SCORE, out=scores), out=scores)
+            np.divide(shares, shares.sum(axis=1, keepdims=True), out=out[rows])
+
+        self.over_blocks(task, lambda a, b: a, self.X.loss_effort(classes))
+        return out
 
     def predict(self, kind: int, coef: Floats, intercept: Floats) -> Floats:
         out, check = self._predictions(kind, None, coef, intercept)

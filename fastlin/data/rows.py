@@ -262,7 +262,7 @@ class Rows(ABC):
             both[-1] = block.own_loss(loss, shift, parameters, both[:-1].reshape(parameters.shape))
             return both
 
-        both = self.reduce(task, effort=len(parameters), size=parameters.size)
+        both = self.reduce(task, effort=self.X.loss_effort(len(parameters)), size=parameters.size)
         return float(both[-1]), both[:-1].reshape(parameters.shape)
 
     def precise_loss_gradient(

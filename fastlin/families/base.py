@@ -60,15 +60,14 @@ class Family(ABC):
         """The working weights, apart from the rows' own."""
         yield 0, 0, block.scores(shift, parameters, self.curvature_kind)[:, 0]
 
-    def working_rows(
-        self, block: MemoryRows, shift: Floats, parameters: Floats, output: int | None = None
-    ) -> MemoryRows:
-        """X, weighted by the curvature of one output, or of a typical one."""
+    def product_rows(self, block: MemoryRows, shift: Floats, parameters: Floats) -> MemoryRows:
+        """X, with what a product with the Hessian needs to know of each row."""
         weights = next(self.curvature(block, shift, parameters))[2]
         return block.alone() if weights is None else block.alone().weighted_by(weights)
 
-    def product_rows(self, block: MemoryRows, shift: Floats, parameters: Floats) -> MemoryRows:
-        return self.working_rows(block, shift, parameters)
+    def working_rows(self, product_rows: MemoryRows, output: int | None = None) -> MemoryRows:
+        """X, weighted by the curvature of one output, or of a typical one."""
+        return product_rows
 
     def margins(self, y: Array, scores: Floats) -> Floats:
         """Numbers that must not fall if a row's loss is not to rise for ever; NaN is none.

@@ -10,7 +10,6 @@ from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family, Pairs
-from fastlin.linalg.tolerances import EPS
 from fastlin_ext import codes
 
 
@@ -103,18 +102,19 @@ class Multinomial(Categorical):
         for a, b in combinations(range(self.outputs), 2):
             yield a, b, probabilities[:, a] * probabilities[:, b]
 
-    def working_rows(
-        self, block: MemoryRows, shift: Floats, parameters: Floats, output: int | None = None
-    ) -> MemoryRows:
-        probabilities = block.scores(shift, parameters, codes.PROBABILITIES)
-        if output is not None:
-            others = probabilities @ (np.arange(self.outputs) != output)
-            return block.alone().weighted_by(probabilities[:, output] * others)
-        mean = (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / (self.outputs - 1)
-        return block.alone().weighted_by(np.maximum(mean, EPS))  # which is all that it can resolve
 
     def product_rows(self, block: MemoryRows, shift: Floats, parameters: Floats) -> MemoryRows:
-        return block.alone().with_targets(block.scores(shift, parameters, codes.PROBABILITIES))
+        return block.alone().with_targets(block.probabilities(shift, parameters))
+
+    def working_rows(self, product_rows: MemoryRows, output: int | None = None) -> MemoryRows:
+        probabilities = product_rows.labelled
+        rows = product_rows.with_features(product_rows.X.roughly(False)).alone()
+        if output is not None:
+            others = probabilities @ (np.arange(self.outputs) != output)
+            return rows.weighted_by(probabilities[:, output] * others)
+        mean = (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / (self.outputs - 1)
+        least = np.finfo(mean.dtype).eps
+        return rows.weighted_by(np.maximum(mean, least))  # which is all that it can resolve
 
     def margins(self, y: Array, scores: Floats) -> Floats:
         own = as_indices(y)

@@ -25,6 +25,14 @@ class Matrix(ABC):
     def gram_effort(self) -> float:
         """What a Gram matrix costs, in loss passes."""
 
+    def loss_effort(self, outputs: int) -> float:
+        """What a pass with this many outputs costs, in passes with one."""
+        return outputs
+
+    def is_rough(self, outputs: int) -> bool:
+        """Whether products with this many outputs are taken in float32."""
+        return False
+
     def least_rows(self) -> int:
         """Blocks of fewer rows are slow to read."""
         return 1
@@ -70,8 +78,8 @@ class Matrix(ABC):
     def cells(self) -> Array:
         """Every value, zeros too. A copy, unless `is_filled`."""
 
-    def roughly(self) -> "Matrix":
-        """The same, for products that need only the digits of float32."""
+    def roughly(self, rough: bool = True) -> "Matrix":
+        """The same, for products with many outputs that need only the digits of float32."""
         return self
 
     def panel(self, columns: slice) -> Array:

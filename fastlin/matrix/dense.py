@@ -1,6 +1,6 @@
 """A dense matrix, and the kernels that read a block of its rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from fastlin.arrays import Array, Floats
 from fastlin.matrix.base import Matrix
 from fastlin_ext import compiled
 from fastlin_ext.blas import mirrored, sum_of_grams
-from fastlin_ext.codes import HIGHEST, SCORES, SQUARED
+from fastlin_ext.codes import HIGHEST, SCORE_VARIANCE, SCORES, SQUARED
 from fastlin_ext.threads import fold
 
 # Past these widths BLAS multiplies faster than our kernel, in float64 and in float32.
@@ -45,8 +45,14 @@ class Dense(Matrix):
     def has_float32_gram(self) -> bool:
         return self.columns >= MOST_FLOAT32_KERNEL_COLUMNS
 
-    def roughly(self) -> "Dense":
-        return Dense(self.values, rough=True)
+    def roughly(self, rough: bool = True) -> "Dense":
+        return Dense(self.values, rough)
+
+    def is_rough(self, outputs: int) -> bool:
+        return self.rough and outputs >= LEAST_BLAS_OUTPUTS
+
+    def loss_effort(self, outputs: int) -> float:
+        return 4 + outputs / 12 + outputs / self.columns * 8 if self._suits_blas(outputs) else outputs
 
     def _suits_blas(self, outputs: int, squared: bool = False) -> bool:
         wide = self.columns >= max(LEAST_BLAS_COLUMNS, LEAST_BLAS_COEFFICIENTS / outputs)
@@ -108,12 +114,19 @@ class Dense(Matrix):
             compiled.copy_scaled(y, shift[columns:], ones, factors, out[:, columns:-1])
         out[:, -1] = factors
 
-    def times(self, shift: Floats, matrix: Floats) -> Floats:
-        out = np.empty((self.rows, matrix.shape[1]))
-        for start in range(0, self.rows, TILE_ROWS):
-            rows = slice(start, start + TILE_ROWS)
-            np.matmul(self.values[rows] - shift[: self.columns], matrix, out=out[rows])
+    def times(self, shift: Floats, matrix: Floats) -> Array:
+        dtype = np.float32 if self.is_rough(matrix.shape[1]) else np.float64
+        out: Array = np.empty((self.rows, matrix.shape[1]), dtype)
+        matrix = matrix.astype(dtype, copy=False)
+        for rows, tile in self._tiles(shift, TILE_ROWS, dtype):
+            np.matmul(tile[:, :-1], matrix, out=out[rows])
         return out
+
+    def _tiles(self, shift: Floats, step: int, dtype: type) -> Iterator[tuple[slice, Array]]:
+        """[X - shift, 1], a few rows at a time."""
+        for start in range(0, self.rows, step):
+            rows = slice(start, start + step)
+            yield rows, self.take(rows).shifted(None, None, shift[: self.columns], dtype)
 
     def gram(
         self, y: Array | None, weights: Floats | None, shift: Floats, float32: bool = False
@@ -176,7 +189,7 @@ class Dense(Matrix):
         others: Floats | None = None,
     ) -> float:
         X, outputs = self.values, len(parameters)
-        if others is None and self._suits_blas(outputs, loss == SQUARED):
+        if others is None and self._suits_blas(outputs, loss in (SQUARED, SCORE_VARIANCE)):
             return self._loss_by_blas(loss, y, weights, shift, parameters, gradient)
         work = np.empty(compiled.pass_workspace(X, outputs))
         value: float = compiled.loss_pass(
@@ -196,15 +209,17 @@ class Dense(Matrix):
         dtype = np.float32 if self.rough else np.float64
         value, sums, outputs = 0.0, np.zeros(parameters.shape), len(parameters)
         parameters, y_shift = parameters.astype(dtype, copy=False), shift[self.columns :]
-        least = max(min(self.rows // 8, 64), 8, 2 * outputs)
-        step = min(max(TILE_VALUES // self.columns, least), TILE_ROWS)
+        least = max(min(self.rows // 8, 64), 8, min(4 * outputs, 512 if outputs < self.columns else 128))
+        step = min(max(TILE_VALUES // max(self.columns, outputs), least), TILE_ROWS)
         work = np.empty((2 * outputs + 4) * SCORE_LINE)
-        for start in range(0, self.rows, step):
-            rows = slice(start, start + step)
-            tile = self.take(rows).shifted(None, None, shift[: self.columns], dtype)
+        for rows, tile in self._tiles(shift, step, dtype):
             targets, own = (None if part is None else part[rows] for part in (y, weights))
-            errors = parameters @ tile.T
-            value += compiled.loss_of_scores(loss, errors, targets, own, y_shift, work)
+            if loss == SCORE_VARIANCE:
+                errors = (tile @ parameters.T).T
+                value += compiled.variance_of_rows(errors.T, targets, own)
+            else:
+                errors = parameters @ tile.T
+                value += compiled.loss_of_scores(loss, errors, targets, own, y_shift, work)
             if gradient is not None:
                 sums += errors @ tile
         if gradient is not None:

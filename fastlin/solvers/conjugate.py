@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from fastlin.arrays import Floats
+from fastlin.arrays import Floats, remembered
+from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.linalg.cg import Product, conjugate_gradients
 from fastlin.linalg.tolerances import (
@@ -15,8 +16,8 @@ from fastlin.linalg.tolerances import (
     NULL_SPACE_ACCURACY,
 )
 from fastlin.solvers.certificate import Certificate
+from fastlin.solvers.class_blocks import ClassBlocks, principal_axes
 from fastlin.solvers.inner import InnerSolver
-from fastlin.solvers.kronecker import Kronecker, is_affordable
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.preconditioner import Preconditioner
 from fastlin_ext import codes, compiled
@@ -42,7 +43,7 @@ class ConjugateGradients(InnerSolver):
     def __init__(self, objective: Objective, most_passes: int = MOST_PASSES) -> None:
         self.objective, self.most_passes = objective, most_passes
         self.precondition: Preconditioner | None = None
-        self.kronecker: Kronecker | None = None
+        self.blocks: ClassBlocks | None = None
         self.passes = self.least_steps = 0
         self.careful = False  # whether a loose solve may have missed a weak direction
         self.enough, self.residual = math.inf, math.inf  # squared lengths
@@ -55,30 +56,33 @@ class ConjugateGradients(InnerSolver):
     def adopt(self, objective: Objective) -> None:
         self.objective, self.precondition, self.least_steps = objective, None, 0
 
+    @remembered
+    def _axes(self) -> Floats | None:
+        return principal_axes(self.objective) if self.objective.family.outputs > 1 else None
+
     def _product_rows(self, point: Point) -> Rows:
         family, where = self.objective.family, (self.objective.shift, point.parameters)
-        return self.objective.rows.derived(lambda block: family.product_rows(block, *where))
+        rough = not self.careful and self._axes is not None
 
-    def _renew(self, point: Point, product_rows: Rows | None = None) -> None:
+        def at_point(block: MemoryRows) -> MemoryRows:
+            X = block.X.roughly() if rough else block.X
+            return family.product_rows(block.with_features(X), *where)
+
+        return self.objective.rows.derived(at_point)
+
+    def _renew(self, point: Point, product_rows: Rows) -> None:
         objective, family = self.objective, self.objective.family
-        where = objective.shift, point.parameters
 
-        def working(output: int | None) -> Rows:
-            return objective.rows.derived(lambda block: family.working_rows(block, *where, output))
+        def preconditioner(output: int | None) -> Preconditioner:
+            rows = product_rows.derived(lambda block: family.working_rows(block, output))
+            return Preconditioner(rows, objective)
 
-        self.precondition = Preconditioner(
-            product_rows if product_rows and family.outputs == 1 else working(None), objective
-        )
+        self.precondition = preconditioner(None)
         # Rows that dominate the curvature of some classes may have none for the others.
         apart = range(family.outputs) if family.outputs > 1 and self.careful else ()
-        self.by_class = [Preconditioner(working(output), objective) for output in apart]
-        self.kronecker = None
-        if (
-            family.outputs > 1
-            and not self.careful
-            and is_affordable(objective.rows, family.outputs)
-        ):
-            self.kronecker = Kronecker.of(product_rows or self._product_rows(point), objective)
+        self.by_class = list(map(preconditioner, apart))
+        axes = None if self.careful else self._axes
+        self.blocks = None if axes is None else ClassBlocks.of(product_rows, objective, axes)
         self.then, self.cost_then = point.parameters, point.cost
         self.rcond = min(one.rcond for one in (self.precondition, *self.by_class))
         if self.rcond < LEAST_RCOND and not objective.precise:
@@ -88,7 +92,7 @@ class ConjugateGradients(InnerSolver):
     def _preconditioned(self, gradient: Floats) -> Floats:
         assert self.precondition
         if not self.by_class:
-            return (self.kronecker or self.precondition)(gradient)
+            return (self.blocks or self.precondition)(gradient)
         return np.vstack([own(row[None]) for own, row in zip(self.by_class, gradient, strict=True)])
 
     @property
@@ -116,8 +120,6 @@ class ConjugateGradients(InnerSolver):
                 return max(min(self.enough, self._hidden), floor)
             return max(min(forcing**2 * first, self._hidden if exact else math.inf), floor)
 
-        if self.kronecker and not exact:
-            rows = rows.derived(lambda block: block.with_features(block.X.roughly()))
         times, most = _product(rows, family.product_loss, objective), self.most_passes
         limits = (most, 0) if exact else (MOST_INEXACT_PASSES, self.least_steps * (not floor))
         found = conjugate_gradients(times, self._preconditioned, point.gradient, goal, *limits)
@@ -151,7 +153,7 @@ class ConjugateGradients(InnerSolver):
         if objective.family.quadratic or self.careful:
             return None
         if not self.precondition or objective.has_moved(self.then, point.parameters):
-            self._renew(point)
+            self._renew(point, self._product_rows(point))
         assert self.precondition
         if self.precondition.any_faint:
             return None

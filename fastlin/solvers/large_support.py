@@ -68,7 +68,7 @@ class SparseColumns:
             pulls = chances * rows.row_weights
             curvatures = pulls * (1 - chances)
         else:
-            curvatures = family.working_rows(rows, shift, parameters).row_weights[None]
+            curvatures = family.product_rows(rows, shift, parameters).row_weights[None]
         # A row that is badly wrong has a slope and no curvature, and would ask for a vast step.
         curvatures = np.maximum(curvatures, DAMPING * forcing * np.abs(slopes))
         parts = [

@@ -19,8 +19,11 @@ from fastlin_ext.kernels.elementary import decay, log1p
 from fastlin_ext.primitives import (
     WIDTH,
     Doubles,
+    Floats,
     Lanes,
+    Matrix,
     absolute,
+    entry,
     fma,
     inline,
     kernel,
@@ -156,6 +159,42 @@ def score_variance(
             loss = fma(weighted, deviation, loss)
             store(scores, k * stride + i, weighted)
     return 0.5 * total(loss)
+
+
+@inline
+def row_variance(scores: Floats, shares: Floats, classes: int, weight: float) -> float:
+    """`score_variance` for one row whose classes lie together. Its `shares` may be rounded."""
+    whole, sums, masses = classes & -WIDTH, splat(0.0), splat(0.0)
+    for k in range(0, whole, WIDTH):
+        sums, masses = fma(load(shares, k), load(scores, k), sums), masses + load(shares, k)
+    mean, mass, rest, squares = total(sums), total(masses), 0.0, splat(0.0)
+    for k in range(whole, classes):
+        share: float = shares[k]
+        mean, mass = mean + share * scores[k], mass + share
+    mean /= mass
+    for k in range(0, whole, WIDTH):
+        deviations = load(scores, k) - mean
+        weighted = deviations * load(shares, k) * weight
+        squares = fma(weighted, deviations, squares)
+        store(scores, k, weighted)
+    for k in range(whole, classes):
+        deviation = scores[k] - mean
+        scores[k] = deviation * shares[k] * weight
+        rest += deviation * scores[k]
+    return 0.5 * (total(squares) + rest)
+
+
+@entry
+def variance_of_rows(scores: Matrix, y: Matrix, weights: Matrix) -> float:
+    """Of contiguous rows of scores and of probabilities, which have one type."""
+    value, classes = 0.0, scores.columns
+    for i in range(scores.rows):
+        weight, at = weights.doubles[i * weights.row_step] if weights.rows else 1.0, i * classes
+        if scores.itemsize == 8:
+            value += row_variance(scores.doubles + at, y.doubles + at, classes, weight)
+        else:
+            value += row_variance(scores.singles + at, y.singles + at, classes, weight)
+    return value
 
 
 @kernel

@@ -57,14 +57,18 @@ def relative_length(
     step: Doubles, parameters: Doubles, reach: Doubles, size: int, outputs: int
 ) -> float:
     """The most that a column's `step` moves a margin, beside what that column adds already."""
-    longest = 0.0
-    for k in range(outputs):
-        for other in range(k if outputs > 1 else 1):
-            rival = 1.0 if outputs > 1 else 0.0
-            for j in range(size):
-                present = parameters[k * size + j] - rival * parameters[other * size + j]
-                change = step[k * size + j] - rival * step[other * size + j]
-                change = fabs(change) - SUM_ROUNDING * fabs(parameters[k * size + j])
+    longest, rival = 0.0, 1.0 if outputs > 1 else 0.0
+    for j in range(size):
+        lowest = highest = rival * step[j]
+        for k in range(1, outputs):
+            lowest, highest = min(lowest, step[k * size + j]), max(highest, step[k * size + j])
+        for k in range(outputs):
+            own, value = step[k * size + j], parameters[k * size + j]
+            if max(highest - own, own - lowest) * reach[j] <= longest:
+                continue  # which spares nearly all of the pairs
+            for other in range(k if outputs > 1 else 1):
+                present = value - rival * parameters[other * size + j]
+                change = fabs(own - rival * step[other * size + j]) - SUM_ROUNDING * fabs(value)
                 longest = max(longest, change * reach[j] / max(fabs(present) * reach[j], 1.0))
     return longest
 
