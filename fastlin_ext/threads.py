@@ -49,7 +49,7 @@ def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
 
 
 class _Fold(Generic[Item, Result]):
-    """Threads claim items one by one; results are merged in the items' order."""
+    """Threads claim items one by one. Results are merged up a binary tree, in the items' order."""
 
     def __init__(
         self,
@@ -58,8 +58,7 @@ class _Fold(Generic[Item, Result]):
         merge: Callable[[Result, Result], Result],
     ) -> None:
         self.task, self.merge, self.unclaimed = task, merge, enumerate(items)
-        self.waiting: dict[int, Result] = {}
-        self.merged = 0
+        self.waiting: dict[tuple[int, int], Result] = {}  # by their first item, and their count
         self.claiming, self.merging = threading.Lock(), threading.Lock()
         self.errors: list[BaseException] = []
 
@@ -75,13 +74,20 @@ class _Fold(Generic[Item, Result]):
             except BaseException as error:  # Ctrl-C too: the others stop at their next item
                 self.errors.append(error)
 
-    def collect(self, index: int, result: Result) -> None:
-        with self.merging:
-            self.waiting[index] = result
-            while self.merged in self.waiting:
-                result = self.waiting.pop(self.merged)
-                self.result: Result = self.merge(self.result, result) if self.merged else result
-                self.merged += 1
+    def collect(self, first: int, result: Result) -> None:
+        """Whoever finishes the second of two siblings merges them."""
+        count = 1
+        while True:
+            with self.merging:
+                if (first ^ count, count) not in self.waiting:
+                    self.waiting[first, count] = result
+                    return
+                sibling = self.waiting.pop((first ^ count, count))
+            result = self.merge(sibling, result) if first & count else self.merge(result, sibling)
+            first, count = first & ~count, 2 * count
+
+    def result(self) -> Result:
+        return functools.reduce(self.merge, map(self.waiting.pop, sorted(self.waiting)))
 
 
 class _Invitation:
@@ -126,19 +132,21 @@ def fold(
     merge: Callable[[Result, Result], Result],
     threads: int,
 ) -> Result:
-    """`reduce(merge, map(task, items))`, to the bit, on any number of threads. Folds may nest."""
+    """The merged results of all the items, the same to the bit on any threads. Folds may nest."""
     if _job.given_up:
         raise KeyboardInterrupt
     helpers = min(threads, len(items) if isinstance(items, Sized) else threads) - 1
+    job = _Fold(task, items, merge)
     if helpers < 1:
-        return functools.reduce(merge, map(task, items))
+        for index, item in job.unclaimed:
+            job.collect(index, task(item))
+        return job.result()
     with _shared.lock:
         while _shared.workers < helpers:
             threading.Thread(
                 target=_serve, args=(_shared.jobs,), name="fastlin", daemon=True
             ).start()
             _shared.workers += 1
-    job = _Fold(task, items, merge)
     given_up = [] if _job.given_up is None else _job.given_up
     invitations = [_Invitation(job.work, given_up) for _ in range(helpers)]
     try:
@@ -153,7 +161,13 @@ def fold(
     except KeyboardInterrupt:
         _abandon(invitations)
         raise
-    return job.result
+    return job.result()
+
+
+def each(task: Callable[[Item], object], items: Iterable[Item], threads: int) -> None:
+    """For tasks that write their results in place. There may be none."""
+    if not isinstance(items, Sized) or len(items):
+        fold(task, items, lambda first, second: None, threads)
 
 
 def interruptible(task: Callable[[], Result]) -> Result:
@@ -172,4 +186,4 @@ def interruptible(task: Callable[[], Result]) -> Result:
         raise
     if job.errors:
         raise job.errors[0]
-    return job.result
+    return job.result()

@@ -4,6 +4,7 @@ of threads never changes a bit of it."""
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -56,6 +57,10 @@ class MemoryRows(Rows):
     @property
     def at_hand(self) -> "MemoryRows":
         return self
+
+    @property
+    def threads(self) -> int:
+        return thread_count(self.n_jobs) if self.work() >= 2 * BLOCK_WORK else 1
 
     @property
     def row_weights(self) -> Floats:
@@ -230,18 +235,28 @@ class MemoryRows(Rows):
         """A copy, as kernels overwrite what is added to the scores."""
         return None if self.offset is None else self.offset[:, None].copy()
 
-    def own_loss(
-        self, loss: int, shift: Floats, parameters: Floats, gradient: Floats | None
-    ) -> float:
+    def own_loss(self, loss: int, arranged: Any, with_gradient: bool) -> Floats:
         """On this thread."""
-        return self.X.loss(loss, self.y, self.weights, shift, parameters, gradient, self._offsets())
+        return self.X.loss(loss, self.y, self.weights, arranged, with_gradient, self._offsets())
+
+    def loss_gradient(self, loss: int, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
+        if not self.X.goes_by_columns(len(parameters)):
+            return super().loss_gradient(loss, shift, parameters)
+        loss_at = partial(self.loss_at, loss, shift[self.columns :])
+        return self.X.wide_pass(shift, parameters, loss_at, self.threads)
 
     def loss_at(self, loss: int, y_shift: Floats, scores: Floats) -> float:
         """The loss at given scores, before the offset. They become its weighted derivatives."""
         if self.offset is not None:
             scores += self.offset[:, None]
-        nothing, zeros = Dense(np.empty((self.count, 0))), np.zeros((2, scores.shape[1], 1))
-        return nothing.loss(loss, self.y, self.weights, y_shift, zeros[0], zeros[1], scores)
+        nothing = self.with_features(Dense(np.empty((self.count, 0))))
+        arranged = y_shift, np.zeros((scores.shape[1], 1))
+
+        def task(rows: slice) -> float:
+            part = nothing.take(rows)
+            return float(part.X.loss(loss, part.y, part.weights, arranged, True, scores[rows])[-1])
+
+        return nothing.over_blocks(task, operator.add, scores.shape[1])
 
     def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
         columns, shift = self.columns, self.typical_values()

@@ -7,7 +7,7 @@ A holder of rows says how to do that (`reduce`) and how to change every block (`
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -121,10 +121,9 @@ class Rows(ABC):
         return taken
 
     def take_columns(self, columns: Array) -> "Rows":
-        names = self.names or range(self.columns)
-        labels = [names[j] for j in columns.tolist()]
+        labels = [self.names[j] for j in columns.tolist()] if self.names else columns.tolist()
         taken = self.derived(
-            lambda block: block.with_features(block.X.take_columns(columns), labels)
+            lambda block: block.with_features(block.X.take_columns(columns, block.threads), labels)
         )
         if self.inherited_rounding is not None:
             taken.inherited_rounding = self.inherited_rounding[columns]
@@ -244,11 +243,17 @@ class Rows(ABC):
 
     # Losses. Parameters have a row for each output: its coefficients, and its score at the shift.
 
+    def _loss_sums(self, loss: int, arranged: Any, outputs: int, with_gradient: bool) -> Floats:
+        return self.reduce(
+            lambda block: block.own_loss(loss, arranged, with_gradient),
+            effort=self.X.loss_effort(outputs),
+            size=with_gradient * (outputs * self.columns if outputs > 1 else self.columns // 3),
+        )
+
     def loss(self, loss: int, shift: Floats, parameters: Floats) -> float:
         """The weighted sum of the losses."""
-        return self.reduce(
-            lambda block: block.own_loss(loss, shift, parameters, None), effort=len(parameters)
-        )
+        arranged = self.X.arranged(shift, parameters)
+        return float(self._loss_sums(loss, arranged, len(parameters), False)[-1])
 
     def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
         """The same, for coefficients in the user's units."""
@@ -256,14 +261,9 @@ class Rows(ABC):
 
     def loss_gradient(self, loss: int, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
         """That sum and its gradient, in one read of X."""
-
-        def task(block: "MemoryRows") -> Floats:
-            both = np.empty(parameters.size + 1)
-            both[-1] = block.own_loss(loss, shift, parameters, both[:-1].reshape(parameters.shape))
-            return both
-
-        both = self.reduce(task, effort=self.X.loss_effort(len(parameters)), size=parameters.size)
-        return float(both[-1]), both[:-1].reshape(parameters.shape)
+        arranged = self.X.arranged(shift, parameters)
+        sums = self._loss_sums(loss, arranged, len(parameters), True)
+        return float(sums[-1]), self.X.gradient(arranged, sums)
 
     def precise_loss_gradient(
         self, loss: int, shift: Floats, parameters: Floats

@@ -69,6 +69,10 @@ class Family(ABC):
         """X, weighted by the curvature of one output, or of a typical one."""
         return product_rows
 
+    def with_curvatures(self, product_rows: MemoryRows) -> MemoryRows:
+        """With a y that, times the weights, is each output's own curvature."""
+        return product_rows.with_targets(np.broadcast_to(1.0, (product_rows.count, 1)))
+
     def margins(self, y: Array, scores: Floats) -> Floats:
         """Numbers that must not fall if a row's loss is not to rise for ever; NaN is none.
 

@@ -102,6 +102,10 @@ class Multinomial(Categorical):
         for a, b in combinations(range(self.outputs), 2):
             yield a, b, probabilities[:, a] * probabilities[:, b]
 
+    def with_curvatures(self, product_rows: MemoryRows) -> MemoryRows:
+        probabilities = product_rows.labelled
+        least = np.finfo(probabilities.dtype).eps
+        return product_rows.with_targets(probabilities * np.maximum(1 - probabilities, least))
 
     def product_rows(self, block: MemoryRows, shift: Floats, parameters: Floats) -> MemoryRows:
         return block.alone().with_targets(block.probabilities(shift, parameters))

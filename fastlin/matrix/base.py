@@ -49,10 +49,15 @@ class Matrix(ABC):
         """The columns that store every cell."""
         return np.arange(self.columns)
 
-    def by_columns(self, shift: Floats) -> tuple[Any, Floats] | None:
-        """A CSC copy, and the part of `shift` that it still lacks; or None if a sweep of the
-        columns costs no less than their Gram matrix."""
-        return None
+    def goes_by_columns(self, outputs: int) -> bool:
+        """Whether blocks of rows would have gradients too large to merge, so `wide_pass` serves."""
+        return False
+
+    def wide_pass(
+        self, shift: Floats, parameters: Floats, loss_at: Callable[[Floats], float], threads: int
+    ) -> tuple[float, Floats]:
+        """A loss and its gradient, by blocks of columns. `loss_at` turns scores into derivatives."""
+        raise NotImplementedError
 
     def occupied(self) -> Array | None:
         """The columns that have entries, if enough have none to be worth dropping."""
@@ -67,7 +72,7 @@ class Matrix(ABC):
         """A view of a slice of rows, or a copy of the rows with these numbers."""
 
     @abstractmethod
-    def take_columns(self, columns: Array) -> "Matrix":
+    def take_columns(self, columns: Array, threads: int = 1) -> "Matrix":
         """A copy of the columns with these rising numbers."""
 
     @abstractmethod
@@ -112,21 +117,28 @@ class Matrix(ABC):
     ) -> Floats:
         """The Gram matrix of `shifted`; to only 6 digits, if `float32` is allowed and quicker."""
 
+    def arranged(self, shift: Floats, parameters: Floats) -> Any:
+        """The shift and the parameters as `loss` takes them, once for all the blocks of a pass."""
+        return shift, parameters
+
     @abstractmethod
     def loss(
         self,
         loss: int,
         y: Array | None,
         weights: Floats | None,
-        shift: Floats,
-        parameters: Floats,
-        gradient: Floats | None,
+        arranged: Any,
+        with_gradient: bool,
         others: Floats | None = None,
-    ) -> float:
-        """The weighted sum of losses. Fills `gradient`, which has the shape of `parameters`.
+    ) -> Floats:
+        """Sums that add up over blocks: any for the gradient, and last the weighted losses.
 
         `others` is added to the scores, and may be overwritten.
         """
+
+    def gradient(self, arranged: Any, sums: Floats) -> Floats:
+        """From the sums of `loss`, in the shape of the parameters."""
+        return sums[:-1].reshape(arranged[1].shape)
 
     @abstractmethod
     def precise_scores(self, shift: Floats, parameters: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A dense matrix, and the kernels that read a block of its rows."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fastlin.matrix.base import Matrix
 from fastlin_ext import compiled
 from fastlin_ext.blas import mirrored, sum_of_grams
 from fastlin_ext.codes import HIGHEST, SCORE_VARIANCE, SCORES, SQUARED
-from fastlin_ext.threads import fold
+from fastlin_ext.threads import each
 
 # Past these widths BLAS multiplies faster than our kernel, in float64 and in float32.
 MOST_KERNEL_COLUMNS = 600
@@ -52,7 +53,9 @@ class Dense(Matrix):
         return self.rough and outputs >= LEAST_BLAS_OUTPUTS
 
     def loss_effort(self, outputs: int) -> float:
-        return 4 + outputs / 12 + outputs / self.columns * 8 if self._suits_blas(outputs) else outputs
+        return (
+            4 + outputs / 12 + outputs / self.columns * 8 if self._suits_blas(outputs) else outputs
+        )
 
     def _suits_blas(self, outputs: int, squared: bool = False) -> bool:
         wide = self.columns >= max(LEAST_BLAS_COLUMNS, LEAST_BLAS_COEFFICIENTS / outputs)
@@ -77,10 +80,10 @@ class Dense(Matrix):
         def copy(part: slice) -> None:
             compiled.copy_rows(self.values, numbers[part], out[part])
 
-        fold(copy, parts, lambda a, b: a, threads)
+        each(copy, parts, threads)
         return Dense(out)
 
-    def take_columns(self, columns: Array) -> "Dense":
+    def take_columns(self, columns: Array, threads: int = 1) -> "Dense":
         return Dense(self.values[:, columns])
 
     def mapped(self, change: Callable[[Array, Array], Floats]) -> "Dense":
@@ -183,19 +186,21 @@ class Dense(Matrix):
         loss: int,
         y: Array | None,
         weights: Floats | None,
-        shift: Floats,
-        parameters: Floats,
-        gradient: Floats | None,
+        arranged: Any,
+        with_gradient: bool,
         others: Floats | None = None,
-    ) -> float:
-        X, outputs = self.values, len(parameters)
+    ) -> Floats:
+        X, (shift, parameters) = self.values, arranged
+        outputs, sums = len(parameters), np.zeros(parameters.size * with_gradient + 1)
+        gradient = sums[:-1].reshape(outputs, -1) if with_gradient else None
         if others is None and self._suits_blas(outputs, loss in (SQUARED, SCORE_VARIANCE)):
-            return self._loss_by_blas(loss, y, weights, shift, parameters, gradient)
-        work = np.empty(compiled.pass_workspace(X, outputs))
-        value: float = compiled.loss_pass(
-            loss, X, y, weights, shift, parameters, outputs, gradient, work, others
-        )
-        return value
+            sums[-1] = self._loss_by_blas(loss, y, weights, shift, parameters, gradient)
+        else:
+            work = np.empty(compiled.pass_workspace(X, outputs))
+            sums[-1] = compiled.loss_pass(
+                loss, X, y, weights, shift, parameters, outputs, gradient, work, others
+            )
+        return sums
 
     def _loss_by_blas(
         self,
@@ -207,9 +212,11 @@ class Dense(Matrix):
         gradient: Floats | None,
     ) -> float:
         dtype = np.float32 if self.rough else np.float64
-        value, sums, outputs = 0.0, np.zeros(parameters.shape), len(parameters)
+        value, outputs = 0.0, len(parameters)
         parameters, y_shift = parameters.astype(dtype, copy=False), shift[self.columns :]
-        least = max(min(self.rows // 8, 64), 8, min(4 * outputs, 512 if outputs < self.columns else 128))
+        least = max(
+            min(self.rows // 8, 64), 8, min(4 * outputs, 512 if outputs < self.columns else 128)
+        )
         step = min(max(TILE_VALUES // max(self.columns, outputs), least), TILE_ROWS)
         work = np.empty((2 * outputs + 4) * SCORE_LINE)
         for rows, tile in self._tiles(shift, step, dtype):
@@ -221,9 +228,7 @@ class Dense(Matrix):
                 errors = parameters @ tile.T
                 value += compiled.loss_of_scores(loss, errors, targets, own, y_shift, work)
             if gradient is not None:
-                sums += errors @ tile
-        if gradient is not None:
-            gradient[:] = sums
+                gradient += errors @ tile
         return value
 
     def predict(

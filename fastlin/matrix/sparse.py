@@ -5,20 +5,54 @@ no digits, because a column that is mostly zero has its mean within a few deviat
 """
 
 import math
+import operator
 from collections.abc import Callable
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, aligned_zeros, remembered
 from fastlin.matrix.base import Matrix
-from fastlin.matrix.dense import Dense
+from fastlin.matrix.dense import TILE_ROWS, Dense
 from fastlin_ext import compiled
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARES, SUM
+from fastlin_ext.threads import each, fold
 
 ENTRY_WORK = 3  # an entry costs as much as this many dense values
+COPY_ENTRIES = 100_000  # a task that is worth a thread
+LEAST_ENTRIES_A_ROW = 12  # in a block of columns, which has scores of its own to merge
+CHUNK_ENTRIES = 4000  # which stay in the cache between the two products of a pass
 MOST_SPARSE_ENTRIES = 20  # a column, on average. With more, empty columns add little to a pass
+
+
+class _Arranged(NamedTuple):
+    table: Floats
+    own_shift: Floats
+    dense_shift: Floats
+    dense_parameters: Floats  # whose intercepts take up the sparse part's shift
+
+
+def _zero_table(rows: int, outputs: int) -> Floats:
+    width = outputs + -outputs % 8 if outputs > 1 else 1
+    return aligned_zeros(rows * width).reshape(rows, width)
+
+
+def _table(coef: Floats) -> Floats:
+    """With a row for each column, which kernels read as whole registers."""
+    if len(coef) == 1:
+        return np.ascontiguousarray(coef[0])
+    table = _zero_table(*coef.shape[::-1])
+    compiled.copy_matrix(coef.T, table[:, : len(coef)])
+    return table
+
+
+def _with_room(rows: int, outputs: int) -> Floats:
+    """Past its end is room for a register."""
+    whole = np.empty(rows * outputs + 8)
+    whole[-8:] = 0.0
+    return whole[:-8].reshape(rows, outputs)
 
 
 class Sparse(Matrix):
@@ -66,14 +100,49 @@ class Sparse(Matrix):
         arrays = values, self.indices[part], self.starts - self.starts[0]
         return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
 
-    def by_columns(self, shift: Floats) -> tuple[Any, Floats]:
-        dense_shift, own = self._split(shift[: self.columns])
-        matrix = self.matrix()
-        if count := len(self.places):
-            places = np.tile(self.places, self.rows), np.arange(self.rows + 1) * count
-            values = (self.dense.values - dense_shift).ravel()
-            matrix = matrix + scipy.sparse.csr_array((values, *places), shape=matrix.shape)
-        return matrix.tocsc(), own
+    @remembered
+    def _by_columns(self) -> list[tuple[slice, "Sparse"]]:
+        whole = Sparse.of(self.matrix().T.tocsr())
+        parts = whole.parts(max(COPY_ENTRIES, LEAST_ENTRIES_A_ROW * self.rows))
+        return [(part, whole.take(part)) for part in parts]
+
+    def goes_by_columns(self, outputs: int) -> bool:
+        wide = self.rows < min(self.columns, 2**31) and self.entries > self.columns
+        return outputs > 1 and wide and not len(self.places)
+
+    def wide_pass(
+        self, shift: Floats, parameters: Floats, loss_at: Callable[[Floats], float], threads: int
+    ) -> tuple[float, Floats]:
+        outputs, gradient = len(parameters), np.empty(parameters.shape)
+
+        def scored(piece: tuple[slice, Sparse]) -> Floats:
+            part, columns = piece
+            coef, table = _with_room(columns.rows, outputs), _zero_table(self.rows + 1, outputs)
+            compiled.copy_matrix(parameters[:, part].T, coef)
+            compiled.sparse_gradient(*columns._arrays, coef, outputs, table)
+            table[-1, :outputs] = shift[part] @ coef
+            return table
+
+        def sloped(piece: tuple[slice, Sparse]) -> None:
+            part, columns = piece
+            slopes = _with_room(columns.rows, outputs)
+            compiled.sparse_scores(*columns._arrays, table, outputs, slopes)
+            compiled.copy_matrix(slopes.T, gradient[:, part])
+            gradient[:, part] -= gradient[:, -1:] * shift[part]
+
+        table = fold(scored, self._by_columns, operator.iadd, threads)
+        errors = table[:-1, :outputs] + (parameters[:, -1] - table[-1, :outputs])
+        value = loss_at(errors)
+        table[:-1, :outputs], gradient[:, -1] = errors, np.ones(self.rows) @ errors
+        each(sloped, self._by_columns, threads)
+        return value, gradient
+
+    def parts(self, work: float) -> list[slice]:
+        """Runs of rows with about this many entries each, or fewer if the rows are short."""
+        done = self.starts - self.starts[0] + ENTRY_WORK * np.arange(self.rows + 1)
+        count = 2 ** int(math.log2(max(done[-1] / work, 1)))
+        edges = np.unique(np.searchsorted(done, np.linspace(0, done[-1], count + 1))).tolist()
+        return [slice(*pair) for pair in pairwise(edges)]
 
     def _split(self, shift: Floats) -> tuple[Floats, Floats]:
         """The shift of the dense columns and of y; and that of the sparse part."""
@@ -87,9 +156,13 @@ class Sparse(Matrix):
     def row_work(self) -> float:
         return self.dense.row_work() + ENTRY_WORK * self.entries / max(self.rows, 1)
 
+    def loss_effort(self, outputs: int) -> float:
+        dense = self.dense.row_work() / self.row_work()
+        return dense * outputs + (1 - dense) * min(outputs, 1 + outputs / 4)
+
     def gram_effort(self) -> float:
-        each = self.entries / max(self.rows, 1)
-        pairs = each * (each + self.dense.columns + 6)
+        length = self.entries / max(self.rows, 1)
+        pairs = length * (length + self.dense.columns + 6)
         return (self.dense.gram_effort() * self.dense.row_work() + pairs) / self.row_work()
 
     def categories(self) -> Array:
@@ -145,12 +218,28 @@ class Sparse(Matrix):
         parts = starts, self.indices[at], values, self.columns
         return Sparse(*parts, dense, self.places, self._categories)
 
-    def take_columns(self, columns: Array) -> "Sparse":
-        kept = np.flatnonzero(np.isin(self.places, columns))
-        places = np.searchsorted(columns, self.places[kept])
-        taken = Sparse.of(self.matrix()[:, columns], self.dense.take_columns(kept), places)
-        taken._categories = None if self._categories is None else self._categories[columns]
-        return taken
+    def take_columns(self, columns: Array, threads: int = 1) -> "Sparse":
+        numbers, starts = np.full(self.columns, -1, np.int32), np.zeros(self.rows + 1, np.int64)
+        numbers[columns] = np.arange(len(columns))
+        parts = self.parts(COPY_ENTRIES if threads > 1 else math.inf)
+
+        def count(part: slice) -> None:
+            own = self.starts[part.start :], part.stop - part.start, self.indices
+            compiled.count_kept(*own, numbers, starts[1:][part])
+
+        def copy(part: slice) -> None:
+            first, stop = int(starts[part.start]), int(starts[part.stop])
+            own = int(self.starts[part.start]), self.indices, self.values, numbers, stop - first
+            compiled.copy_kept(*own, indices[first:], None if values is None else values[first:])
+
+        each(count, parts, threads)
+        indices = np.empty(np.cumsum(starts, out=starts)[-1], np.int32)
+        values = None if self.values is None else np.empty(len(indices))
+        each(copy, parts, threads)
+        kept = np.flatnonzero(numbers[self.places] >= 0)
+        dense = self.dense.take_columns(kept), numbers[self.places[kept]].astype(np.intp)
+        categories = None if self._categories is None else self._categories[columns]
+        return Sparse(starts, indices, values, len(columns), *dense, categories)
 
     def mapped(self, change: Callable[[Array, Array], Floats]) -> "Sparse":
         dense = Dense(change(self.dense.values, self.places))
@@ -189,10 +278,9 @@ class Sparse(Matrix):
     def _cross(self, y: Array | None, weights: Floats | None, shift: Floats) -> Floats:
         """The sparse part's weighted products with [dense - shift, y - shift, 1]."""
         count = len(shift) + 1
-        width = count + -count % 4 if count > 2 else count  # whole registers are quicker
-        lines, cross = np.zeros((self.rows, width)), np.zeros((self.columns, width))
-        self.dense.shift_into(lines[:, :count], y, weights, shift)
-        compiled.sparse_gradient(*self._arrays, lines, width, cross)
+        lines, cross = _with_room(self.rows, count), _zero_table(self.columns, count)
+        self.dense.shift_into(lines, y, weights, shift)
+        compiled.sparse_gradient(*self._arrays, lines, count, cross)
         return cross[:, :count]
 
     def gram(
@@ -224,37 +312,51 @@ class Sparse(Matrix):
         return gram
 
     def _scores(self, coef: Floats, others: Floats | None) -> Floats:
-        scores = np.empty((self.rows, len(coef)))
-        together = len(coef) > 1 and self.entries > self.columns  # then a transposed copy pays
-        compiled.sparse_scores(*self._arrays, coef.T.copy() if together else coef.T, scores)
+        outputs = len(coef)
+        if outputs == 1 or self.entries > self.columns:  # then a transposed copy pays
+            scores = _with_room(self.rows, outputs)
+            compiled.sparse_scores(*self._arrays, _table(coef), outputs, scores)
+        else:
+            scores = np.hstack([self._scores(one[None], None) for one in coef])
         return scores if others is None else scores + others
+
+    def arranged(self, shift: Floats, parameters: Floats) -> "_Arranged":
+        dense_shift, own = self._split(shift)
+        part = parameters.take(np.concatenate((self.places, (-1,))), axis=1)
+        part[:, -1] -= parameters[:, :-1] @ own
+        return _Arranged(_table(parameters), own, dense_shift, part)
 
     def loss(
         self,
         loss: int,
         y: Array | None,
         weights: Floats | None,
-        shift: Floats,
-        parameters: Floats,
-        gradient: Floats | None,
+        arranged: "_Arranged",
+        with_gradient: bool,
         others: Floats | None = None,
-    ) -> float:
-        dense_shift, own = self._split(shift)
-        coef, outputs = parameters[:, :-1], len(parameters)
-        errors = self._scores(coef, others)
-        part = parameters.take(np.concatenate((self.places, (-1,))), axis=1)
-        part[:, -1] -= coef @ own
-        slopes = None if gradient is None else np.empty(part.shape)
-        value = self.dense.loss(loss, y, weights, dense_shift, part, slopes, errors)
-        if gradient is not None and slopes is not None:
-            # The kernel adds to a row for each column, which is the gradient itself for one output.
-            sums = gradient[:, :-1].T if outputs == 1 else np.empty((self.columns, outputs))
-            np.multiply(own[:, None], -slopes[:, -1] if math.isfinite(value) else 0.0, out=sums)
-            compiled.sparse_gradient(*self._arrays, errors, outputs, sums)
-            if outputs > 1:
-                gradient[:, :-1] = sums.T
-            gradient[:, self.places], gradient[:, -1] = slopes[:, :-1], slopes[:, -1]
-        return value
+    ) -> Floats:
+        table, _, shift, part = arranged
+        X, outputs = self.dense.values, len(part)
+        sums = aligned_zeros((table.size + 2 * part.size) * with_gradient + 1)
+        slopes = sums[table.size :] if with_gradient else None
+        step = int(min(max(CHUNK_ENTRIES * self.rows / (self.entries + 1), 32), TILE_ROWS)) & -8
+        work = np.empty(compiled.pass_workspace(X, outputs))
+        own = self.starts, self.indices, self.values, table, sums
+        dense = X, y, weights, shift, part, outputs, slopes, work, others
+        sums[-1] = compiled.sparse_loss_pass(loss, *own, *dense, step, _with_room(step, outputs))
+        return sums
+
+    def gradient(self, arranged: "_Arranged", sums: Floats) -> Floats:
+        table, own, _, part = arranged
+        slopes = sums[table.size :][: part.size].reshape(part.shape)
+        gradient = sums[: table.size].reshape(len(table), -1)[:, : len(part)].T
+        if len(part) > 1:
+            gradient, sums_by_column = np.empty(gradient.shape), gradient
+            compiled.copy_matrix(sums_by_column, gradient)
+        for row, error in zip(gradient, slopes[:, -1].tolist(), strict=True):
+            compiled.combine(row, 1.0, -error if math.isfinite(sums[-1]) else 0.0, own, len(own))
+        gradient[:, self.places], gradient[:, -1] = slopes[:, :-1], slopes[:, -1]
+        return gradient
 
     def _precise_parts(self, shift: Floats, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         """The dense part's shift and parameters, and what the sparse part adds to its scores."""

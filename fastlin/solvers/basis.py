@@ -82,8 +82,7 @@ def _products(
             values = tile.X.precise_scores(shift, combinations)
         else:
             values = tile.X.times(shift, combinations[:, :-1].T) + combinations[:, -1]
-        cross = np.empty(combinations.shape)
-        tile.X.loss(SQUARED, -values, tile.weights, origin, zeros, cross)
+        cross = tile.alone().with_targets(-values).loss_gradient(SQUARED, origin, zeros)[1]
         return np.hstack((cross, values.T @ (values * tile.row_weights[:, None])))
 
     both = rows.reduce(

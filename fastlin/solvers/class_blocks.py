@@ -13,7 +13,7 @@ from fastlin.arrays import Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.linalg.cholesky import Cholesky, plus_diagonal
-from fastlin.linalg.tolerances import EPS_FLOAT32, LEAST_FLOAT32_STEERING_RCOND
+from fastlin.linalg.tolerances import LEAST_FLOAT32_STEERING_RCOND
 from fastlin.matrix.dense import TILE_VALUES
 from fastlin.solvers.least_squares import FLOAT32_SQUARES
 from fastlin.solvers.objective import Objective
@@ -52,8 +52,8 @@ def principal_axes(objective: Objective) -> Floats | None:
 
 
 def _moments(tile: MemoryRows, shift: Floats, axes: Floats) -> Floats:
-    """Each class's sums, sums of squares and weight, side by side. y holds the probabilities."""
-    curvatures = tile.labelled * np.maximum(1 - tile.labelled, EPS_FLOAT32)
+    """Each class's sums, sums of squares and weight, side by side. y holds the curvatures."""
+    curvatures = tile.labelled
     if tile.weights is not None:
         curvatures = curvatures * tile.weights[:, None]
     along = tile.X.roughly().times(shift, axes)
@@ -69,11 +69,14 @@ class ClassBlocks:
 
     @staticmethod
     def of(product_rows: Rows, objective: Objective, axes: Floats) -> "ClassBlocks":
-        classes, rank = objective.family.outputs, axes.shape[1]
+        family, rank = objective.family, axes.shape[1]
+        classes = family.outputs
         shift, step = objective.shift[:-1], max(TILE_VALUES // max(classes, rank), 512)
 
         def task(block: MemoryRows) -> Floats:
-            parts = (_moments(tile, shift, axes) for tile in block.tiles(step))
+            parts = (
+                _moments(family.with_curvatures(tile), shift, axes) for tile in block.tiles(step)
+            )
             return sum(parts, np.zeros((classes, 2 * rank + 1)))
 
         effort = product_rows.X.loss_effort(classes + rank // 2)

@@ -1,10 +1,12 @@
 """Newton-CG (Lin, Weng and Keerthi, 2008): the Hessian only ever multiplies a vector."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from fastlin.arrays import Floats, remembered
+from fastlin.arrays import Floats, remembered, shallow_copy
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.linalg.cg import Product, conjugate_gradients
@@ -20,11 +22,17 @@ from fastlin.solvers.class_blocks import ClassBlocks, principal_axes
 from fastlin.solvers.inner import InnerSolver
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.preconditioner import Preconditioner
+from fastlin.solvers.quasi_newton import MemorylessBFGS
 from fastlin_ext import codes, compiled
 
 MOST_PASSES = 10_000  # of one solve that must be exact
 MOST_INEXACT_PASSES = 500
 MOST_NULL_VECTORS = 100
+PASSES_A_STEP = 4  # of quasi-Newton, that count as one of Newton's
+# Of the cost:
+STALE_SHARE, SETTLED_SHARE = 0.4, 0.95  # of what it was at the last preconditioner
+SETTLING = 1e-3  # a decrement at which the curvature has all but stopped changing
+ROUGH_NOISE = 1e-11  # a decrement that gradients in float32 can still resolve
 SAFETY = 10.0  # by which a preconditioned gradient may understate the error, on word counts
 
 
@@ -101,10 +109,45 @@ class ConjugateGradients(InnerSolver):
         assert self.precondition
         return HIDDEN_COST * self.objective.baseline * self.precondition.least_eigenvalue
 
+    def _is_stale(self, point: Point, decrement: float) -> bool:
+        """Whether the cost has fallen far since the last preconditioner, or will fall no more."""
+        share = SETTLED_SHARE if decrement < SETTLING * point.cost else STALE_SHARE
+        return point.cost < share * self.cost_then and not self.objective.family.quadratic
+
+    def _error(self, steepest: Floats) -> float:
+        """In a score, going by a preconditioned gradient."""
+        return SAFETY * float((np.abs(steepest).max(axis=0) * self.objective.reach).max())
+
+    def approach(self, point: Point, tolerance: float) -> Iterator[Point]:
+        objective = rough = self.objective
+        if objective.family.quadratic or self.careful or not objective.l2[:-1].all():
+            return
+        self._renew(point, self._product_rows(point))
+        if not self.precondition or self.precondition.any_faint or objective.precise:
+            return
+        if self._axes is not None:
+            rough = shallow_copy(objective)
+            rough.rows = objective.rows.derived(lambda b: b.with_features(b.X.roughly()))
+        walk, goal = MemorylessBFGS(point, self._preconditioned), HIDDEN_COST * point.cost
+        while walk.is_quick and not self.precondition.any_faint:
+            if walk.decrement < min(goal, HIDDEN_COST * point.cost):
+                if (error := self._error(walk.steepest)) <= tolerance / 2:
+                    break
+                goal = walk.decrement * max((tolerance / error) ** 2, 1e-4)
+            if not walk.advance(rough if walk.decrement > ROUGH_NOISE * point.cost else objective):
+                break
+            point, self.passes = walk.point, self.passes + 1
+            if self._is_stale(point, walk.decrement):
+                self._renew(point, self._product_rows(point))
+                walk.restart(self._preconditioned)
+            if self.passes % PASSES_A_STEP == 0:
+                yield point
+        yield point
+
     def step(self, point: Point, state: Floats) -> Floats:
         objective, family = self.objective, self.objective.family
         rows = self._product_rows(point)
-        if not self.precondition or (not family.quadratic and point.cost < 0.6 * self.cost_then):
+        if not self.precondition or self._is_stale(point, state[codes.DECREMENT]):
             self._renew(point, rows)
         assert self.precondition
         forcing = min(max(state[codes.LENGTH], 0.01), 0.3)
@@ -157,7 +200,7 @@ class ConjugateGradients(InnerSolver):
         assert self.precondition
         if self.precondition.any_faint:
             return None
-        error = SAFETY * (np.abs(self._preconditioned(point.gradient)) * objective.reach).max()
+        error = self._error(self._preconditioned(point.gradient))
         decrement = self.precondition.bound(point.gradient)
         small = error <= tolerance and decrement <= HIDDEN_COST * point.cost
         return (point.parameters, Certificate(True, decrement)) if small else None
@@ -196,8 +239,9 @@ def minimum_norm(
         """The part of a step along `gradient` that changes no score."""
         null = step = precondition.probe(gradient)
         length = float(np.vdot(step, size * step))
-        for _ in range(2):  # the first solve's error along weak directions would pass for null
-            enough = lambda _: CG_ACCURACY**2 * length  # noqa: E731
+        # The first is mostly enough to find none. One solve's error would pass for null.
+        for accuracy in NULL_SPACE_ACCURACY / 10, CG_ACCURACY, CG_ACCURACY:
+            enough = partial(min, accuracy**2 * length)
             found = conjugate_gradients(times, precondition, times(null), enough, MOST_PASSES)
             null = precondition.without_null(null - found.solution)
             if not np.vdot(null, size * null) > NULL_SPACE_ACCURACY**2 * length:
@@ -206,7 +250,7 @@ def minimum_norm(
 
     def projected(row: Floats) -> Floats:
         def goal(first: float) -> float:
-            return NULL_SPACE_ACCURACY**2 * first
+            return NULL_SPACE_ACCURACY**2 * float(np.vdot(row, metric * row))
 
         return (
             row

@@ -26,7 +26,7 @@ from fastlin.linalg.tolerances import (
 )
 from fastlin.solvers.certificate import Certificate, by_gap
 from fastlin.solvers.inner import InnerSolver
-from fastlin.solvers.large_support import SparseColumns, minimum_norm_on
+from fastlin.solvers.large_support import SupportProducts, minimum_norm_on, movable
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.plan import LARGEST_MATRIX
 from fastlin.solvers.quadratic_model import QuadraticModel, SquareRootModel
@@ -34,11 +34,13 @@ from fastlin_ext import codes, compiled
 
 LEAST_WORKING_SET, LARGEST_WORKING_SET = 100, 2500  # coefficients. More are taken in turns
 MOST_CHEAP_FACTOR = 1500
-MOST_UNSWEPT = 300  # nonzero coefficients; past this, sparse columns are swept before the next step
-MOST_SWEEPS, FEW_SWEEPS = 5000, 150  # in a step; few if a matrix could take over
+MOST_FACTORED = 300  # nonzero coefficients; past this, sparse columns take steps with no matrix
+LEAST_FORCING = 0.003  # the share of its error that a step with no matrix may leave
+MOST_EXACT_STEPS = 5  # with no matrix. If those are not enough, only a factor will do
+TINY_GAIN, MOST_SETBACKS = 1e-7, 2  # the former, of the cost
+MOST_PRODUCTS, FEW_PRODUCTS = 3000, 150  # in a step; few if a matrix could take over
 MOST_TURNS = 60  # after which the working set takes the whole support, whatever that costs
 MOST_SINGULAR_STEPS = 6  # that a loss which is not quadratic may need anyway
-SWEPT_EDGE = 0.1  # of the penalty: a zero that is this near to moving may well do so in one step
 WIDEST_EDGE = 1e-4  # of the penalty
 
 
@@ -47,7 +49,7 @@ class CoordinateDescent(InnerSolver):
         self.usable = objective.reach[:-1] > 0
         self.model: QuadraticModel | None = None
         self.root: SquareRootModel | None = None
-        self.columns: SparseColumns | None = None
+        self.products: SupportProducts | None = None
         self.working = np.zeros(0, np.intp)
         self.lengths = objective.lengths.copy()  # under the latest working weights that are known
         self.stale = True  # whether the model is too unlike the loss here
@@ -59,10 +61,12 @@ class CoordinateDescent(InnerSolver):
     def adopt(self, objective: Objective) -> None:
         assert objective.l1 is not None
         self.objective, self.l1, objective.precise = objective, objective.l1[:-1], self.careful
-        self.may_sweep = not (objective.equations or objective.rows.X.is_filled)
-        self.swept = False  # whether the last step was made so
+        rows = objective.rows
+        self.may_iterate = bool(rows.at_hand) and not (objective.equations or rows.X.is_filled)
+        self.iterated = False  # whether the last step was made so
         self.exact = False  # whether the last step was the model's minimum
         self.rcond, self.factored = 0.0, np.zeros(0, bool)  # of the model's support, which is that
+        self.last_decrement, self.setbacks, self.exact_steps = math.inf, 0, 0
         self.promised, self.singular_steps, self.turns = math.inf, 0, 0
 
     @property
@@ -177,34 +181,36 @@ class CoordinateDescent(InnerSolver):
 
     # Steps
 
-    def _swept(self, point: Point, state: Floats) -> Floats | None:
+    def _iterated(self, point: Point, state: Floats) -> Floats | None:
         """Better parameters with no matrix, if the columns are sparse and many want to move."""
         objective, quadratic = self.objective, self.objective.family.quadratic
-        self.swept = False
-        if objective.precise or not self.may_sweep:
+        self.iterated = False
+        if objective.precise or not self.may_iterate:
             return None
-        near = self._violations(point) > -SWEPT_EDGE * self.l1
-        chosen = self.usable & (near | (point.parameters[:, :-1] != 0))
+        violations = self._violations(point)
+        chosen = movable(objective, point, violations)
         count = np.count_nonzero(point.parameters[:, :-1] if quadratic else chosen)
-        if count <= MOST_UNSWEPT:
+        if count <= MOST_FACTORED:
             return None
-        self.columns = self.columns or SparseColumns.of(objective)
-        if not self.columns:
-            self.may_sweep = False
-            return None
-        forcing = 0.0 if quadratic else min(max(state[codes.LENGTH], 0.003), 0.3)
-        chosen |= self.usable & quadratic
+        self.products = self.products or SupportProducts(objective)
+        # Gains that are tiny and yet rise come from a weak direction, which loose solves creep along.
+        decrement = state[codes.DECREMENT]
+        self.setbacks += self.last_decrement < decrement < TINY_GAIN * point.cost
+        self.last_decrement, loose = decrement, self.setbacks < MOST_SETBACKS
+        forcing = min(max(state[codes.LENGTH], LEAST_FORCING), 0.3) * loose
         matrix_size = np.count_nonzero(chosen.any(axis=0)) * len(chosen)
-        most = MOST_SWEEPS if quadratic or matrix_size > MOST_CHEAP_FACTOR else FEW_SWEEPS
-        found, settled = self.columns.minimise(objective, point.parameters, chosen, forcing, most)
-        self.may_sweep, self.exact, self.swept = settled and not quadratic, False, settled
+        most = MOST_PRODUCTS if matrix_size > MOST_CHEAP_FACTOR else FEW_PRODUCTS
+        found, settled = self.products.minimise(objective, point, violations, forcing, most)
+        self.exact, self.iterated = False, settled
+        self.may_iterate = settled and self.exact_steps < MOST_EXACT_STEPS
+        self.exact_steps += not loose
         return found
 
     def step(self, point: Point, state: Floats) -> Floats:
         objective, support = self.objective, point.parameters[:, :-1] != 0
-        if (swept := self._swept(point, state)) is not None:
+        if (found := self._iterated(point, state)) is not None:
             state[codes.NOISE] = self._noise(point)
-            return point.parameters - swept
+            return point.parameters - found
         changed = self._choose(point)
         self.turns += not self._covers(support)
         self.patience = 10 if self.turns else 1
@@ -277,8 +283,10 @@ class CoordinateDescent(InnerSolver):
 
     def confirm(self, point: Point, decrement: float) -> bool:
         objective, edge = self.objective, self._edge(point, math.sqrt(max(decrement, 0.0)))
-        if self.swept:  # only a gap can tell; once sweeps have nothing to add, a matrix goes on
-            self.may_sweep &= bool(decrement > 100 * SETTLED * objective.baseline)
+        if (
+            self.iterated
+        ):  # only a gap can tell; once products have nothing to add, a matrix goes on
+            self.may_iterate &= bool(decrement > 100 * SETTLED * objective.baseline)
             return False
         if not self._covers(edge):
             if np.count_nonzero(edge.any(axis=0)) * len(edge) > 0.8 * self.largest:
@@ -329,7 +337,7 @@ class CoordinateDescent(InnerSolver):
         signs = np.where(problem.positive, 1.0, -np.sign(slope) * (self.l1 > 0))
         signs = np.where((coef != 0) & (signs != 0), np.sign(coef), signs)
         if not (model and covered):
-            if large or self.swept:
+            if large or self.iterated:
                 return minimum_norm_on(objective, point.parameters, unpenalised, signs)
             model = QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0)))
             self.rcond = 0.0
@@ -354,14 +362,14 @@ class CoordinateDescent(InnerSolver):
         if objective.precise and self._covers(point.parameters[:, :-1] != 0):
             return None  # the careful steps find the minimum norm, and see what a gap cannot
         share = tolerance if objective.family.quadratic else 1e-3 * tolerance
-        if self.swept and not (self.may_sweep or objective.family.quadratic):
+        if self.iterated and not (self.may_iterate or objective.family.quadratic):
             share = 100 * tolerance  # no coefficient can gain, so the gap is its own rounding
         allowed = share * point.cost if objective.problem.has_l1 else share**2 * objective.baseline
         if not (certificate := by_gap(self.gap(point), allowed)):
             return None
         edge = self._edge(point)
         # A zero may want to move, however little.
-        if not (self.turns or self.swept or self._covers(edge)):
+        if not (self.turns or self.iterated or self._covers(edge)):
             outside = (
                 self._violations(point)
                 > WIDEST_EDGE * self.l1 + self._noise(point) * objective.lengths

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -34,6 +35,13 @@ class InnerSolver(ABC):
     @abstractmethod
     def escalate(self, point: Point) -> bool:
         """Take more care from now on. False if there is no more to take."""
+
+    def approach(self, point: Point, tolerance: float) -> Iterator[Point]:
+        """Ever nearer points, if there is a quicker way to them than Newton's steps.
+
+        Their costs and gradients may be rough.
+        """
+        yield from ()
 
     def adopt(self, objective: Objective) -> None:
         """Go on with another penalty."""

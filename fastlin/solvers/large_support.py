@@ -1,103 +1,115 @@
 """L1 fits with thousands of nonzero coefficients, where a matrix of them would cost the most."""
 
-from typing import Any
-
 import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
+from fastlin.data.rows import Rows
+from fastlin.linalg.projected_cg import projected_cg
 from fastlin.linalg.tolerances import NULL_SPACE_ACCURACY, SETTLED
 from fastlin.solvers.conjugate import minimum_norm
-from fastlin.solvers.objective import Objective
-from fastlin.solvers.solution import Coefficients
-from fastlin_ext import compiled
+from fastlin.solvers.objective import Objective, Point
+from fastlin.solvers.solution import Coefficients, with_intercepts
+from fastlin_ext.codes import SQUARED
 
-SWEEPS_BETWEEN_ALL = 4  # which leave out the zeros
-MOST_WORK = 1e10  # entries read, before the working sets take over again
-DAMPING = 1.0  # times the forcing term: a first step moves a score by 3 at most, later ones freely
+LEAST_SAVING = 0.6  # a copy is made if it has at most this share of the columns
+LEAST_VARIANCE = 1e-12  # of the mean square: what their difference can resolve
+STALE_COST = 0.95  # of what it was when the diagonal was measured
+LONGEST_MOVE = 5.0  # of a score, by one coefficient in one step
+NEAR_EDGE = 0.1  # of the penalty: a zero that is this near to moving may well do so in one step
+FAR_EDGE = 0.3  # and one that is this near may do so later
 MOST_SIGN_ROUNDS = 10
 
-Entries = tuple[Array, Array, Floats]
+
+def movable(
+    objective: Objective, point: Point, violations: Floats, edge: float = NEAR_EDGE
+) -> Array:
+    """The nonzero coefficients, and the zeros whose slopes are within `edge` of their penalty."""
+    assert objective.l1 is not None
+    near = (violations > -edge * objective.l1[:-1]) | (point.parameters[:, :-1] != 0)
+    return np.asarray(near & (objective.reach[:-1] > 0))
 
 
-class _Sweeps:
-    """One output's share of the quadratic model, on its chosen columns."""
+class SupportProducts:
+    """Newton's steps with no matrix, on a copy of the columns that may be nonzero."""
 
-    def __init__(self, entries: Entries, chosen: Array, weights: Floats, intercept: bool) -> None:
-        starts, self.weights = entries[0], weights
-        self.work = int((starts[chosen + 1] - starts[chosen]).sum())
-        self.columns = *entries, chosen, len(chosen)
-        self.moments = np.full(2 * len(chosen), -1.0)
-        self.per_weight = intercept / (float(weights.sum()) or np.inf)
+    def __init__(self, objective: Objective) -> None:
+        self.rows, self.columns = objective.rows, np.arange(objective.rows.columns)
+        self.cost_then: float | None = None
 
-    def sweep(self, objective: Objective, errors: Floats, own: Floats, zeros_too: bool) -> float:
-        """Improve one output's parameters, and keep its `errors` in step."""
-        total = np.array([errors.sum()])
-        model = self.weights, self.moments, self.per_weight, errors, total, own
-        penalty = objective.l1, objective.l2, objective.problem.positive
-        gain = compiled.sweep_columns(*self.columns, *model, *penalty, zeros_too)
-        own[-1] -= (fall := total[0] * self.per_weight)
-        compiled.combine(errors, 1.0, -fall, self.weights, len(errors))
-        return float(gain + fall * total[0])
+    def _hold(self, objective: Objective, needed: Array, likely: Array) -> None:
+        covered = np.count_nonzero(needed[self.columns]) == np.count_nonzero(needed)
+        if not covered or np.count_nonzero(likely) < LEAST_SAVING * len(self.columns):
+            self.columns, self.cost_then = np.flatnonzero(likely), None
+            self.rows = objective.rows.take_columns(self.columns)
 
+    def _measure(self, objective: Objective, product_rows: Rows, shift: Floats) -> None:
+        """Each output's weighted means and variances, from passes whose y is its curvature."""
+        family, size = objective.family, len(self.columns)
+        zeros, origin = np.zeros((family.outputs, size + 1)), np.zeros(size + family.outputs)
+        filled = product_rows.X.filled_columns()
+        origin[filled] = shift[filled]  # the others have their means near zero
 
-class SparseColumns:
-    """Newton's steps by coordinate descent on a copy of the entries (Yuan, Ho and Lin, 2012)."""
+        def squared(block: MemoryRows) -> MemoryRows:
+            return block.with_features(
+                block.X.mapped(lambda x, j: np.square(x - origin[j] if len(filled) else x))
+            )
 
-    def __init__(self, rows: MemoryRows, matrix: Any, means: Floats) -> None:
-        self.rows, self.means = rows, means  # the part of the shift that the entries still have
-        self.entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
-
-    @staticmethod
-    def of(objective: Objective) -> "SparseColumns | None":
-        rows = objective.rows.at_hand
-        copy = rows and rows.count < 2**31 and rows.X.by_columns(objective.shift)
-        return SparseColumns(rows, *copy) if rows and copy else None
+        curved = product_rows.derived(family.with_curvatures)
+        sums = -curved.loss_gradient(SQUARED, origin, zeros)[1]
+        squares = -curved.derived(squared).loss_gradient(SQUARED, 0 * origin, zeros)[1]
+        means = sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300)
+        centres = means if objective.fit_intercept else 0 * means - origin[:size]
+        variances = squares[:, :-1] + centres * (centres * sums[:, -1:] - 2 * sums[:, :-1])
+        variances = np.maximum(variances, LEAST_VARIANCE * squares[:, :-1])
+        self.offsets = centres + (origin[:size] - shift)
+        self.diagonal = with_intercepts(variances, sums[:, -1])
 
     def minimise(
-        self, objective: Objective, parameters: Floats, chosen: Array, forcing: float, most: int
+        self, objective: Objective, point: Point, violations: Floats, forcing: float, most: int
     ) -> tuple[Floats, bool]:
         """Better parameters, and whether the model's error fell to `forcing` of what it was."""
-        rows, family, shift = self.rows, objective.family, objective.shift
-        many, found = family.outputs > 1, parameters.copy()
-        slopes = rows.alone().scores(shift, parameters)
-        rows.loss_at(family.loss, shift[rows.columns :], slopes)
-        slopes = slopes.T.copy()
-        if many:
-            chances = rows.scores(shift, parameters, family.mean_kind).T.copy()
-            pulls = chances * rows.row_weights
-            curvatures = pulls * (1 - chances)
-        else:
-            curvatures = family.product_rows(rows, shift, parameters).row_weights[None]
+        assert objective.l1 is not None
+        chosen, likely = (movable(objective, point, violations, e) for e in (NEAR_EDGE, FAR_EDGE))
+        self._hold(objective, chosen.any(axis=0), likely.any(axis=0))
+        family, own = objective.family, np.append(self.columns, -1)
+        shift, parameters = objective.shift[self.columns], point.parameters.take(own, 1)
+        rows = self.rows.derived(lambda block: family.product_rows(block, shift, parameters))
+        if not self.cost_then or (
+            point.cost < STALE_COST * self.cost_then and not family.quadratic
+        ):
+            self._measure(objective, rows, shift)
+            self.cost_then = point.cost
+        # The variables are the chosen coefficients, and the scores at the weighted means.
+        free = with_intercepts(chosen[:, self.columns], objective.fit_intercept)
+        outputs, places = np.nonzero(free)
+        flat, columns = np.flatnonzero(free), own[places]
+        offsets = with_intercepts(self.offsets, 0.0).take(flat)
+        origin, diagonal = np.append(shift, np.zeros(len(free))), self.diagonal.take(flat)
         # A row that is badly wrong has a slope and no curvature, and would ask for a vast step.
-        curvatures = np.maximum(curvatures, DAMPING * forcing * np.abs(slopes))
-        parts = [
-            _Sweeps(self.entries, np.flatnonzero(own), weights, objective.fit_intercept)
-            for own, weights in zip(chosen, curvatures, strict=True)
-        ]
-        if many:
-            pushed, shares = np.zeros(rows.count), pulls / np.where(curvatures, curvatures, 1.0)
+        pulls = np.maximum(with_intercepts(violations[:, self.columns], 0.0).take(flat), 0.0)
+        damping = 0.0 if family.quadratic else pulls * objective.reach[columns] / LONGEST_MOVE
+        ridge = objective.l2[columns] + damping
 
-        def sweep(zeros_too: bool) -> float:
-            if not many:
-                return parts[0].sweep(objective, slopes[0], found[0], zeros_too)
-            gain = 0.0
-            for k, part in enumerate(parts):  # a class's rise pushes all the others down
-                errors = slopes[k] - chances[k] * pushed
-                before = errors.copy()
-                gain += part.sweep(objective, errors, found[k], zeros_too)
-                pushed[:] += (errors - before) * shares[k]
-                slopes[k] = errors + chances[k] * pushed
-            return gain
+        def expanded(step: Floats) -> Floats:
+            whole = np.zeros(free.shape)
+            whole.ravel()[flat] = step
+            whole[:, -1] -= np.bincount(outputs, step * offsets, len(whole))
+            return whole
 
-        enough = max(forcing**2 * sweep(True), SETTLED * objective.baseline)
-        zeros_too = settled = False
-        for turn in range(int(min(most, MOST_WORK / (sum(one.work for one in parts) + 1)))):
-            quiet = sweep(zeros_too) <= enough
-            if settled := quiet and zeros_too:
-                break
-            zeros_too = quiet or turn % SWEEPS_BETWEEN_ALL == SWEEPS_BETWEEN_ALL - 1
-        found[:, -1] += (found - parameters)[:, :-1] @ self.means
+        def reduced(gradient: Floats) -> Floats:
+            return np.asarray(gradient.take(flat) - gradient[:, -1].take(outputs) * offsets)
+
+        def times(step: Floats) -> Floats:
+            image = rows.loss_gradient(family.product_loss, origin, expanded(step))[1]
+            return reduced(image) + ridge * step
+
+        start = np.where(columns < 0, 0.0, parameters.take(flat))
+        model = times, 1 / (diagonal + ridge), start, reduced(point.gradient.take(own, 1))
+        penalty = objective.l1[columns], (columns >= 0) & objective.problem.positive
+        end, settled = projected_cg(*model, *penalty, forcing, SETTLED * objective.baseline, most)
+        found = point.parameters.copy()
+        found[:, own] += expanded(end - start)
         return found, settled
 
 

@@ -5,6 +5,7 @@ An inner solver finds each step. `kernels/newton.py` has the line search and the
 """
 
 import math
+from itertools import islice
 
 import numpy as np
 
@@ -154,18 +155,36 @@ class Newton:
             objective.problem, objective.coefficients_of(self.best)
         )
 
+    def _report(self) -> None:
+        if self.limits.report:
+            self.limits.report(
+                self.steps, self.point.cost / self.inner.objective.rows.total_weight()
+            )
+
+    def _approach(self) -> None:
+        inner, start, limits = self.inner, self.point, self.limits
+        allowed = max(limits.most_steps - self.steps, 0) // 2
+        for self.point in islice(inner.approach(start, limits.tolerance), allowed):
+            self.steps += 1
+            self._report()
+        if self.point is not start:
+            self.point = inner.objective.at(self.point.parameters)
+            self.best = self.point.parameters
+            if found := inner.certify(self.point, limits.tolerance):
+                self._finish(*found)
+
     def run(self) -> Solution:
         inner, limits, state = self.inner, self.limits, self.state
         problem = inner.objective.problem
-        while self.steps < limits.most_steps * inner.patience:
+        self._approach()
+        while self.steps < limits.most_steps * inner.patience and not self.certificate:
             self.advance()
-            if limits.report:
-                limits.report(self.steps, self.point.cost / problem.rows.total_weight())
+            self._report()
             # Steps that stay long while they gain nothing are the sign of separation.
             idle = state[codes.DECREMENT] < IDLE_DECREMENT * inner.objective.baseline
             if idle and state[codes.LENGTH] > LONG_STEP and state[codes.SHRINKAGE] > 0.2:
                 self._look_for_separation()
-            if self.certificate or self.direction:
+            if self.direction:
                 break
         certificate = self.certificate
         easy = (

@@ -140,10 +140,14 @@ class Preconditioner:
             parameters = parameters - np.column_stack((change, -change @ self.offset))
         return parameters
 
-    def _apply(self, gradient: Floats, combinations: Floats) -> Floats:
+    def _jacobi(self, gradient: Floats, inverse: Floats) -> Floats:
         step, per_weight = np.empty(gradient.shape), 1.0 / self.weight if self.weight else 0.0
-        shape = len(self.inverse), len(gradient)
-        compiled.centred_jacobi(gradient, *shape, self.inverse, self.offset, per_weight, step)
+        shape = len(inverse), len(gradient)
+        compiled.centred_jacobi(gradient, *shape, inverse, self.offset, per_weight, step)
+        return step
+
+    def _apply(self, gradient: Floats, combinations: Floats) -> Floats:
+        step = self._jacobi(gradient, self.inverse)
         if len(combinations):
             step[:, self.columns] += gradient[:, self.columns] @ combinations.T @ combinations
         return step
@@ -155,9 +159,8 @@ class Preconditioner:
         """On the Newton decrement, from the penalty's curvature alone; if every column has some."""
         if not self.l2[self.moving].all():
             return math.inf
-        slopes = (gradient[:, :-1] - gradient[:, -1:] * self.offset)[:, self.moving]
-        intercepts = gradient[:, -1] @ gradient[:, -1] / self.weight if self.weight else 0.0
-        return float(np.sum(slopes * slopes / self.l2[self.moving]) + intercepts)
+        inverse = np.divide(1.0, self.l2, out=np.zeros(len(self.l2)), where=self.moving)
+        return float(np.vdot(gradient, self._jacobi(gradient, inverse)))
 
     def probe(self, gradient: Floats) -> Floats:
         """A step along every unknown null vector, and hardly along the weakest other directions."""

@@ -6,6 +6,7 @@ stop shrinking fast. One that is dear waits until conjugate gradients have cost 
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -154,6 +155,13 @@ class HessianStrategy(InnerSolver):
             if stride != self.sampler.stride:
                 self._use_all_rows() if stride == 1 else self.sampler.draw(stride)
             self._renew(point)
+
+    def approach(self, point: Point, tolerance: float) -> Iterator[Point]:
+        if self.products and not self.factor and point.hessian is None:
+            for nearer in self.products.approach(point, tolerance):
+                yield nearer
+                if self.products.passes >= self._price(self.sampler.stride):
+                    break
 
     def step(self, point: Point, state: Floats) -> Floats:
         self.damped_steps = (self.damped_steps + 1) * self.damped

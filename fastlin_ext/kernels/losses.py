@@ -169,7 +169,7 @@ def row_variance(scores: Floats, shares: Floats, classes: int, weight: float) ->
         sums, masses = fma(load(shares, k), load(scores, k), sums), masses + load(shares, k)
     mean, mass, rest, squares = total(sums), total(masses), 0.0, splat(0.0)
     for k in range(whole, classes):
-        share: float = shares[k]
+        share = 1.0 * shares[k]
         mean, mass = mean + share * scores[k], mass + share
     mean /= mass
     for k in range(0, whole, WIDTH):

@@ -1,16 +1,40 @@
 """Sparse rows: row i has the columns[starts[i] : starts[i + 1]], with values, or ones if None."""
 
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
-from fastlin_ext.kernels.tiles import value_at
-from fastlin_ext.kernels.vectors import add_multiple
+from fastlin_ext.kernels.dense import loss_pass
+from fastlin_ext.kernels.tiles import padded, value_at
 from fastlin_ext.primitives import (
+    WIDTH,
     Doubles,
     Ints,
     Longs,
     Matrix,
     address,
     entry,
+    fma,
+    inline,
+    load,
+    prefetch_doubles,
+    prefetch_ints,
+    some_rows,
+    splat,
+    store,
 )
+
+STREAM_AHEAD = 256  # entries. Among scattered reads, the processor does not fetch ahead by itself
+LOOKUP_AHEAD = 24  # entries whose columns are on their way from memory
+
+
+@entry
+def is_ascending(starts: Longs, rows: int, columns: Ints) -> bool:
+    """Whether the columns rise within every row."""
+    falls = 0
+    for at in range(starts[0] + 1, starts[rows]):
+        falls += 1 if columns[at] <= columns[at - 1] else 0
+    for i in range(rows):
+        if starts[0] < starts[i] < starts[i + 1] and columns[starts[i]] <= columns[starts[i] - 1]:
+            falls -= 1
+    return falls == 0
 
 
 @entry
@@ -26,34 +50,66 @@ def count_entries(starts: Longs, rows: int, columns: Ints, last_row: Longs, coun
     return repeated > 0
 
 
+@inline
+def sparse_dot(columns: Ints, values: Doubles, start: int, stop: int, vector: Doubles) -> float:
+    a = b = c = d = 0.0
+    if not address(values):
+        for at in range(start, stop):
+            a += vector[columns[at]]
+        return a
+    for at in range(start, stop - 3, 4):
+        prefetch_doubles(values, at + STREAM_AHEAD)
+        prefetch_ints(columns, at + STREAM_AHEAD)
+        a += values[at] * vector[columns[at]]
+        b += values[at + 1] * vector[columns[at + 1]]
+        c += values[at + 2] * vector[columns[at + 2]]
+        d += values[at + 3] * vector[columns[at + 3]]
+    for at in range(stop - ((stop - start) & 3), stop):
+        a += values[at] * vector[columns[at]]
+    return (a + b) + (c + d)
+
+
+@inline
+def sparse_add(
+    columns: Ints, values: Doubles, start: int, stop: int, factor: float, vector: Doubles
+) -> None:
+    if not address(values):
+        for at in range(start, stop):
+            vector[columns[at]] += factor
+        return
+    for at in range(start, stop - 3, 4):
+        vector[columns[at]] += factor * values[at]
+        vector[columns[at + 1]] += factor * values[at + 1]
+        vector[columns[at + 2]] += factor * values[at + 2]
+        vector[columns[at + 3]] += factor * values[at + 3]
+    for at in range(stop - ((stop - start) & 3), stop):
+        vector[columns[at]] += factor * values[at]
+
+
 @entry
 def sparse_scores(
-    starts: Longs, rows: int, columns: Ints, values: Doubles, coef: Matrix, out: Doubles
+    starts: Longs,
+    rows: int,
+    columns: Ints,
+    values: Doubles,
+    table: Doubles,
+    outputs: int,
+    out: Doubles,
 ) -> None:
-    """out = X @ coef, where coef is float64 with a row for each column."""
-    outputs, step = coef.columns, coef.row_step
-    if outputs > 1 and coef.column_step == 1:
+    """out = X @ table. For several outputs the table's rows are padded, and so is the end of out."""
+    if outputs == 1:
         for i in range(rows):
-            for k in range(outputs):
-                out[i * outputs + k] = 0.0
-            for at in range(starts[i], starts[i + 1]):
-                value = values[at] if address(values) else 1.0
-                add_multiple(out + i * outputs, value, coef.doubles + columns[at] * step, outputs)
+            out[i] = sparse_dot(columns, values, starts[i], starts[i + 1], table)
         return
-    for k in range(outputs):
-        weights = coef.doubles + k * coef.column_step
-        for i in range(rows):
-            even, odd, stop = 0.0, 0.0, starts[i + 1]
-            if address(values):
-                for at in range(starts[i], stop - 1, 2):
-                    even += values[at] * weights[columns[at] * step]
-                    odd += values[at + 1] * weights[columns[at + 1] * step]
-                if (stop - starts[i]) & 1:
-                    even += values[stop - 1] * weights[columns[stop - 1] * step]
-            else:
-                for at in range(starts[i], stop):
-                    even += weights[columns[at] * step]
-            out[i * outputs + k] = even + odd
+    width, last = padded(outputs), starts[rows] - 1
+    for i in range(rows):
+        for k in range(0, outputs, WIDTH):
+            even = odd = splat(0.0)
+            for at in range(starts[i], starts[i + 1]):
+                prefetch_doubles(table, columns[min(at + 2 * LOOKUP_AHEAD, last)] * width + k)
+                value = values[at] if address(values) else 1.0
+                even, odd = odd, fma(load(table, columns[at] * width + k), value, even)
+            store(out, i * outputs + k, even + odd)
 
 
 @entry
@@ -64,21 +120,66 @@ def sparse_gradient(
     values: Doubles,
     errors: Doubles,
     outputs: int,
-    out: Doubles,
+    table: Doubles,
 ) -> None:
-    """out += X.T @ errors"""
+    """table += X.T @ errors, padded in the same way. The table's padding means nothing."""
+    if outputs == 1:
+        for i in range(rows):
+            sparse_add(columns, values, starts[i], starts[i + 1], errors[i], table)
+        return
+    width, last = padded(outputs), starts[rows] - 1
     for i in range(rows):
-        error, start, stop = errors[i * outputs], starts[i], starts[i + 1]
-        if outputs > 1:
-            for at in range(start, stop):
-                value = values[at] if address(values) else 1.0
-                add_multiple(out + columns[at] * outputs, value, errors + i * outputs, outputs)
-        elif address(values):
-            for at in range(start, stop):
-                out[columns[at]] += values[at] * error
-        else:
-            for at in range(start, stop):
-                out[columns[at]] += error
+        for k in range(0, outputs, WIDTH):
+            error = load(errors, i * outputs + k)
+            for at in range(starts[i], starts[i + 1]):
+                prefetch_doubles(table, columns[min(at + 2 * LOOKUP_AHEAD, last)] * width + k)
+                value, place = values[at] if address(values) else 1.0, columns[at] * width + k
+                store(table, place, fma(error, value, load(table, place)))
+
+
+@entry
+def sparse_loss_pass(
+    loss: int,
+    starts: Longs,
+    columns: Ints,
+    values: Doubles,
+    table: Doubles,
+    sums: Doubles,
+    X: Matrix,
+    y: Matrix,
+    weights: Matrix,
+    shift: Doubles,
+    parameters: Doubles,
+    outputs: int,
+    slopes: Doubles,
+    work: Doubles,
+    others: Doubles,
+    step: int,
+    scores: Doubles,
+) -> float:
+    """`loss_pass` for the dense columns X beside sparse ones, whose coefficients are in `table`.
+
+    It takes `step` rows at a time, which are still in the cache for their gradient. That is added
+    to `sums`, and to the first half of `slopes`.
+    """
+    value, size = 0.0, outputs * (X.columns + 1)
+    own = slopes + size if address(slopes) else slopes
+    for chunk in range((X.rows + step - 1) // step):
+        start = chunk * step
+        count = min(step, X.rows - start)
+        sparse_scores(starts + start, count, columns, values, table, outputs, scores)
+        for at in range(count * outputs if address(others) else 0):
+            scores[at] += others[start * outputs + at]
+        part, targets = some_rows(X, start, count), some_rows(y, start, count)
+        row_weights = some_rows(weights, start, count)
+        value += loss_pass(
+            loss, part, targets, row_weights, shift, parameters, outputs, own, work, scores
+        )
+        if address(slopes):
+            sparse_gradient(starts + start, count, columns, values, scores, outputs, sums)
+            for j in range(size):
+                slopes[j] += own[j]
+    return value
 
 
 @entry
@@ -123,11 +224,13 @@ def sparse_summary(
         sums = work + 6 * j
         sums[WEIGHT] = sums[SUM] = sums[SQUARES] = sums[missing] = 0.0
         sums[LOWEST], sums[HIGHEST] = 1e999, -1e999
-    whole = 0.0
+    whole, last = 0.0, starts[rows] - 1
     for i in range(rows):
         weight = value_at(weights, i, 0) if weights.rows else 1.0
         whole += weight
         for at in range(starts[i], starts[i + 1] if weight > 0.0 else 0):
+            prefetch_doubles(work, 6 * columns[min(at + LOOKUP_AHEAD, last)])
+            prefetch_doubles(values, at + STREAM_AHEAD)
             value, sums = values[at] if address(values) else 1.0, work + 6 * columns[at]
             sums[WEIGHT] += weight
             if value == value:
@@ -145,3 +248,34 @@ def sparse_summary(
         out[SQUARES * size + j] = sums[SQUARES] + zeros * shift[j] * shift[j]
         out[LOWEST * size + j] = min(sums[LOWEST], 0.0) if zeros > 0.0 else sums[LOWEST]
         out[HIGHEST * size + j] = max(sums[HIGHEST], 0.0) if zeros > 0.0 else sums[HIGHEST]
+
+
+@entry
+def count_kept(starts: Longs, rows: int, columns: Ints, places: Ints, counts: Longs) -> None:
+    """Each row's entries in the columns whose `places` are not negative."""
+    for i in range(rows):
+        count = 0
+        for at in range(starts[i], starts[i + 1]):
+            count += 1 if places[columns[at]] >= 0 else 0
+        counts[i] = count
+
+
+@entry
+def copy_kept(
+    start: int,
+    columns: Ints,
+    values: Doubles,
+    places: Ints,
+    count: int,
+    new_columns: Ints,
+    new_values: Doubles,
+) -> None:
+    """The first `count` such entries from `start` on. It has no branch to mispredict."""
+    at, copied = start, 0
+    while copied < count:
+        prefetch_doubles(values, at + STREAM_AHEAD)
+        place = places[columns[at]]
+        new_columns[copied] = place
+        if address(values):
+            new_values[copied] = values[at]
+        at, copied = at + 1, copied + (1 if place >= 0 else 0)

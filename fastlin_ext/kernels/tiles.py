@@ -145,6 +145,17 @@ def copy_rows(X: Matrix, rows: Longs, out: Matrix) -> None:
         copy_rows_from(X.bytes, X, rows, out.bytes, out)
 
 
+@entry
+def copy_matrix(source: Matrix, out: Matrix) -> None:
+    """Of doubles, in squares that fit the cache: NumPy is slow to transpose."""
+    for top in range(0, out.rows, 32):
+        for left in range(0, out.columns, 32):
+            for i in range(top, min(top + 32, out.rows)):
+                values, line = source.doubles + i * source.row_step, out.doubles + i * out.row_step
+                for j in range(left, min(left + 32, out.columns)):
+                    line[j] = values[j * source.column_step]
+
+
 @kernel
 def scale_lines(
     values: Numbers, X: Matrix, shift: Doubles, reach: Doubles, roots: Doubles, out: Matrix

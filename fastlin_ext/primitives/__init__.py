@@ -60,6 +60,7 @@ class Bytes(Numbers, Protocol):
 class Ints(Protocol):
     """A pointer to int32."""
 
+    def __add__(self, offset: int) -> Self: ...
     def __getitem__(self, at: int) -> int: ...
     def __setitem__(self, at: int, value: int) -> None: ...
 
@@ -221,6 +222,8 @@ total: Callable[[Lanes], float] = _operation(types.float64, _total)
 """The sum of the lanes."""
 prefetch: Callable[[Bytes, int], None] = _operation(types.none, _prefetch)
 """Start to fetch values[at] into the cache. Any address is safe."""
+prefetch_doubles: Callable[[Doubles, int], None] = _operation(types.none, _prefetch)
+prefetch_ints: Callable[[Ints, int], None] = _operation(types.none, _prefetch)
 address: Callable[[Doubles], int] = _operation(types.int64, lambda b, p: b.ptrtoint(p, INDEX))
 """Where a pointer points: zero for None."""
 some_rows: Callable[[Matrix, int, int], Matrix] = _operation(MATRIX, _some_rows)

@@ -53,6 +53,8 @@ cdef extern from "lanes.h" nogil:
     Lanes bits_down(Lanes x)
     double total(Lanes x)
     void prefetch(Bytes values, Py_ssize_t at)
+    void prefetch_doubles "prefetch"(Doubles values, Py_ssize_t at)
+    void prefetch_ints "prefetch"(Ints values, Py_ssize_t at)
     Py_ssize_t atomic_add(Longs values, Py_ssize_t at, Py_ssize_t amount)
     Py_ssize_t atomic_read(Longs values, Py_ssize_t at)
     void give_way()

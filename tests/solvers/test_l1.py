@@ -180,15 +180,15 @@ def test_many_nonzero_coefficients(largest, monkeypatch):
 
 @pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"positive": True}])
 @pytest.mark.parametrize("kind", [Lasso, ElasticNet])
-def test_sweeps_of_sparse_columns_leave_little_for_the_working_sets(kind, options, monkeypatch):
+def test_a_large_sparse_support_needs_no_turns_of_the_working_set(kind, options, monkeypatch):
     monkeypatch.setattr("fastlin.solvers.coordinate.LARGEST_WORKING_SET", 120)
-    monkeypatch.setattr("fastlin.solvers.coordinate.MOST_UNSWEPT", 50)
+    monkeypatch.setattr("fastlin.solvers.coordinate.MOST_FACTORED", 50)
     rng = np.random.default_rng(0)
     X, y = 1.0 * (rng.random((1000, 700)) < 0.03), rng.normal(size=1000)
     X[:, 5], weights = y + rng.normal(size=1000) * 3 + 1, np.arange(1000) % 4 * 0.7
     model = kind(0.002, **options).fit(sparse.csr_array(X), y, weights)
     assert np.count_nonzero(model.coef_) > 120
-    assert model.n_iter_ <= 5
+    assert model.n_iter_ <= 12
     assert_optimal(model, X, y, weights)
 
 
@@ -262,5 +262,5 @@ def test_the_gap_closes_on_thousands_of_nonzero_coefficients():
     y = X @ rng.choice([-1, 1], columns) + rng.normal(size=rows)
     model = Lasso(0.5 / rows).fit(X[:, np.r_[:columns, :60]], y)
     assert model.converged_
-    assert model.n_iter_ <= 6  # further steps would each factor the whole support
+    assert model.n_iter_ <= 12  # turns of the working set take dozens
     assert_close(model.coef_[columns:], model.coef_[:60], 1e-6)

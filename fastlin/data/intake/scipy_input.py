@@ -67,7 +67,15 @@ def read_sparse(X: Any, for_fit: bool) -> Matrix:
     if not for_fit and matrix.dtype.kind == "f":
         return sparse
     last_rows, counts = np.zeros((2, sparse.columns), np.int64)
-    if compiled.count_entries(sparse.starts, sparse.rows, sparse.indices, last_rows, counts):
+    starts, rows, indices = sparse.starts, sparse.rows, sparse.indices
+    if compiled.is_ascending(starts, rows, indices):
+        # A full column has over half of any rows that are twice as many as those that it lacks.
+        probed = min(int(2 * (1 - FULL) * rows) + 2, rows)
+        compiled.count_entries(starts, probed, indices, last_rows, counts)
+        if 2 * counts.max() < probed:
+            return sparse
+        last_rows[:] = counts[:] = 0
+    if compiled.count_entries(starts, rows, indices, last_rows, counts):
         matrix = scipy.sparse.csr_array(
             (matrix.data, matrix.indices, matrix.indptr), matrix.shape, copy=True
         )
@@ -81,8 +89,8 @@ def read_sparse(X: Any, for_fit: bool) -> Matrix:
     matrix = sparse.matrix()
     moved = full[matrix.indices]
     values = np.zeros((sparse.rows, len(places)))
-    rows = np.repeat(np.arange(sparse.rows), np.diff(matrix.indptr))
-    values[rows[moved], (np.cumsum(full) - 1)[matrix.indices[moved]]] = matrix.data[moved]
+    owners = np.repeat(np.arange(sparse.rows), np.diff(matrix.indptr))
+    values[owners[moved], (np.cumsum(full) - 1)[matrix.indices[moved]]] = matrix.data[moved]
     if full.all():
         return Dense(values)
     starts = np.concatenate(([0], np.cumsum(~moved)))[matrix.indptr]
