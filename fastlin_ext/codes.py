@@ -6,6 +6,10 @@ LEVEL_WIDTHS = {"baseline": 2, "avx2": 4, "avx512": 8}
 # Tolerances
 COST_ROUNDING = 1e-12  # of a sum over many rows
 EDGE = 1e-9  # a zero whose slope is within this share of its L1 penalty may be nonzero in a tie
+PATH_SETTLED = 1e-20  # of the penalty: a coordinate that would gain less has 10 digits
+# Once a column has moved some score by this much, a row's curvature may have changed fifty-fold
+# (Bach, 2010), so an older Hessian can no longer certify an answer.
+STALE_SCORES = 4.0
 
 # Losses
 SQUARED, LOGISTIC, SOFTMAX, SCORE_VARIANCE, POISSON = range(5)
@@ -64,8 +68,10 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     SHRINKAGE,  # the last step over the one before it
     LEAST_PACE,  # the least that an inexact Hessian leaves of an error
     NOISE,  # how much rounding shakes the scores, in the Hessian's norm
+    LOSS,  # along a path, the cost without its penalty
+    DEBT,  # along a path, the passes that a newer Hessian might have saved
     SCALARS,
-) = range(27)
+) = range(29)
 
 # The counters of a crew, each on a cache line of its own
 CLAIMED, FINISHED, OPEN, BOARD = range(0, 64, 16)

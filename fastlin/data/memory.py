@@ -183,13 +183,6 @@ class MemoryRows(Rows):
         parts = [rows[start : start + step] for start in range(0, len(rows), step)]
         return fold(lambda part: task(alone.take(part)), parts, merge, thread_count(self.n_jobs))
 
-    def compiled_rows(self, shift: Floats, outputs: int) -> tuple[Any, ...] | None:
-        """What a compiled loop needs to run passes itself, if one thread does them anyway."""
-        if not self.X.is_filled or self.has_offset or len(self.blocks(outputs)) > 1:
-            return None
-        work = np.empty(compiled.pass_workspace(self.X.cells(), outputs))
-        return self.X.cells(), self.y, self.weights, shift, work, None
-
     # Column statistics
 
     def typical_values(self) -> Floats:

@@ -5,6 +5,8 @@ An rcond is about the least eigenvalue of a Gram matrix or Hessian that has a un
 
 from fastlin_ext.codes import COST_ROUNDING as COST_ROUNDING
 from fastlin_ext.codes import EDGE as EDGE
+from fastlin_ext.codes import PATH_SETTLED as PATH_SETTLED
+from fastlin_ext.codes import STALE_SCORES as STALE_SCORES
 
 EPS = 2.0**-52
 EPS_FLOAT32 = 2.0**-23
@@ -61,8 +63,3 @@ NULL_SPACE_ACCURACY = 1e-7
 """Of a minimum-norm solution by iteration, each step of which is a whole solve."""
 SETTLED = 1e-24
 """Of the cost. A coordinate that would gain less has 12 digits."""
-PATH_SETTLED = 1e-20
-"""The same along a path, where it is a share of the penalty."""
-STALE_SCORES = 4.0
-"""Once a column has moved some score by this much, a row's curvature may have changed fifty-fold
-(Bach, 2010), so an older Hessian can no longer certify an answer."""

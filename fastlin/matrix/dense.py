@@ -138,7 +138,7 @@ class Dense(Matrix):
         if size <= (MOST_FLOAT32_KERNEL_COLUMNS if float32 else MOST_KERNEL_COLUMNS):
             gram = np.empty((size, size))
             work = np.empty(compiled.gram_workspace(self.values, size))
-            compiled.gram_pass(self.values, y, weights, shift, gram, work)
+            compiled.gram_pass(self.values, None, self.columns, y, weights, shift, gram, work)
             return gram
 
         def tile(start: int) -> Array:

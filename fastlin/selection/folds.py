@@ -1,6 +1,7 @@
 """Training sets as weights on the same rows, so that X is never copied."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from fastlin.data.layout import Layout
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.data.summaries import Moments
+from fastlin.linalg.tolerances import EPS
 from fastlin.matrix.dense import TILE_ROWS
 from fastlin.selection.splitters import Split
 from fastlin.solvers.solution import Coefficients, Path
@@ -109,6 +111,23 @@ class Fold:
             self.test_rows, lambda block: sum(map(sums, block.tiles(TILE_ROWS)), np.zeros(1))
         )
         return np.asarray(total[:-1].reshape(length, targets).mean(axis=1) / total[-1])
+
+    def log_losses(self, path: Path, rows: MemoryRows, weights: Floats | None) -> Floats:
+        """The same for the log loss of two classes, clipped as the metric clips it."""
+
+        def sums(tile: MemoryRows) -> Floats:
+            wrong = tile.X.times(np.zeros(tile.columns), path.coef[:, 0].T) + path.intercept[:, 0]
+            wrong *= 1.0 - 2.0 * tile.labelled
+            losses = np.maximum(wrong, 0.0) + np.log1p(np.exp(-np.abs(wrong)))
+            return np.asarray(tile.row_weights @ losses.clip(EPS, -math.log(EPS)))
+
+        tested = rows.take(as_slice(self.test_rows))
+        tested.weights = weights
+        total = tested.reduce(
+            lambda block: np.asarray(sum(map(sums, block.tiles(TILE_ROWS)))),
+            effort=len(path.coef) / 4,
+        )
+        return total / tested.total_weight()
 
     def predictions(self, kind: int, fit: Coefficients, rows: Array) -> Floats:
         at_hand, part = self.source.at_hand, as_slice(rows)

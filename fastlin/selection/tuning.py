@@ -11,7 +11,7 @@ from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.families.base import Family
 from fastlin.selection.folds import Fold
 from fastlin.selection.grid import Trials
-from fastlin.selection.scoring import REGRESSION
+from fastlin.selection.scoring import CLASSIFICATION, REGRESSION
 from fastlin.selection.validator import CrossValidator
 from fastlin.solvers.path import solve_path
 from fastlin.solvers.problem import Limits, Problem
@@ -41,6 +41,9 @@ class FoldPaths:
         by_squares = score is REGRESSION[SQUARED_ERROR] and family.quadratic
         if by_squares and (errors := fold.squared_errors(path)) is not None:
             return -errors
+        at_hand, two = fold.source.at_hand, self.validator.family.outputs == 1
+        if score is CLASSIFICATION["neg_log_loss"] and two and at_hand and not at_hand.has_offset:
+            return -fold.log_losses(path, at_hand, self.validator.weights_of(rows))
         if score:
             return self.validator.scores_of(fold, path.points(), family, score, rows)
         if not self.validator.rows.at_hand:

@@ -193,7 +193,7 @@ class CoordinateDescent(InnerSolver):
         if count <= MOST_FACTORED:
             return None
         self.products = self.products or SupportProducts(objective)
-        # Gains that are tiny and yet rise come from a weak direction, which loose solves creep along.
+        # Tiny gains that rise come from a weak direction, which loose solves creep along.
         decrement = state[codes.DECREMENT]
         self.setbacks += self.last_decrement < decrement < TINY_GAIN * point.cost
         self.last_decrement, loose = decrement, self.setbacks < MOST_SETBACKS

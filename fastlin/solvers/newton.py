@@ -14,7 +14,7 @@ from fastlin.linalg.tolerances import COST_ROUNDING, EPS, MOST_BLUR, MOST_EXCESS
 from fastlin.solvers import certificate as certificates
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.inner import InnerSolver
-from fastlin.solvers.objective import Objective, Point
+from fastlin.solvers.objective import Point, new_state
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.separation import no_optimum, separating_direction
 from fastlin.solvers.solution import Coefficients, Solution
@@ -26,14 +26,6 @@ CREEPING_RATE = 1e-4  # a step that is cut to this, and gains nothing, is no ste
 MOST_WANDERING = 8  # steps that lower neither the cost nor the decrement, and so follow rounding
 FEW_STEPS = 8  # a fit along a separating direction always takes more
 LEAST_GAP_ERROR = 1e-6  # the error in a score down to which a small gap may end a fit
-
-
-def new_state(objective: Objective, tolerance: float) -> Floats:
-    state = np.zeros(codes.SCALARS)
-    state[codes.TOLERANCE], state[codes.COST_UNIT] = tolerance, objective.baseline or 1.0
-    state[codes.LENGTH] = state[codes.DECREMENT] = math.inf
-    state[codes.LEFTOVER] = 1.0
-    return state
 
 
 class Newton:
@@ -170,8 +162,12 @@ class Newton:
         if self.point is not start:
             self.point = inner.objective.at(self.point.parameters)
             self.best = self.point.parameters
-            if found := inner.certify(self.point, limits.tolerance):
-                self._finish(*found)
+            self.try_to_finish()
+
+    def try_to_finish(self) -> None:
+        """For a point that was found by other means, and may need no step."""
+        if found := self.inner.certify(self.point, self.limits.tolerance):
+            self._finish(*found)
 
     def run(self) -> Solution:
         inner, limits, state = self.inner, self.limits, self.state

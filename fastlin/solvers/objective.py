@@ -18,7 +18,7 @@ from fastlin.solvers.hessian import hessian
 from fastlin.solvers.normal_equations import NormalEquations
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients
-from fastlin_ext import compiled
+from fastlin_ext import codes, compiled
 
 PLATEAU_STEP = 0.1  # down an exponential, each of Newton's steps adds about 1 to a margin
 LAST_MARGIN = 200.0  # past this, not even a value 1e40 times the others gives a row any curvature
@@ -180,3 +180,12 @@ class Objective:
         """Whether the curvature at one point may say little about that at the other."""
         far = (np.abs(now - then) * self.reach).max() > STALE_SCORES
         return bool(far) and not self.family.quadratic
+
+
+def new_state(objective: Objective, tolerance: float) -> Floats:
+    """The scalars of Newton's method."""
+    state = np.zeros(codes.SCALARS)
+    state[codes.TOLERANCE], state[codes.COST_UNIT] = tolerance, objective.baseline or 1.0
+    state[codes.LENGTH] = state[codes.DECREMENT] = math.inf
+    state[codes.LEFTOVER] = 1.0
+    return state

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fastlin.arrays import Floats
 from fastlin.data.capacity import require_memory
 from fastlin.solvers.column_spectrum import ColumnSpectrum
+from fastlin.solvers.compiled_path import CompiledPath
 from fastlin.solvers.lasso_path import Follower
 from fastlin.solvers.leave_one_out import LARGEST_SIDE
 from fastlin.solvers.newton import Newton
@@ -14,10 +15,11 @@ from fastlin.solvers.row_spectrum import RowSpectrum
 from fastlin.solvers.running import running
 from fastlin.solvers.solution import Path
 from fastlin.solvers.solve import mended, require_room, solve
-from fastlin.solvers.start import begin
+from fastlin.solvers.start import MOST_COMPILED_COLUMNS, begin
 
 LEAST_SPECTRUM_STRENGTHS = 4  # fewer are quicker one by one
 SHARED_HESSIAN_PASSES = 0.9  # what a sample's Hessian may cost, as many fits share it
+MOST_COMPILED_WORK = 400_000, 1e7  # of a pass, with no L1 penalty and with one. It has one thread
 
 Spectrum = ColumnSpectrum | RowSpectrum
 
@@ -31,14 +33,51 @@ def _spectrum(unit: Problem, weakest: float) -> Spectrum | None:
     return None
 
 
+class _GeneralFollower:
+    """Leaves to the compiled loop the strengths that it can vouch for."""
+
+    def __init__(self, newton: Newton, path: CompiledPath) -> None:
+        self.newton, self.path = newton, path
+        self.waiting, self.failures = 0, 0  # one that keeps failing is asked ever more seldom
+
+    def stretch(self, strengths: Floats) -> Path | None:
+        newton, path = self.newton, self.path
+        if self.waiting:
+            self.waiting -= 1
+            return None
+        if self.failures:
+            path.start_at(newton.best)
+        found, steps, stuck = path.follow(strengths)
+        self.failures = 0 if not stuck else 1 if len(found) else self.failures + 1
+        self.waiting = 2**self.failures // 2 - (not len(found))
+        if not len(found):
+            return None
+        if stuck:
+            newton.point = newton.inner.objective.at(found[-1:].copy())
+        shift = path.objective.shift[:-1]
+        return Path(found[:, None, :-1], found[:, -1:] - found[:, None, :-1] @ shift, steps)
+
+
+def _follower(newton: Newton, unit: Problem) -> Follower | _GeneralFollower | None:
+    if unit.family.quadratic:
+        return Follower(newton, unit)
+    objective, limits = newton.inner.objective.with_penalty_of(unit), newton.limits
+    if unit.is_smooth and unit.rows.columns > MOST_COMPILED_COLUMNS:
+        return None
+    path = CompiledPath.of(
+        objective, limits.tolerance, MOST_COMPILED_WORK[unit.has_l1], limits.most_steps
+    )
+    return path and _GeneralFollower(newton, path)
+
+
 def _by_newton(unit: Problem, strengths: Floats, limits: Limits) -> Path:
     """Each solved from the last, with its gradient and its Hessian."""
     first = unit.with_strength(float(strengths[0]))
-    if first.is_smooth:
+    if not unit.family.quadratic:
         limits = replace(limits, tolerance=10 * limits.tolerance)  # these fits are only scored
     newton = begin(first, next(plan(first, True, SHARED_HESSIAN_PASSES)), limits, None)
     assert isinstance(newton, Newton)
-    follower = Follower(newton, unit) if unit.family.quadratic else None
+    follower = _follower(newton, unit)
     parts: list[Path] = []
     while len(strengths):
         if not (follower and (part := follower.stretch(strengths))):

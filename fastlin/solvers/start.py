@@ -6,21 +6,24 @@ import numpy as np
 
 from fastlin.arrays import Floats, shallow_copy
 from fastlin.data.sampling import rare_classes
-from fastlin.linalg.cholesky import MOST_SMALL
 from fastlin.solvers import certificate as certificates
+from fastlin.solvers.compiled_path import CompiledPath
 from fastlin.solvers.conjugate import ConjugateGradients
 from fastlin.solvers.coordinate import CoordinateDescent
-from fastlin.solvers.newton import FEW_STEPS, Newton, new_state
+from fastlin.solvers.newton import Newton
 from fastlin.solvers.objective import Objective
 from fastlin.solvers.plan import FIRST_HESSIAN_BUDGET, Method, Route, hessian_price, sampling_stride
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin.solvers.strategy import HessianStrategy, Sampler
-from fastlin_ext import codes, compiled
+from fastlin_ext import codes
 
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
 MOST_QUICK_STEPS = 12  # of a fit that only gives a start
 MOST_FUSED_PARAMETERS = 1000  # of a Hessian that each read of Dask input brings along
+LEAST_SATURATED = 25.0  # no row with a smaller score has lost its slope to rounding
+GAP_SHARPEN = 1e-4  # the duality gap is of the first order in the error
+MOST_COMPILED_WORK, MOST_COMPILED_COLUMNS = 400_000, 100  # past these, threads and BLAS win
 EXACT_SHARPEN = 1e-2  # with an exact Hessian, two more digits take at most one more step
 
 
@@ -51,21 +54,21 @@ def _fit_sample(objective: Objective, sampler: Sampler) -> Floats | None:
 
 def _run_compiled(objective: Objective, limits: Limits) -> tuple[Floats, int, bool] | None:
     """For a small problem: the parameters, the steps, and whether they converged."""
-    rows, family, size = objective.rows.at_hand, objective.family, len(objective.reach)
-    small = family.outputs == 1 and size <= MOST_SMALL and objective.reach.all()
-    if not (small and rows and (arguments := rows.compiled_rows(objective.shift, 1))):
+    smooth = objective.l1 is None
+    if smooth and objective.rows.columns > MOST_COMPILED_COLUMNS:
         return None
-    X, y, weights, shift, work, others = arguments
-    work = np.empty(max(np.size(work), compiled.gram_workspace(X, size)))
-    state = new_state(objective, limits.tolerance * EXACT_SHARPEN)
-    state[codes.MAX_STEPS] = min(limits.most_steps, 2 * MOST_QUICK_STEPS)
-    parameters = objective.null_parameters.copy()
-    problem = family.loss, family.curvature_kind, objective.l2, objective.reach
-    scratch = np.empty(rows.count), None, np.empty(2 * (size + 3) ** 2)
-    status = compiled.newton_on_rows(
-        state, parameters, *problem, X, y, weights, shift, work, others, *scratch
+    tolerance = limits.tolerance * (EXACT_SHARPEN if smooth else GAP_SHARPEN)
+    if not (path := CompiledPath.of(objective, tolerance, MOST_COMPILED_WORK, limits.most_steps)):
+        return None
+    found, steps, stuck = path.follow(np.ones(1))
+    return (path.parameters, path.last_steps, False) if stuck else (found, int(steps[0]), True)
+
+
+def _has_optimum(objective: Objective, parameters: Floats) -> bool:
+    """Whether steps that have died out cannot be those along a separating direction."""
+    return bool(
+        objective.l2[:-1].all() or np.abs(parameters[0]) @ objective.reach < LEAST_SATURATED
     )
-    return parameters, int(state[codes.RECORDED]), status == codes.CONVERGED
 
 
 def begin(
@@ -81,23 +84,27 @@ def begin(
         raise
     objective.precise = route.precise
     guess = None if warm is None else objective.parameters_of(warm)
+    steps, converged = 0, False
+    quick = (
+        once and guess is None and sampler.stride == 1 and method is not Method.CONJUGATE_GRADIENTS
+    )
+    if quick and (found := _run_compiled(objective, limits)):
+        guess, steps, converged = found
     if not problem.is_smooth:
         sharpen = 1.0 if family.quadratic else EXACT_SHARPEN
-        return Newton(CoordinateDescent(objective), objective.start(guess), limits, sharpen)
+        newton = Newton(CoordinateDescent(objective), objective.start(guess), limits, sharpen)
+        newton.steps = steps
+        if converged:
+            newton.try_to_finish()
+        return newton
     if method is Method.CONJUGATE_GRADIENTS:
         inner = ConjugateGradients(objective, route.most_passes)
         return Newton(inner, objective.start(guess), limits)
 
-    steps = 0
-    quick = guess is None and sampler.stride == 1 and not route.precise
-    if quick and (found := _run_compiled(objective, limits)):
-        guess, steps, converged = found
-        if once and converged and not limits.report and (steps < FEW_STEPS or problem.l2.all()):
-            coefficients = objective.coefficients_of(guess)
-            return Solution(
-                coefficients, certificates.EXACT, "Newton with the exact Hessian", steps
-            )
-        steps -= converged  # its last step is taken again here
+    if guess is not None and converged and not limits.report and _has_optimum(objective, guess):
+        coefficients = objective.coefficients_of(guess)
+        return Solution(coefficients, certificates.EXACT, "Newton with the exact Hessian", steps)
+    steps -= converged  # its last step is taken again here
     # A sample's Hessian is poor for rare levels and rare classes, and would cost more reads.
     if rows.slow_to_read and objective.null_parameters.size <= MOST_FUSED_PARAMETERS:
         rare = sampler.strata is not None and rare_classes(sampler.strata).any()

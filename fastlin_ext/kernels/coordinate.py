@@ -162,6 +162,35 @@ def minimise_quadratic(
     return -1
 
 
+@kernel
+def support_condition(
+    matrix: Doubles,
+    size: int,
+    coef: Doubles,
+    slope: Doubles,
+    l1: Doubles,
+    l2: Doubles,
+    positive: bool,
+    noise: float,
+    rounds: int,
+    upper: Doubles,
+    members: Longs,
+    count: int,
+    work: Doubles,
+) -> float:
+    """About the least eigenvalue of the members' Hessian; or zero if the slope of a zero is within
+    `noise` (times its column's length) of its penalty. A negative `noise` asks only for the former.
+    """
+    for j in range(size if noise >= 0.0 else 0):
+        if coef[j] == 0.0 and not l2[j]:
+            room = l1[j] * (1.0 - EDGE) - (-slope[j] if positive else fabs(slope[j]))
+            if room <= noise * sqrt(max(matrix[j * (size + 1)], 0.0)):
+                return 0.0
+    for i in range(count):
+        work[i] = sqrt(matrix[members[i] * (size + 1)] + l2[members[i]])
+    return least_eigenvalue(upper, size, count, work, rounds, work + size)
+
+
 @entry
 def follow_path(
     matrix: Doubles,
@@ -183,8 +212,7 @@ def follow_path(
 ) -> int:
     """Minimise with each of `length` multiples of the penalties in turn, and return how many.
 
-    `out` gets the coefficients, and `conditions` about the least eigenvalue of their Hessian; or
-    zero if the slope of a zero is within `noise` (times its column's length) of its penalty.
+    `out` gets the coefficients, and `conditions` their `support_condition`.
     Unless `exact`, `enough` is a share of the penalty: that stays small with the cost, however
     much of y the fit explains.
     It stops before one that does not settle. `work` has room for size + 6 vectors.
@@ -213,17 +241,24 @@ def follow_path(
             count,
             work,
         )
-        for i in range(count):
-            work[i] = sqrt(matrix[members[i] * (size + 1)] + own_l2[members[i]])
-        rounds = 2 if exact else 0
         if count < 0:
             return k
-        conditions[k] = least_eigenvalue(upper, size, count, work, rounds, work + size)
+        blur, rounds = -1.0 if exact else noise, 2 if exact else 0
+        conditions[k] = support_condition(
+            matrix,
+            size,
+            coef,
+            slope,
+            own_l1,
+            own_l2,
+            positive,
+            blur,
+            rounds,
+            upper,
+            members,
+            count,
+            work,
+        )
         for j in range(size):
             out[k * size + j] = coef[j]
-            if coef[j] != 0.0 or exact or own_l2[j]:
-                continue
-            room = own_l1[j] * (1.0 - EDGE) - (-slope[j] if positive else fabs(slope[j]))
-            if room <= 0.0 or room * room <= noise * noise * matrix[j * (size + 1)]:
-                conditions[k] = 0.0
     return length

@@ -5,6 +5,7 @@ from fastlin_ext.kernels.tiles import (
     pack,
     pack_weights,
     padded,
+    pick,
     row_address,
     run_step,
     value_at,
@@ -14,6 +15,7 @@ from fastlin_ext.primitives import (
     Bytes,
     Doubles,
     Lanes,
+    Longs,
     Matrix,
     entry,
     fma,
@@ -31,6 +33,8 @@ from fastlin_ext.primitives import (
 @kernel
 def gram_tile(
     X: Matrix,
+    chosen: Longs,
+    columns: int,
     y: Matrix,
     weights: Matrix,
     start: int,
@@ -40,11 +44,14 @@ def gram_tile(
     stride: int,
 ) -> None:
     """The lines of [X - shift, y - shift, 1], each row times the root of its weight."""
-    lines = X.columns + y.columns
+    lines = columns + y.columns
     roots = tile + lines * stride
-    pack(X, start, count, shift, tile, stride)
+    if columns == X.columns:
+        pack(X, start, count, shift, tile, stride)
+    else:
+        pick(X, start, count, chosen, columns, shift, tile, stride)
     if y.rows:
-        pack(y, start, count, shift + X.columns, tile + X.columns * stride, stride)
+        pack(y, start, count, shift + X.columns, tile + columns * stride, stride)
     pack_weights(weights, start, count, roots)
     if weights.rows:
         for i in range(0, count, WIDTH):
@@ -106,10 +113,20 @@ def gram_workspace(X: Matrix, size: int) -> int:
 
 @entry
 def gram_pass(
-    X: Matrix, y: Matrix, weights: Matrix, shift: Doubles, out: Doubles, work: Doubles
+    X: Matrix,
+    chosen: Longs,
+    columns: int,
+    y: Matrix,
+    weights: Matrix,
+    shift: Doubles,
+    out: Doubles,
+    work: Doubles,
 ) -> None:
-    """out = Z.T @ diag(weights) @ Z for Z = [X - shift, y - shift, 1]"""
-    size, block = X.columns + y.columns + 1, gram_rows(X)
+    """out = Z.T @ diag(weights) @ Z for Z = [X - shift, y - shift, 1].
+
+    It takes the first `columns` of the `chosen`, which rise, and may be None if that is all.
+    """
+    size, block = columns + y.columns + 1, gram_rows(X)
     room, stride = size + 3, block + 8  # lines a power of two apart would collide in the cache
     tile = aligned(work)
     sums = tile + room * stride
@@ -117,7 +134,7 @@ def gram_pass(
         tile[i] = 0.0
     for start in range(0, X.rows, 256):
         count = min(block, X.rows - start)
-        gram_tile(X, y, weights, start, count, shift, tile, stride)
+        gram_tile(X, chosen, columns, y, weights, start, count, shift, tile, stride)
         ahead, pitch, fetched = row_address(X, start + count), run_step(X, count), 0
         for j in range(0, size, 3):
             for k in range(j, size, 4):

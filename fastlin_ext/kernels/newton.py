@@ -20,11 +20,8 @@ from fastlin_ext.codes import (
     LONG_RATE,
     LONG_SLOPE,
     LONGEST_RATE,
-    MAX_STEPS,
     NOISE,
-    OUT_OF_STEPS,
     RATE,
-    RECORDED,
     RUNNING,
     SHORT_COST,
     SHORT_RATE,
@@ -34,12 +31,8 @@ from fastlin_ext.codes import (
     TOLERANCE,
     TRIES,
 )
-from fastlin_ext.kernels.dense import loss_pass, prediction_pass
-from fastlin_ext.kernels.gram import gram_pass
-from fastlin_ext.kernels.small import small_cholesky
-from fastlin_ext.kernels.tiles import value_at
-from fastlin_ext.kernels.vectors import add_penalty, dot
-from fastlin_ext.primitives import Doubles, Matrix, address, entry, fabs, kernel, sqrt
+from fastlin_ext.kernels.vectors import dot
+from fastlin_ext.primitives import Doubles, address, entry, fabs, kernel, sqrt
 
 MOST_PROBES = 40
 MOST_STRETCH = 8.0  # where the loss decays like an exponential, Newton's steps are far too short
@@ -49,7 +42,6 @@ ROUNDING_LENGTH = 1e-14
 # A step that gains nothing yet is longer than this is crossing a plateau, such as one giant value
 # makes. There each step adds about 1 to a score of at most 745.
 LONGEST_FINAL_STEP = 1e-5
-LEAST_SMALL_RCOND = 1e-9
 
 
 @kernel
@@ -181,65 +173,3 @@ def judge_trial(
     for at in range(size * outputs):
         trial[at] = parameters[at] - state[RATE] * step[at]
     return True
-
-
-@entry
-def newton_on_rows(
-    state: Doubles,
-    parameters: Doubles,
-    loss: int,
-    curvature: int,
-    l2: Doubles,
-    reach: Doubles,
-    X: Matrix,
-    y: Matrix,
-    weights: Matrix,
-    shift: Doubles,
-    work: Doubles,
-    others: Doubles,
-    working_weights: Matrix,
-    nothing: Matrix,
-    scratch: Doubles,
-) -> int:
-    """Drive the iteration on a small problem with one output, where Python would cost the most.
-
-    It hands back, as STALLED, whatever is ill conditioned. `scratch` holds 2 * (size + 3)**2.
-    """
-    size = X.columns + 1
-    gradient, trial, found = scratch, scratch + size, scratch + 2 * size
-    step, best, scale = scratch + 3 * size, scratch + 4 * size, scratch + 5 * size
-    matrix = scratch + 6 * size
-    inverse = matrix + size * size
-    cost = loss_pass(loss, X, y, weights, shift, parameters, 1, gradient, work, others)
-    state[COST] = cost + add_penalty(gradient, parameters, l2, size, 1)
-    while state[RECORDED] < state[MAX_STEPS]:
-        # After a short step that did as it promised, the last Hessian will do.
-        if state[SHRINKAGE] > 0.03 or state[LENGTH] > 100.0 * LONGEST_FINAL_STEP:
-            row_weights, bias = working_weights.doubles, parameters + X.columns
-            prediction_pass(curvature, X, shift, parameters, bias, 1, row_weights, work, others)
-            for i in range(weights.rows):
-                row_weights[i] *= value_at(weights, i, 0)
-            gram_pass(X, nothing, working_weights, shift, matrix, work)
-            for j in range(size):
-                matrix[j * size + j] += l2[j]
-            rcond = small_cholesky(matrix, size, scale, inverse)
-            if not rcond > LEAST_SMALL_RCOND:
-                return STALLED
-            state[NOISE] = 2.0**-52 * sqrt(state[COST] / rcond)
-        for j in range(size):
-            step[j] = dot(inverse + j * size, gradient, size)
-            best[j] = parameters[j]
-        status = propose_step(state, parameters, step, trial, gradient, others, size, 1, reach)
-        state[RECORDED] += 1.0
-        searching: bool = status == RUNNING
-        while searching:
-            cost = loss_pass(loss, X, y, weights, shift, trial, 1, found, work, others)
-            cost += add_penalty(found, trial, l2, size, 1)
-            searching = judge_trial(state, parameters, step, trial, found, others, size, 1, cost)
-            for j in range(size if state[IMPROVED] else 0):
-                best[j], gradient[j] = parameters[j] - state[SHORT_RATE] * step[j], found[j]
-        for j in range(size):
-            parameters[j] = trial[j] if status == CONVERGED else best[j]
-        if not state[SHORT_RATE]:
-            return CONVERGED if status == CONVERGED else STALLED
-    return OUT_OF_STEPS

@@ -96,7 +96,7 @@ def sparse_scores(
     outputs: int,
     out: Doubles,
 ) -> None:
-    """out = X @ table. For several outputs the table's rows are padded, and so is the end of out."""
+    """out = X @ table. For several outputs, the table's rows and the end of out are padded."""
     if outputs == 1:
         for i in range(rows):
             out[i] = sparse_dot(columns, values, starts[i], starts[i + 1], table)

@@ -93,6 +93,50 @@ def pack(X: Matrix, start: int, count: int, shift: Doubles, tile: Doubles, strid
 
 
 @kernel
+def pick_from(
+    values: Numbers,
+    X: Matrix,
+    count: int,
+    chosen: Longs,
+    lines: int,
+    shift: Doubles,
+    tile: Doubles,
+    stride: int,
+) -> None:
+    down, whole = X.row_step, count & -WIDTH
+    for i in range(0, whole, WIDTH):
+        for k in range(lines):
+            at = i * down + chosen[k] * X.column_step
+            x = load(values, at) if down == 1 else gather(values, at, down)
+            store(tile, k * stride + i, x - shift[chosen[k]])
+    for i in range(whole, padded(count)):
+        for k in range(lines):
+            at = i * down + chosen[k] * X.column_step
+            tile[k * stride + i] = values[at] - shift[chosen[k]] if i < count else 0.0
+
+
+@kernel
+def pick(
+    X: Matrix,
+    start: int,
+    count: int,
+    chosen: Longs,
+    lines: int,
+    shift: Doubles,
+    tile: Doubles,
+    stride: int,
+) -> None:
+    """`pack`, for the first `lines` of the `chosen` columns."""
+    at = start * X.row_step
+    if X.itemsize == 8:
+        pick_from(X.doubles + at, X, count, chosen, lines, shift, tile, stride)
+    elif X.itemsize == 4:
+        pick_from(X.singles + at, X, count, chosen, lines, shift, tile, stride)
+    else:
+        pick_from(X.bytes + at, X, count, chosen, lines, shift, tile, stride)
+
+
+@kernel
 def pack_weights(weights: Matrix, start: int, count: int, out: Doubles) -> None:
     """The rows' weights, or ones if there are none. Padding weighs nothing."""
     if not weights.rows:
