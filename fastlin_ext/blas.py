@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -40,20 +39,6 @@ def factor_in_place(name: str, size: int, *arguments: bytes | int | NDArray[Any]
     """`fortran`, for a factorisation of this size. Ctrl-C does not wait for a long one."""
     call = functools.partial(fortran, name, *arguments)
     interruptible(call) if size > MOST_UNINTERRUPTED else call()
-
-
-def sum_of_grams(tiles: Iterable[NDArray[Any]]) -> NDArray[Any]:
-    """The lower triangle of the sum of tile.T @ tile over contiguous tiles, in their precision."""
-    lower = None
-    for tile in tiles:
-        if lower is None:
-            lower = np.zeros((tile.shape[1], tile.shape[1]), tile.dtype)
-        (rows, size), one = tile.shape, np.ones(1, tile.dtype)
-        syrk = "dsyrk" if tile.itemsize == 8 else "ssyrk"
-        form, step = (b"N", size) if tile.flags.c_contiguous else (b"T", rows)
-        fortran(syrk, b"U", form, size, rows, one, tile, step, one, lower, size)
-    assert lower is not None
-    return lower
 
 
 def mirrored(lower: NDArray[Any]) -> NDArray[np.float64]:

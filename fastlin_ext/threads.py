@@ -5,13 +5,13 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from fastlin_ext.limits import inherited_hold
+from fastlin_ext.limits import inherited_hold, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,6 +36,7 @@ class _Job(threading.local):
     """What this thread is working for. The list gets an entry when the job is given up."""
 
     given_up: list[bool] | None = None
+    n_jobs: int | None = 1
 
 
 _shared, _job = _Shared(), _Job()
@@ -95,13 +96,13 @@ class _Invitation:
 
     def __init__(self, work: Callable[[], None], given_up: list[bool]) -> None:
         self.work: Callable[[], None] | None = work
-        self.given_up = given_up
+        self.given_up, self.n_jobs = given_up, _job.n_jobs
         self.busy, self.hold = threading.Lock(), inherited_hold()
 
     def __call__(self) -> None:
         with self.busy:
             if self.work:
-                _job.given_up = self.given_up
+                _job.given_up, _job.n_jobs = self.given_up, self.n_jobs
                 with self.hold:
                     self.work()
                 self.work = None
@@ -164,10 +165,21 @@ def fold(
     return job.result()
 
 
-def each(task: Callable[[Item], object], items: Iterable[Item], threads: int) -> None:
-    """For tasks that write their results in place. There may be none."""
-    if not isinstance(items, Sized) or len(items):
-        fold(task, items, lambda first, second: None, threads)
+def each(task: Callable[[Item], object], items: Sequence[Item], threads: int | None = None) -> None:
+    """For tasks that write their results in place; by default, on the threads of `with_jobs`."""
+    if len(items) > 1:
+        fold(task, items, lambda first, second: None, threads or thread_count(_job.n_jobs))
+    elif items:
+        task(items[0])
+
+
+def with_jobs(n_jobs: int | None, task: Callable[[], Result]) -> Result:
+    """`task()`, whose algebra may use this many threads. Elsewhere it has one."""
+    before, _job.n_jobs = _job.n_jobs, n_jobs
+    try:
+        return task()
+    finally:
+        _job.n_jobs = before
 
 
 def interruptible(task: Callable[[], Result]) -> Result:

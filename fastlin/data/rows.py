@@ -239,7 +239,9 @@ class Rows(ABC):
         def task(block: "MemoryRows") -> Floats:
             return block.X.gram(block.y, block.weights, shift, float32)
 
-        return self.reduce(task, effort=self.X.gram_effort(), size=4 * len(shift) ** 2)
+        return self.reduce(
+            task, effort=self.X.gram_effort(), size=self.X.gram_copies() * len(shift) ** 2
+        )
 
     # Losses. Parameters have a row for each output: its coefficients, and its score at the shift.
 

@@ -7,6 +7,7 @@ from scipy.linalg import blas, lapack
 
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.qr import r_factor
+from fastlin.linalg.tiled import copy_scaled, factor_lower
 from fastlin.linalg.tolerances import DAMPINGS, SINGULAR_RCOND
 from fastlin_ext import compiled
 from fastlin_ext.blas import factor_in_place, fortran
@@ -40,11 +41,20 @@ class Cholesky:
             return Cholesky(matrix, squares, 0.0)
         size = np.sqrt(squares, dtype=np.float64)
         scaled = np.empty_like(matrix, np.float32) if float32 and matrix.itemsize == 8 else matrix
-        compiled.copy_scaled(matrix, np.zeros(count), 1 / size, 1 / size, scaled)
-        kind, failed = "ds"[float32], np.zeros(1, np.intc)
-        factor_in_place(f"{kind}potrf", count, b"U", count, scaled, count, failed)
-        rcond = 0.0 if failed[0] else float(getattr(lapack, f"{kind}pocon")(scaled.T, 1.0)[0])
-        return Cholesky(scaled.T.astype(np.float64, copy=False), size, max(0.0, rcond))
+        copy_scaled(matrix, np.zeros(count), 1 / size, 1 / size, scaled)
+        if not factor_lower(scaled):
+            return Cholesky(scaled.T.astype(np.float64, copy=False), size, 0.0)
+        rcond = float((lapack.spocon if float32 else lapack.dpocon)(scaled.T, 1.0)[0])
+        lower = (
+            scaled
+            if scaled.itemsize == 8
+            else matrix
+            if matrix.itemsize == 8
+            else np.empty(matrix.shape)
+        )
+        if lower is not scaled:
+            copy_scaled(scaled, np.zeros(count), *np.ones((2, count)), lower)
+        return Cholesky(lower.T, size, max(0.0, rcond))
 
     @staticmethod
     def damped(matrix: Floats) -> "Cholesky":

@@ -25,6 +25,10 @@ class Matrix(ABC):
     def gram_effort(self) -> float:
         """What a Gram matrix costs, in loss passes."""
 
+    def gram_copies(self) -> int:
+        """How many arrays of its size the Gram matrix of a block makes."""
+        return 4
+
     def loss_effort(self, outputs: int) -> float:
         """What a pass with this many outputs costs, in passes with one."""
         return outputs

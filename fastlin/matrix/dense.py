@@ -1,24 +1,27 @@
 """A dense matrix, and the kernels that read a block of its rows."""
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.linalg.tiled import sum_of_grams
 from fastlin.matrix.base import Matrix
 from fastlin_ext import compiled
-from fastlin_ext.blas import mirrored, sum_of_grams
+from fastlin_ext.blas import mirrored
 from fastlin_ext.codes import HIGHEST, SCORE_VARIANCE, SCORES, SQUARED
-from fastlin_ext.threads import each
+from fastlin_ext.threads import each, fold
 
-# Past these widths BLAS multiplies faster than our kernel, in float64 and in float32.
-MOST_KERNEL_COLUMNS = 600
-MOST_FLOAT32_KERNEL_COLUMNS = 200
+# Past these widths BLAS multiplies faster than our kernel; if columns lie together, and if rows do.
+MOST_KERNEL_COLUMNS = 600, 1000
+MOST_FLOAT32_KERNEL_COLUMNS = 200, 450
 LEAST_BLAS_OUTPUTS = 8  # the kernels read a block once for each output
 LEAST_BLAS_COLUMNS, LEAST_BLAS_COEFFICIENTS = 24, 1500  # or the loss itself takes most of the time
 LEAST_PREDICTING_COEFFICIENTS = 30_000  # one product a row is slower to repay BLAS's copies
 TILE_ROWS, TILE_VALUES = 1024, 100_000
+LEAST_WIDE_COLUMNS, PANEL_VALUES = 4000, 600_000
 SCORE_LINE = 72  # numbers in each line of the room that `loss_of_scores` asks for
 ROW_WORK = 6  # what a row costs besides its values
 
@@ -34,17 +37,24 @@ class Dense(Matrix):
         self.values, self.rough = values, rough
         self.rows, self.columns = values.shape
 
+    @property
+    def _by_rows(self) -> bool:
+        return abs(self.values.strides[0]) > abs(self.values.strides[1])
+
     def row_work(self) -> float:
         return self.columns + ROW_WORK
 
     def least_rows(self) -> int:
-        return 1 if abs(self.values.strides[0]) > abs(self.values.strides[1]) else 512
+        return 1 if self._by_rows else 512
 
     def gram_effort(self) -> float:
         return 1 + self.columns / 24
 
+    def gram_copies(self) -> int:
+        return 4 if self.has_float32_gram() else 1
+
     def has_float32_gram(self) -> bool:
-        return self.columns >= MOST_FLOAT32_KERNEL_COLUMNS
+        return self.columns >= MOST_FLOAT32_KERNEL_COLUMNS[self._by_rows]
 
     def roughly(self, rough: bool = True) -> "Dense":
         return Dense(self.values, rough)
@@ -101,8 +111,9 @@ class Dense(Matrix):
         return table
 
     def shifted(self, y: Array | None, weights: Floats | None, shift: Floats, dtype: type) -> Array:
-        by_rows = abs(self.values.strides[0]) > abs(self.values.strides[1])
-        out: Array = np.empty((self.rows, len(shift) + 1), dtype, order="C" if by_rows else "F")
+        out: Array = np.empty(
+            (self.rows, len(shift) + 1), dtype, order="C" if self._by_rows else "F"
+        )
         self.shift_into(out, y, None if weights is None else np.sqrt(weights), shift)
         return out
 
@@ -135,9 +146,9 @@ class Dense(Matrix):
         self, y: Array | None, weights: Floats | None, shift: Floats, float32: bool = False
     ) -> Floats:
         size = len(shift) + 1
-        if size <= (MOST_FLOAT32_KERNEL_COLUMNS if float32 else MOST_KERNEL_COLUMNS):
+        if size <= (MOST_FLOAT32_KERNEL_COLUMNS if float32 else MOST_KERNEL_COLUMNS)[self._by_rows]:
             gram = np.empty((size, size))
-            work = np.empty(compiled.gram_workspace(self.values, size))
+            work = np.empty(compiled.gram_workspace(size))
             compiled.gram_pass(self.values, None, self.columns, y, weights, shift, gram, work)
             return gram
 
@@ -219,17 +230,56 @@ class Dense(Matrix):
         )
         step = min(max(TILE_VALUES // max(self.columns, outputs), least), TILE_ROWS)
         work = np.empty((2 * outputs + 4) * SCORE_LINE)
+        scored = gradient is None or parameters[:, :-1].any()
         for rows, tile in self._tiles(shift, step, dtype):
             targets, own = (None if part is None else part[rows] for part in (y, weights))
             if loss == SCORE_VARIANCE:
                 errors = (tile @ parameters.T).T
                 value += compiled.variance_of_rows(errors.T, targets, own)
             else:
-                errors = parameters @ tile.T
+                errors = parameters @ tile.T if scored else parameters[:, -1:].repeat(len(tile), 1)
                 value += compiled.loss_of_scores(loss, errors, targets, own, y_shift, work)
             if gradient is not None:
                 gradient += errors @ tile
-        return value
+        return value if scored or gradient is None else value + 0.0 * float(gradient[0].sum())
+
+    def goes_by_columns(self, outputs: int) -> bool:
+        """A block of short columns is read twice, and one of long rows has too few for BLAS."""
+        wide = self.columns > max(LEAST_WIDE_COLUMNS, 2 * self.rows)
+        return wide and (not self._by_rows or outputs >= LEAST_BLAS_OUTPUTS) and not self.rough
+
+    def wide_pass(
+        self, shift: Floats, parameters: Floats, loss_at: Callable[[Floats], float], threads: int
+    ) -> tuple[float, Floats]:
+        outputs, gradient = len(parameters), np.empty(parameters.shape)
+        used = np.flatnonzero(parameters[:, :-1].any(axis=0))
+        step = max(PANEL_VALUES // (self.rows * min(outputs, 3)), 256, self.columns // 64)
+        parts = [slice(j, min(j + step, self.columns)) for j in range(0, self.columns, step)]
+
+        def scored(part: slice | Array) -> Floats:
+            coef, scores = np.ascontiguousarray(parameters[:, part]), np.empty((self.rows, outputs))
+            panel = Dense(self.values[:, part])
+            if outputs >= LEAST_BLAS_OUTPUTS:
+                return panel.times(shift[part], coef.T)
+            panel.predict(SCORES, shift[part], coef, np.zeros(outputs), scores)
+            return scores
+
+        def sloped(part: slice) -> None:
+            panel = Dense(self.values[:, part])
+            arranged = (
+                np.append(shift[part], np.zeros(outputs)),
+                np.zeros((outputs, panel.columns + 1)),
+            )
+            slopes = panel.gradient(arranged, panel.loss(SQUARED, targets, None, arranged, True))
+            gradient[:, part] = slopes[:, :-1]
+
+        few = 4 * len(used) < self.columns
+        sources = np.array_split(used, len(used) // step + 1) if few else parts
+        errors = fold(scored, sources, operator.iadd, threads) + parameters[:, -1]
+        value = loss_at(errors)
+        targets, gradient[:, -1] = np.asfortranarray(-errors), errors.sum(axis=0)
+        each(sloped, parts, threads)
+        return value + 0.0 * float(gradient[0].sum()), gradient
 
     def predict(
         self,

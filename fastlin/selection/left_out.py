@@ -11,7 +11,7 @@ from fastlin.data.rows import Rows
 from fastlin.matrix.dense import TILE_ROWS
 from fastlin.selection.folds import Fold
 from fastlin.solvers.column_spectrum import ColumnSpectrum
-from fastlin.solvers.leave_one_out import Probes, by_columns, by_rows, goes_by_columns, rotated_fits
+from fastlin.solvers.leave_one_out import Probes, RotatedFits, by_columns, by_rows, goes_by_columns
 from fastlin.solvers.path import Spectrum, solve_path
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.row_spectrum import RowSpectrum
@@ -77,14 +77,17 @@ class LeftOut:
             return _singly(self.mean_squares, strengths)
         spectrum, probes = self._spectrum(strengths), self.probes
         if isinstance(spectrum, ColumnSpectrum):
-            coef = rotated_fits(spectrum, strengths)
+            fits = RotatedFits.of(spectrum, strengths, rough=True)
 
             def squares(tile: MemoryRows) -> Floats:
-                return _squares(tile, by_columns(spectrum, tile, probes(tile), strengths, coef))
+                parts = by_columns(spectrum, tile, probes(tile), strengths, fits)
+                return np.vstack([_squares(tile, part) for part in parts])
 
+            count = self.rows.targets * len(strengths)
             sums = self.rows.reduce(
                 lambda block: np.asarray(sum(map(squares, block.tiles(TILE_ROWS)))),
-                effort=4 * self.rows.X.gram_effort(),
+                effort=4 * self.rows.X.gram_effort() + count / 24,
+                size=count * self.rows.columns // 5,
             )
             if not np.isnan(sums).any():
                 return np.asarray(sums / self.rows.total_weight())
@@ -113,11 +116,11 @@ class LeftOut:
         if isinstance(spectrum, RowSpectrum):
             out[weighted] = by_rows(spectrum, self.probes(spectrum.rows), strengths)
         else:
-            coef = rotated_fits(spectrum, strengths)
+            fits = RotatedFits.of(spectrum, strengths)
 
             def task(block: MemoryRows) -> list[Floats]:
                 return [
-                    by_columns(spectrum, tile, self.probes(tile), strengths, coef)
+                    np.hstack(list(by_columns(spectrum, tile, self.probes(tile), strengths, fits)))
                     for tile in block.tiles(TILE_ROWS)
                 ]
 

@@ -13,6 +13,7 @@ from fastlin.arrays import Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.linalg.cholesky import Cholesky, plus_diagonal
+from fastlin.linalg.tiled import product
 from fastlin.linalg.tolerances import LEAST_FLOAT32_STEERING_RCOND
 from fastlin.matrix.dense import TILE_VALUES
 from fastlin.solvers.least_squares import FLOAT32_SQUARES
@@ -90,8 +91,8 @@ class ClassBlocks:
 
     def __call__(self, gradient: Floats) -> Floats:
         errors = gradient[:, -1]
-        along = (gradient[:, :-1] @ self.axes - errors[:, None] * self.means) * self.inverse
+        along = (product(gradient[:, :-1], self.axes) - errors[:, None] * self.means) * self.inverse
         intercepts = errors * self.per_weight - np.einsum("kj,kj->k", along, self.means)
-        step = with_intercepts(along @ self.axes.T, intercepts)
+        step = with_intercepts(product(along, self.axes.T), intercepts)
         step -= step.mean(axis=0)  # what all the classes share changes no probability
         return step

@@ -1,12 +1,16 @@
 """Ridge for many penalties when rows outnumber columns, from one decomposition."""
 
+import math
+
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.linalg.tiled import LEAST_TASK, product
 from fastlin.linalg.tolerances import LEAST_SPECTRUM_RCOND
 from fastlin.solvers.normal_equations import NormalEquations, factorise
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Path
+from fastlin_ext.threads import each
 
 
 class ColumnSpectrum:
@@ -29,7 +33,7 @@ class ColumnSpectrum:
             self.basis, self.penalties[: len(values)] = self.basis @ rotation.T, values**2
         self.centre = equations.centre
         self.least_leverage = unit.fit_intercept / equations.weight
-        self.cross = equations.cross @ self.basis
+        self.cross = product(equations.cross, self.basis)
 
     def shrinkage(self, strengths: Floats) -> Floats:
         """An array (new columns, strengths): the inverse of the penalised Gram matrix."""
@@ -39,5 +43,12 @@ class ColumnSpectrum:
         """None if the coefficients would need refinement, or columns are collinear."""
         if not (self.precise and strengths.min() >= self.anchor):
             return None
-        coef = (self.cross * self.shrinkage(strengths).T[:, None]) @ self.basis.T
+        coef = np.empty((len(strengths), len(self.cross), len(self.basis)))
+        shrink, apart = self.shrinkage(strengths).T, coef[0].size * len(self.basis) > LEAST_TASK
+
+        def task(part: slice) -> None:
+            scaled = (self.cross * shrink[part, None]).reshape(math.prod(coef[part].shape[:2]), -1)
+            np.matmul(scaled, self.basis.T, out=coef[part].reshape(len(scaled), -1))
+
+        each(task, [slice(k, k + 1) for k in range(len(coef))] if apart else [slice(None)])
         return Path.through(coef, self.centre)

@@ -26,7 +26,7 @@ class CompiledPath:
         self.objective, self.state = objective, new_state(objective, tolerance)
         self.state[codes.MAX_STEPS] = min(most_steps, MOST_STEPS)
         self.burst = max(int(BURST_WORK / (rows.work() + room**2)), 1)
-        work = np.empty(max(compiled.pass_workspace(X, 1), compiled.gram_workspace(X, room)))
+        work = np.empty(max(compiled.pass_workspace(X, 1), compiled.gram_workspace(room)))
         offset = None if rows.offset is None else np.ascontiguousarray(rows.offset)
         self.rows: tuple[Any, ...] = X, rows.y, rows.weights, offset, objective.shift, work
         scratch = np.empty(size + room + 2, np.int64), np.empty(9 * size + 2 * room * (room + 4))

@@ -3,6 +3,8 @@
 A row's residual under the fit without it is its ordinary residual over 1 - its leverage.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +17,8 @@ from fastlin.solvers.row_spectrum import RowSpectrum
 from fastlin_ext import compiled
 
 LARGEST_SIDE = 8000
+FITS_AT_ONCE = 500  # whose residuals on a tile of rows stay in the cache
+MOST_EXACT_TARGETS = 64  # with more, their fitted values take most of the time
 LEAST_ROOM = 1e-7  # 1 - leverage below this has lost too many digits: the row must be refitted
 
 
@@ -27,35 +31,69 @@ class Probes:
     factors: Floats
 
 
-def rotated_fits(spectrum: ColumnSpectrum, strengths: Floats) -> Floats:
-    """Coefficients along the spectrum's basis, with a column for each target and strength."""
-    shrink = spectrum.shrinkage(strengths)
-    coef = np.multiply(spectrum.cross.T[:, :, None], shrink[:, None], order="C")
-    return np.asarray(coef.reshape(len(shrink), len(spectrum.cross) * len(strengths)))
+class RotatedFits:
+    """Coefficients along the spectrum's basis, for some targets and every strength."""
+
+    def __init__(
+        self, spectrum: ColumnSpectrum, shrink: Floats, targets: slice, rough: bool
+    ) -> None:
+        """If `rough`, each fit's difference from the anchor's is multiplied in float32.
+
+        That is no larger than its residuals, so these keep seven digits, and their squares' mean more.
+        """
+        self.targets, self.anchored = targets, spectrum.cross[targets].T
+        self.units = np.abs(self.anchored).max(axis=0, initial=1e-300) if rough else None
+        if self.units is None:
+            self.coef = np.multiply(self.anchored[:, :, None], shrink[:, None], order="C")
+        else:
+            changes = (self.anchored / self.units)[:, :, None] * (shrink - 1)[:, None]
+            self.coef = changes.astype(np.float32, order="C")
+
+    @staticmethod
+    def of(spectrum: ColumnSpectrum, strengths: Floats, rough: bool = False) -> "list[RotatedFits]":
+        shrink, targets = spectrum.shrinkage(strengths), len(spectrum.cross)
+        step, rough = FITS_AT_ONCE // len(strengths) + 1, rough and targets > MOST_EXACT_TARGETS
+        return [
+            RotatedFits(spectrum, shrink, slice(t, t + step), rough)
+            for t in range(0, targets, step)
+        ]
+
+    def at(self, rotated: Floats) -> Floats:
+        """An array (rows, targets, strengths)."""
+        coef = self.coef.reshape(len(self.coef), math.prod(self.coef.shape[1:]))
+        out = (rotated.astype(coef.dtype, copy=False) @ coef).reshape(-1, *self.coef.shape[1:])
+        if self.units is not None:
+            out = out * self.units.repeat(out.shape[2]).reshape(out.shape[1:])
+            out += (rotated @ self.anchored)[:, :, None]
+        return np.asarray(out)
 
 
 def by_columns(
-    spectrum: ColumnSpectrum, block: MemoryRows, probes: Probes, strengths: Floats, coef: Floats
-) -> Floats:
-    """For any block of the rows, an array (rows, targets, strengths). NaN asks for a refit.
+    spectrum: ColumnSpectrum,
+    block: MemoryRows,
+    probes: Probes,
+    strengths: Floats,
+    fits: list[RotatedFits],
+) -> Iterator[Floats]:
+    """For any block of the rows, an array (rows, targets, strengths) for each of `fits`.
 
-    `coef` is from `rotated_fits`, which all blocks share.
+    NaN asks for a refit.
     """
     shrink, centre = spectrum.shrinkage(strengths), spectrum.centre
     rotated = block.X.times(centre, spectrum.basis)
-    out = (rotated @ coef).reshape(block.count, block.targets, len(strengths))
     along = probes.directions @ spectrum.basis
     pull = (rotated[probes.rows] * along) @ shrink
     if block.weights is not None:
         pull *= block.weights[probes.rows, None]
-    leverages = np.square(rotated, out=rotated) @ shrink, spectrum.least_leverage
-    targets = block.y, block.weights, centre[block.columns :]
-    compiled.left_out_residuals(*targets, *leverages, len(strengths), LEAST_ROOM, out)
-    if len(probes.rows):
-        own = out[probes.rows]
-        moved = (along @ coef).reshape(own.shape) - pull[:, None] * own
-        np.subtract.at(out, probes.rows, moved * probes.factors[:, None, None])
-    return out
+    leverages = np.square(rotated) @ shrink, spectrum.least_leverage
+    for some in fits:
+        out = some.at(rotated)
+        y = block.labelled[:, some.targets], block.weights, centre[block.columns :][some.targets]
+        compiled.left_out_residuals(*y, *leverages, len(strengths), LEAST_ROOM, out)
+        if len(probes.rows):
+            moved = some.at(along) - pull[:, None] * out[probes.rows]
+            np.subtract.at(out, probes.rows, moved * probes.factors[:, None, None])
+        yield out
 
 
 def by_rows(spectrum: RowSpectrum, probes: Probes, strengths: Floats) -> Floats:

@@ -13,6 +13,7 @@ from fastlin.linalg.cholesky import Cholesky
 from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.qr import graded_qr
 from fastlin.linalg.refine import refine
+from fastlin.linalg.tiled import copy_scaled, sum_of_grams
 from fastlin.linalg.tolerances import (
     ACCURACY,
     EPS,
@@ -26,11 +27,10 @@ from fastlin.solvers.certificate import Certificate, by_refinement
 from fastlin.solvers.least_squares import FLOAT32_SQUARES
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients, Solution
-from fastlin_ext import compiled
-from fastlin_ext.blas import sum_of_grams
 from fastlin_ext.codes import SQUARED
 
 PANEL_COLUMNS = 512
+MOST_MERGED_ROWS = 1400  # more have tiles enough for all threads
 LEAST_FLOAT32_ROWS, MOST_FLOAT32_TARGETS = 200, 3  # where its extra passes cost less than it saves
 
 Reduction = tuple[Problem, Callable[[Coefficients], Coefficients]]
@@ -78,12 +78,14 @@ def row_products(
         part = slice(start, min(start + width, stop))
         values = rows.X.panel(part)
         out: Array = np.empty_like(values, dtype)
-        compiled.copy_scaled(values, centre[part], factors[part], roots, out)
+        copy_scaled(values, centre[part], factors[part], roots, out)
         return out.T
 
     def task(block: slice) -> Array:
         return sum_of_grams(panel(j, block.stop) for j in range(block.start, block.stop, width))
 
+    if rows.count > MOST_MERGED_ROWS:
+        return task(slice(0, rows.columns))
     columns = MemoryRows(
         Dense(np.broadcast_to(0.0, (rows.columns, rows.count))), n_jobs=rows.n_jobs
     )

@@ -155,6 +155,15 @@ def any_weight(weights: Doubles, count: int) -> bool:
 
 
 @inline
+def any_coefficient(parameters: Doubles, columns: int, outputs: int) -> bool:
+    for k in range(outputs):
+        for j in range(columns):
+            if parameters[k * (columns + 1) + j] != 0.0:
+                return True
+    return False
+
+
+@inline
 def add_others(
     others: Doubles, start: int, count: int, outputs: int, scores: Doubles, block: int
 ) -> None:
@@ -196,6 +205,7 @@ def loss_pass(
         if address(gradient):
             gradient[k * (columns + 1) + columns] = 0.0
 
+    scored: bool = not address(gradient) or any_coefficient(parameters, columns, outputs)
     value, start = 0.0, 0
     while start < X.rows:
         count = next_count(X, start, block)
@@ -207,7 +217,9 @@ def loss_pass(
         way = route(X, outputs, count)
         if way == FROM_TILE:
             pack(X, start, count, zeros, tile, padded(count))
-        for k in range(outputs):
+        if not scored:
+            fill(scores, outputs * block, 0.0)
+        for k in range(outputs if scored else 0):
             coef = parameters + k * (columns + 1)
             block_scores(
                 X,
@@ -244,6 +256,7 @@ def loss_pass(
         for j in range(columns):
             at = j + overlap if j >= columns & -WIDTH else j
             gradient[k * (columns + 1) + j] = sums[k * width + at]
+            value += 0.0 if scored else 0.0 * sums[k * width + at]  # a NaN in X must show
     return value
 
 

@@ -2,6 +2,7 @@
 
 from fastlin_ext.kernels.tiles import (
     aligned,
+    fill,
     pack,
     pack_weights,
     padded,
@@ -14,6 +15,7 @@ from fastlin_ext.primitives import (
     WIDTH,
     Bytes,
     Doubles,
+    Floats,
     Lanes,
     Longs,
     Matrix,
@@ -25,9 +27,12 @@ from fastlin_ext.primitives import (
     prefetch,
     root,
     splat,
+    sqrt,
     store,
     total,
 )
+
+LEAST_ROW_COLUMNS = 16  # shorter rows leave too much of their registers empty
 
 
 @kernel
@@ -102,13 +107,128 @@ def add_totals(out: Doubles, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
 
 
 @inline
-def gram_rows(X: Matrix) -> int:
-    return min(256, padded(X.rows))
+def add_outer_products(
+    left: Doubles, right: Doubles, stride: int, count: int, out: Doubles, registers: int
+) -> None:
+    """out[:4] += left[:, :4].T @ right, for one to three registers of each row of `right`."""
+    a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
+    for i in range(count):
+        at = i * stride
+        a, b, c, d = splat(left[at]), splat(left[at + 1]), splat(left[at + 2]), splat(left[at + 3])
+        x = load(right, at)
+        a0, b0, c0, d0 = fma(a, x, a0), fma(b, x, b0), fma(c, x, c0), fma(d, x, d0)
+        if registers > 1:
+            x = load(right, at + WIDTH)
+            a1, b1, c1, d1 = fma(a, x, a1), fma(b, x, b1), fma(c, x, c1), fma(d, x, d1)
+        if registers > 2:
+            x = load(right, at + 2 * WIDTH)
+            a2, b2, c2, d2 = fma(a, x, a2), fma(b, x, b2), fma(c, x, c2), fma(d, x, d2)
+    add_down(out, stride, a0, b0, c0, d0)
+    if registers > 1:
+        add_down(out + WIDTH, stride, a1, b1, c1, d1)
+    if registers > 2:
+        add_down(out + 2 * WIDTH, stride, a2, b2, c2, d2)
+
+
+@inline
+def add_down(out: Doubles, stride: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
+    store(out, 0, load(out, 0) + a)
+    store(out, stride, load(out, stride) + b)
+    store(out, 2 * stride, load(out, 2 * stride) + c)
+    store(out, 3 * stride, load(out, 3 * stride) + d)
+
+
+@kernel
+def add_row_products(
+    tile: Doubles, stride: int, count: int, size: int, sums: Doubles, ahead: Bytes, length: int
+) -> None:
+    """To the upper triangle. Meanwhile it fetches `length` bytes, which are to be read next."""
+    stop, fetched = (size + WIDTH - 1) & -WIDTH, 0
+    pace = length * 24 * WIDTH // (size * size) + 64
+    for j in range(0, size, 4):
+        k = j & -WIDTH
+        while k < stop:
+            for at in range(fetched, min(fetched + pace, length), 64):
+                prefetch(ahead, at)
+            fetched, left, out = fetched + pace, (stop - k) // WIDTH, sums + j * stride + k
+            if left == 1:
+                add_outer_products(tile + j, tile + k, stride, count, out, 1)
+            elif left % 3:
+                add_outer_products(tile + j, tile + k, stride, count, out, 2)
+            else:
+                add_outer_products(tile + j, tile + k, stride, count, out, 3)
+            k += (2 if left % 3 else 3) * WIDTH
+
+
+@inline
+def shift_row(values: Floats, columns: int, shift: Doubles, factor: float, line: Doubles) -> None:
+    for j in range(0, columns, WIDTH):
+        at = min(j, columns - WIDTH)
+        store(line, at, (load(values, at) - load(shift, at)) * factor)
+
+
+@kernel
+def gram_of_rows(
+    X: Matrix, y: Matrix, weights: Matrix, shift: Doubles, sums: Doubles, stride: int, tile: Doubles
+) -> None:
+    """For rows that lie together. They need no transposing, and most that weigh nothing no work."""
+    columns, size, count = X.columns, X.columns + y.columns + 1, 0
+    block, check, length = max(4096 // stride, 64), splat(0.0), X.row_step * X.itemsize
+    for i in range(X.rows):
+        weight, line = (
+            weights.doubles[i * weights.row_step] if weights.rows else 1.0,
+            tile + count * stride,
+        )
+        factor = sqrt(weight)
+        if X.itemsize == 8:
+            shift_row(X.doubles + i * X.row_step, columns, shift, factor, line)
+        else:
+            shift_row(X.singles + i * X.row_step, columns, shift, factor, line)
+        for j in range(columns, size - 1):
+            line[j] = (value_at(y, i, j - columns) - shift[j]) * factor
+        line[size - 1] = factor
+        for j in range(
+            0, size if weights.rows else 0, WIDTH
+        ):  # a NaN must show, whatever it weighs
+            check = fma(load(line, j), 0.0, check)
+        count += 1 if weight != 0.0 else 0
+        if count == block or i == X.rows - 1:
+            ahead = row_address(X, i + 1)
+            add_row_products(tile, stride, count, size, sums, ahead, block * length)
+            count = 0
+    sums[0] += total(check)
 
 
 @entry
-def gram_workspace(X: Matrix, size: int) -> int:
-    return (size + 3) * (gram_rows(X) + 8) + (size + 3) * (size + 3) + 8
+def gram_workspace(size: int) -> int:
+    return (size + 19) * (size + 4 + 264)
+
+
+@kernel
+def gram_of_columns(
+    X: Matrix,
+    chosen: Longs,
+    columns: int,
+    y: Matrix,
+    weights: Matrix,
+    shift: Doubles,
+    sums: Doubles,
+    room: int,
+    tile: Doubles,
+) -> None:
+    size, block = columns + y.columns + 1, min(256, padded(X.rows))
+    stride = block + 8  # lines a power of two apart would collide in the cache
+    fill(tile + size * stride, 3 * stride, 0.0)
+    for start in range(0, X.rows, 256):
+        count = min(block, X.rows - start)
+        gram_tile(X, chosen, columns, y, weights, start, count, shift, tile, stride)
+        ahead, pitch, fetched = row_address(X, start + count), run_step(X, count), 0
+        for j in range(0, size, 3):
+            for k in range(j, size, 4):
+                left, right, part = tile + j * stride, tile + k * stride, sums + j * room + k
+                run = ahead + min(fetched, X.columns - 1) * pitch
+                add_products(left, right, stride, count, part, room, run, X.itemsize)
+                fetched += 1
 
 
 @entry
@@ -126,25 +246,19 @@ def gram_pass(
 
     It takes the first `columns` of the `chosen`, which rise, and may be None if that is all.
     """
-    size, block = columns + y.columns + 1, gram_rows(X)
-    room, stride = size + 3, block + 8  # lines a power of two apart would collide in the cache
-    tile = aligned(work)
-    sums = tile + room * stride
-    for i in range(size * stride, room * stride + room * room):
-        tile[i] = 0.0
-    for start in range(0, X.rows, 256):
-        count = min(block, X.rows - start)
-        gram_tile(X, chosen, columns, y, weights, start, count, shift, tile, stride)
-        ahead, pitch, fetched = row_address(X, start + count), run_step(X, count), 0
-        for j in range(0, size, 3):
-            for k in range(j, size, 4):
-                left, right, part = tile + j * stride, tile + k * stride, sums + j * room + k
-                run = ahead + min(fetched, X.columns - 1) * pitch
-                add_products(left, right, stride, count, part, room, run, X.itemsize)
-                fetched += 1
-    for j in range(size):
-        for k in range(j, size):
-            out[j * size + k] = out[k * size + j] = sums[j * room + k]
+    size = columns + y.columns + 1
+    room, sums = padded(size + 3) | 8, aligned(work)  # an odd number of cache lines
+    tile = sums + room * (size + 3)
+    fill(sums, room * (size + 3), 0.0)
+    if X.column_step == 1 and X.itemsize > 1 and LEAST_ROW_COLUMNS <= columns == X.columns:
+        fill(tile, room * min(X.rows, max(4096 // room, 64)), 0.0)
+        gram_of_rows(X, y, weights, shift, sums, room, tile)
+    else:
+        gram_of_columns(X, chosen, columns, y, weights, shift, sums, room, tile)
+    for top in range(0, size, 8):  # so that whole cache lines are written
+        for k in range(top, size):
+            for j in range(top, min(top + 8, k + 1)):
+                out[j * size + k] = out[k * size + j] = sums[j * room + k]
 
 
 @entry
