@@ -6,6 +6,8 @@ LEVEL_WIDTHS = {"baseline": 2, "avx2": 4, "avx512": 8}
 # Tolerances
 COST_ROUNDING = 1e-12  # of a sum over many rows
 EDGE = 1e-9  # a zero whose slope is within this share of its L1 penalty may be nonzero in a tie
+LEAST_PLAIN_RCOND = 1e-4  # no rounding in X can hide a dependency behind this
+MOST_CANCELLED = 64.0  # the squared distance of a shift from its mean, over the variance
 PATH_SETTLED = 1e-20  # of the penalty: a coordinate that would gain less has 10 digits
 # Once a column has moved some score by this much, a row's curvature may have changed fifty-fold
 # (Bach, 2010), so an older Hessian can no longer certify an answer.

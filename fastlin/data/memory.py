@@ -196,6 +196,13 @@ class MemoryRows(Rows):
     def digits(self) -> Array:
         return digits_in_use(self.X)
 
+    def evenness(self) -> float:
+        """See `Spread`."""
+        if self.weights is None:
+            return 1.0
+        typical = Dense(self.weights[:, None]).typical_values(self.weights)[0]
+        return min(1.0, float(typical * self.count / (self.total_weight() or 1.0)))
+
     def _about_the_means(self, measure: Callable[[Floats], Measured]) -> Measured:
         """One pass, unless the first shift turns out too poor to keep the variances."""
         spread = measure(self.typical_values())
@@ -203,9 +210,7 @@ class MemoryRows(Rows):
             if not spread.lost_digits():
                 break
             spread = measure(np.where(np.isfinite(spread.offset), spread.mean, 0.0))
-        if self.weights is not None:
-            typical = Dense(self.weights[:, None]).typical_values(self.weights)[0]
-            spread.evenness = min(1.0, float(typical * self.count / (np.max(spread.weight) or 1.0)))
+        spread.evenness = self.evenness()
         self.require_range(spread)
         return spread
 

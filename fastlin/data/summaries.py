@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats, remembered
 from fastlin.linalg.tolerances import EPS
-from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
+from fastlin_ext.codes import HIGHEST, LOWEST, MOST_CANCELLED, SQUARES, SUM, WEIGHT
 
 
 class Spread:
@@ -48,7 +48,7 @@ class Spread:
 
     def lost_digits(self) -> bool:
         """Whether some shift was so far from its mean that the variance has cancelled."""
-        return bool(np.count_nonzero(self._moved > 64.0 * self.variance))
+        return bool(np.count_nonzero(self._moved > MOST_CANCELLED * self.variance))
 
 
 class ColumnSummary(Spread):

@@ -58,6 +58,13 @@ class Fit:
     stream: Stream | None = None  # of all the rows so far, if `data` is only the last of them
 
 
+def _total(found: Coefficients) -> float:
+    coef = found.coef.ravel()
+    return float(
+        sum(found.intercept.tolist(), sum(coef.tolist()) if len(coef) < 50 else coef.sum())
+    )
+
+
 class LinearModel(BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
     scaling: str | None
@@ -198,7 +205,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _land(self, fit: Fit) -> Self:
         """The last step of a fit, and the only one that changes the estimator."""
         problem, found, penalty = fit.problem, fit.solution.coefficients, fit.problem.penalty
-        if not math.isfinite(sum(found.intercept.tolist(), float(found.coef.sum()))):
+        if not math.isfinite(_total(found)):
             raise ValueError("The coefficients overflow. Change the units of X or y.")
         if warning := fit.solution.certificate.warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=4)
@@ -349,7 +356,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _obstacle(self) -> str | None:
         """Why p-values of this fit would mislead, and how to get real ones."""
-        if np.any(self._l2) or np.any(self._l1):
+        if np.count_nonzero(self._l2) or np.count_nonzero(self._l1):
             cure = self._unpenalised
             return f"No p-values: a penalty biases the estimates. For real ones, fit {cure}."
         if self._class_weights is not None:
@@ -391,7 +398,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             self.fit_intercept,
         )
         converged = getattr(self, "converged_", self._l2 is not None)
-        zeros = bool(np.any(self._l1) or getattr(self, "positive", False)) and not np.all(
+        zeros = bool(np.count_nonzero(self._l1) or getattr(self, "positive", False)) and not np.all(
             self.coef_
         )
         request = Request(*model, errors, sampled, level, converged, self._obstacle(), zeros)

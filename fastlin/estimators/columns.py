@@ -1,5 +1,6 @@
 """What a model or a scaler knows of its columns, and how it reads rows that have them."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,11 +18,14 @@ from fastlin.data.source import Source
 from fastlin.parameters import jobs
 
 Estimator = TypeVar("Estimator")
+_few_numbered = functools.cache(numbered_layout)
 
 
 def _are_textual(X: Any) -> bool:
     """Only pandas, and Dask after it, allow names that are not."""
-    return not hasattr(X, "iloc") or any(isinstance(label, str) for label in X.columns)
+    return not hasattr(X, "iloc") or any(
+        isinstance(label, str) for label in np.asarray(X.columns, object)
+    )
 
 
 @dataclass
@@ -76,7 +80,7 @@ class Columns:
 
     @property
     def described(self) -> Layout:
-        return self.layout or numbered_layout(self.count)
+        return self.layout or (_few_numbered if self.count < 100 else numbered_layout)(self.count)
 
     def read(
         self, X: Any, n_jobs: Any, unseen_allowed: bool | Array = False, for_fit: bool = False

@@ -15,6 +15,7 @@ from fastlin.data.target import Target
 from fastlin.estimators.base import Data, Fit
 from fastlin.estimators.regressor import Regressor
 from fastlin.solvers.running import running
+from fastlin.solvers.small import SmallFit
 from fastlin.solvers.streaming import MOST_COLUMNS, Remains, solve_stream, stream_of
 
 Model = TypeVar("Model", bound=Regressor)
@@ -22,7 +23,8 @@ Model = TypeVar("Model", bound=Regressor)
 
 def stream_in(model: Regressor) -> Stream | None:
     """The rows that a model has seen."""
-    kept: Remains | Stream | None = model.__dict__.get("_stream")
+    kept: Remains | SmallFit | Stream | None = model.__dict__.get("_stream")
+    kept = Remains.after(kept) if isinstance(kept, SmallFit) else kept
     return kept.stream() if isinstance(kept, Remains) else kept
 
 

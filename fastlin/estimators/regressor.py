@@ -35,9 +35,12 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         self._kind.require_valid(rows)
         return Target(flat=targets.ndim == 1)
 
+    def _outputs(self) -> int:
+        return len(self.coef_) if np.ndim(self.coef_) > 1 else 1
+
     def _match_target(self, rows: MemoryRows, y: Any) -> MemoryRows:
         self._read_target(rows, y)
-        if rows.targets != (outputs := len(self._coefficients().coef)):
+        if rows.targets != (outputs := self._outputs()):
             raise ValueError(f"y has {rows.targets} targets, but the model has {outputs}.")
         return rows
 
@@ -45,7 +48,7 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         return self._kind(data.rows.targets)
 
     def _fitted_family(self) -> Family:
-        return self._kind(len(self._coefficients().coef))
+        return self._kind(self._outputs())
 
     def _hold(self, coefficients: Coefficients, data: Data, family: Family) -> None:
         coef, flat = coefficients.coef, data.target.flat

@@ -17,7 +17,9 @@ from fastlin.matrix.dense import TILE_ROWS
 from fastlin.solvers.basis import Basis
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian
 from fastlin.solvers.separation import unsettled_directions
+from fastlin.solvers.small import is_small, workspace
 from fastlin.solvers.solution import Coefficients
+from fastlin_ext import compiled
 
 UNMOVED = 1e-7  # of a direction's largest term: what rounding leaves in its others
 EXACTLY_FITTED = 1e-3  # of a typical residual. Only such rows can have a leverage of 1
@@ -196,6 +198,43 @@ class Information:
         roots = np.array([self.basis.expanded(block.T, origin).T for block in self.root])
         variances = np.sum(roots * (roots if meat is None else roots @ meat), axis=2)
         return np.where(self.unclear | self.separated, np.nan, np.sqrt(np.maximum(variances, 0.0)))
+
+
+@dataclass(slots=True)
+class PlainInformation:
+    """As much of that as classical errors need, from one compiled call."""
+
+    roots: Floats
+    deviation: Floats  # of X and y
+    rank: int
+    total_loss: float
+    decrement: float
+    score_size: float
+
+    @staticmethod
+    def of(
+        rows: Rows, family: Family, fit: Coefficients, fit_intercept: bool
+    ) -> "PlainInformation | None":
+        """None unless the rows are few, dense and well conditioned."""
+        at_hand, columns = rows.at_hand, rows.columns
+        if not (at_hand and is_small(at_hand) and family.outputs == 1) or rows.has_offset:
+            return None
+        out, record = np.empty(2 * columns + 5), np.empty((columns + 3) * (columns + 2) - 1)
+        given = at_hand.X.cells(), at_hand.y, at_hand.weights
+        model = fit.coef, float(fit.intercept[0]), fit_intercept, out, record
+        curvature, room = (
+            (0, None) if family.quadratic else (family.curvature_kind, np.empty(rows.count))
+        )
+        work = np.empty(workspace(columns) + compiled.pass_workspace(given[0], 1))
+        if not compiled.small_information(
+            family.loss, curvature, *given, *model, room, work, None, None
+        ):
+            return None
+        parts = out[None, : columns + 1], out[columns + 1 : -3], columns + fit_intercept
+        return PlainInformation(*parts, *out[-3:].tolist())
+
+    def errors(self, meat: None) -> Floats:
+        return self.roots
 
 
 def _inflated(residuals: Floats, leverages: Floats) -> Floats:

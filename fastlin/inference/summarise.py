@@ -1,6 +1,8 @@
 """From a fit and its rows to the coefficient table."""
 
+import functools
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,19 +15,19 @@ from fastlin.data.rows import Rows
 from fastlin.data.summaries import Spread
 from fastlin.families.base import Family
 from fastlin.families.gaussian import Gaussian
-from fastlin.inference.covariance import Information, implies_a_constant
+from fastlin.inference.covariance import Information, PlainInformation, implies_a_constant
 from fastlin.inference.table import Summary
 from fastlin.solvers.problem import Penalty, Problem
 from fastlin.solvers.running import running
 from fastlin.solvers.separation import no_optimum, separating_direction
-from fastlin.solvers.solution import Coefficients
+from fastlin.solvers.solution import Coefficients, with_intercepts
 
 MOST_COEFFICIENTS = 5000
 FAR = 1e-3  # a fit whose squared distance from the optimum is more than this many variances
 MOST_NAMED = 10  # in one note
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Request:
     title: str
     family: Family
@@ -47,14 +49,11 @@ def _against_baselines(
     fit: Coefficients, request: Request
 ) -> tuple[Coefficients, Array, dict[str, Any]]:
     """The same model with each first level, and the first class, at zero; and the other columns."""
-    coef = fit.coef.copy()
-    intercept = fit.intercept.copy()
-    layout = request.layout
-    shown = np.ones(coef.shape[1], bool)
+    layout, shown = request.layout, np.ones(fit.coef.shape[1], bool)
     baselines: dict[str, Any] = {}
     if request.has_zeros:  # a baseline would show them as effects
         return fit, shown, baselines
-    parts = layout.levels()
+    coef, intercept, parts = fit.coef.copy(), fit.intercept.copy(), layout.levels()
     # With no intercept, the levels of the first categorical column stand in for it.
     for k, part in list(zip(layout.categorical, parts, strict=True))[not request.fit_intercept :]:
         first = coef[:, part.start].copy()
@@ -70,21 +69,23 @@ def _against_baselines(
     return Coefficients(coef, intercept), shown, baselines
 
 
-def _fit_figures(rows: Rows, request: Request, loss: float, n: float) -> tuple[float, float]:
-    """R squared, or its kin, and the log-likelihood."""
+def _r_squared(rows: Rows, request: Request, loss: float) -> float:
+    """Or its kin."""
     family, implied = request.family, request.fit_intercept or bool(request.layout.categorical)
     if not implied and family.quadratic:
         spread = rows.spread()
         implied = bool(((spread.deviation == 0) & (spread.mean != 0))[:-1].any())
         few = rows.columns < min(MOST_COEFFICIENTS, rows.weighted_count())
         implied = implied or (few and implies_a_constant(rows))
-    # Sampling weights give no likelihood, only estimating equations.
-    likelihood = math.nan if request.sampled else family.log_likelihood(rows, loss, n)
-    return family.r_squared(rows, loss, implied), likelihood
+    return family.r_squared(rows, loss, implied)
 
 
 def _errors(
-    rows: Rows, information: Information, request: Request, n: float, notes: list[str]
+    rows: Rows,
+    information: Information | PlainInformation,
+    request: Request,
+    n: float,
+    notes: list[str],
 ) -> Floats | None:
     """The standard errors; or None, with the reason in `notes`."""
     linear = request.family.quadratic
@@ -104,6 +105,7 @@ def _errors(
         return None
     if request.errors == "classical":
         return information.errors(None) * math.sqrt(variance)
+    assert isinstance(information, Information)
     meat = information.meat(rows, request.sampled, jackknife=request.errors == "HC3")
     errors = information.errors(meat * (n / freedom if request.errors == "HC1" else 1.0))
     classical = information.errors(None)
@@ -169,24 +171,46 @@ def _separation(rows: Rows, fit: Coefficients, request: Request) -> tuple[Coeffi
     return direction, (no_optimum(free, direction).warning or "").rpartition(" Add a")[0]
 
 
-def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
-    """The table of one target, or of a classifier."""
+@dataclass(slots=True)
+class _Evidence:
+    """What the rows say about a fit, before it is laid out as a table."""
+
+    fit: Coefficients  # against the baselines
+    places: Array  # of the terms that are shown; -1 is the intercept
+    baselines: dict[str, Any]
+    errors: Floats | None
+    rank: float
+    loss: float
+    r_squared: float
+    deviation: Floats  # of each column, and one more
+    notes: list[str]
+
+
+def _plainly(rows: Rows, fit: Coefficients, request: Request, n: float) -> _Evidence | None:
+    """For the classical errors of a small fit on numbers, where Python would cost the most."""
+    family, plain = request.family, request.errors == "classical" and request.converged
+    if not (plain and request.fit_intercept) or request.obstacle or request.layout.categorical:
+        return None
+    if not (information := PlainInformation.of(rows, family, fit, True)):
+        return None
+    notes: list[str] = []
+    errors, loss = _errors(rows, information, request, n, notes), information.total_loss
+    if family.quadratic:
+        r_squared = 1 - 2 * loss / (rows.total_weight() * float(information.deviation[-1]) ** 2)
+    else:
+        r_squared = family.r_squared(rows, loss, True)
+    rank, places = math.nan if errors is None else information.rank, np.arange(-1, rows.columns)
+    return _Evidence(fit, places, {}, errors, rank, loss, r_squared, information.deviation, notes)
+
+
+def _carefully(rows: Rows, fit: Coefficients, request: Request, n: float) -> _Evidence:
     fit, shown, baselines = _against_baselines(fit, request)
-    names = request.layout.coefficient_names
-    linear = request.family.quadratic
-    n = rows.weighted_count() if request.sampled else rows.total_weight()
-    compared = [
-        f"{name}={'<missing>' if level is None else level}" for name, level in baselines.items()
-    ]
-    against_a_class = bool(request.classes) and not (request.has_zeros and len(fit.coef) > 1)
-    if request.classes and against_a_class:
-        compared.append(f"class {request.classes[0]}")
-    notes = [f"Baselines: {', '.join(compared)}."] * bool(compared)
+    notes: list[str] = []
     errors, rank = None, math.nan
     limit = f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
     if obstacle := request.obstacle or limit * (fit.coef.size > MOST_COEFFICIENTS):
         notes.append(obstacle)
-        total = rows.loss_of(request.family.loss, fit.coef, fit.intercept)
+        loss = rows.loss_of(request.family.loss, fit.coef, fit.intercept)
     else:
         direction, separation = _separation(rows, fit, request)
         information = Information.of(
@@ -200,59 +224,86 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
                 f"{lacking}. {separation} For real ones, drop those columns or merge their rare "
                 "levels."
             )
-        total = information.total_loss
+        loss = information.total_loss
         rank = math.nan if errors is None else information.rank
-        notes += _collinear_notes(information.collinear, request.layout, rows.spread())
+        if information.collinear:
+            notes += _collinear_notes(information.collinear, request.layout, rows.spread())
+    places = np.array([-1] * request.fit_intercept + np.flatnonzero(shown).tolist(), np.intp)
+    figures = rank, loss, _r_squared(rows, request, loss), rows.spread().deviation.copy()
+    return _Evidence(fit, places, baselines, errors, *figures, notes)
 
-    places = np.r_[[-1] * request.fit_intercept, np.flatnonzero(shown)].astype(np.intp)
+
+@functools.lru_cache(4096)  # a loop over groups asks for the same few, and each is slow to find
+def _quantile(freedom: float | None, share: float) -> float:
+    """Of Student's distribution or, with no `freedom`, of the normal one."""
+    return float(special.ndtri(share) if freedom is None else special.stdtrit(freedom, share))
+
+
+def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
+    """The table of one target, or of a classifier."""
+    family, layout, classes, weight = (
+        request.family,
+        request.layout,
+        request.classes,
+        rows.total_weight(),
+    )
+    n = rows.weighted_count() if request.sampled else weight
+    found = _plainly(rows, fit, request, n) or running(
+        lambda: _carefully(rows, fit, request, n), rows, len(fit.coef)
+    )
+    fit, places, errors = found.fit, found.places, found.errors
+    compared = [
+        f"{name}={'<missing>' if level is None else level}"
+        for name, level in found.baselines.items()
+    ]
+    against_a_class = bool(classes) and not (request.has_zeros and len(fit.coef) > 1)
+    if classes and against_a_class:
+        compared.append(f"class {classes[0]}")
     first_row = int(len(fit.coef) > 1 and against_a_class)
-    estimates = np.column_stack((fit.coef, fit.intercept))[first_row:, places]
-    estimate = estimates.ravel()
-    error = np.full(estimate.shape, np.nan) if errors is None else errors[:, places].ravel()
-    with np.errstate(divide="ignore", invalid="ignore"):
+    count = len(fit.coef) - first_row
+    estimate = with_intercepts(fit.coef, fit.intercept)[first_row:].take(places, 1).ravel()
+    error = np.full(estimate.shape, np.nan) if errors is None else errors.take(places, 1).ravel()
+    with nullcontext() if np.count_nonzero(error) == len(error) else np.errstate(all="ignore"):
         statistic = estimate / error
-    student = linear and request.errors == "classical"
-    upper_share = (1 + request.level) / 2
-    tail = (
-        special.stdtr(n - rank, -np.abs(statistic)) if student else special.ndtr(-np.abs(statistic))
-    )
-    margin = error * (
-        special.stdtrit(n - rank, upper_share) if student else special.ndtri(upper_share)
-    )
-    r_squared, likelihood = _fit_figures(rows, request, total, n)
-    deviation = np.append(rows.spread().deviation[: rows.columns], np.nan)
-    several = request.classes[first_row:] if request.classes and len(estimates) > 1 else None
-    owners = np.array([*request.layout.names, None], object)[np.append(request.layout.owners, -1)]
+    freedom = n - found.rank if family.quadratic and request.errors == "classical" else None
+    lower = np.copysign(statistic, -1.0)
+    tail = special.ndtr(lower) if freedom is None else special.stdtr(freedom, lower)
+    margin = error * _quantile(freedom, (1 + request.level) / 2)
+    # Sampling weights give no likelihood, only estimating equations.
+    likelihood = math.nan if request.sampled else family.log_likelihood(rows, found.loss, n)
+    found.deviation[-1], numbers = np.nan, places.tolist()
+    names, owners = [*layout.coefficient_names, "intercept"], [*layout.owner_names, None]
+    several = classes[first_row:] if classes and count > 1 else None
     return Summary(
         title=request.title + ("" if errors is None else f", {request.errors} errors"),
-        terms=np.array([*names, "intercept"], object)[places].tolist() * len(estimates),
-        columns=owners[places].tolist() * len(estimates),
-        outputs=several and [label for label in several for _ in places],
+        terms=[names[j] for j in numbers] * count,
+        columns=[owners[j] for j in numbers] * count,
+        outputs=several and [label for label in several for _ in numbers],
         estimate=estimate,
         std_error=error,
         statistic=statistic,
-        p_value=2 * tail,
+        p_value=tail + tail,
         lower=estimate - margin,
         upper=estimate + margin,
-        deviation=np.tile(deviation[places], len(estimates)),
-        statistic_name="t" if student else "z",
+        deviation=found.deviation.take(places if count == 1 else numbers * count),
+        statistic_name="z" if freedom is None else "t",
         level=request.level,
-        logistic=bool(request.classes),
+        logistic=bool(classes),
         has_odds=against_a_class,
-        r_squared_name=request.family.r_squared_name,
-        deviance=2 * total * n / rows.total_weight(),
+        r_squared_name=family.r_squared_name,
+        deviance=2 * found.loss * n / weight,
         n=n,
-        r_squared=r_squared,
+        r_squared=found.r_squared,
         log_likelihood=likelihood,
-        aic=2 * rank - 2 * likelihood,
-        baselines=baselines,
-        notes=notes,
+        aic=2 * found.rank - 2 * likelihood,
+        baselines=found.baselines,
+        notes=[f"Baselines: {', '.join(compared)}.", *found.notes] if compared else found.notes,
     )
 
 
-def _summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
+def summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
     if rows.columns > (width := fit.coef.shape[1]):
-        if rows.summary().highest[width : rows.columns].any():
+        if running(rows.summary, rows).highest[width : rows.columns].any():
             raise ValueError(
                 "X has levels that training never saw. Pass the rows that the model was fitted on."
             )
@@ -281,7 +332,3 @@ def _summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         **joined,
     )
-
-
-def summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
-    return running(lambda: _summarise(rows, fit, request), rows, len(fit.coef))

@@ -15,7 +15,7 @@ MOST_LEVELS = 25  # a column with more is printed as one line
 MOST_LINES = 5000
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Summary:
     """What `model.summary(X, y)` returns. Each array has an entry for each of `terms`.
 

@@ -26,7 +26,8 @@ FLOAT32_SQUARES = 1e-25, 1e30  # sums of squares that neither underflow nor over
 def _scales(equations: NormalEquations, parameters: Floats) -> tuple[Floats, float]:
     """For each target, what errors grow with and the least coefficient that matters; the ratio."""
     out = np.empty((len(parameters), 2))
-    moments = equations.gram, equations.cross, equations.squares, equations.shift, equations.weight
+    cross = np.ascontiguousarray(equations.cross)
+    moments = equations.gram, cross, equations.squares, equations.shift, equations.weight
     return out, compiled.least_squares_scales(*moments, parameters, out)
 
 

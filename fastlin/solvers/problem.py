@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats, shallow_copy
+from fastlin.arrays import Array, Floats, filled, shallow_copy
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family
 from fastlin.families.gaussian import Gaussian
@@ -67,7 +67,7 @@ class Problem:
         penalty = self.penalty
         share *= penalty.strength * (self.rows.total_weight() if penalty.on_mean else 1.0)
         factors = penalty.factors
-        return np.zeros(self.rows.columns) + share if factors is None else share * factors
+        return filled(self.rows.columns, share) if factors is None else share * factors
 
     @property
     def l2(self) -> Floats:

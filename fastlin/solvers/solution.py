@@ -12,6 +12,7 @@ from fastlin.solvers.certificate import Certificate
 
 if TYPE_CHECKING:
     from fastlin.solvers.normal_equations import GramFactor
+    from fastlin.solvers.small import SmallFit
 
 
 def with_intercepts(coef: Floats, intercept: Floats | float) -> Floats:
@@ -88,6 +89,7 @@ class Solution:
     deviations: Floats | None = None  # of the columns, if the problem's own rows would not tell
     regular: bool = True  # whether a factor has shown the columns to be far from collinear
     parts: Sequence["Solution"] = ()  # for each target, if they were solved apart
+    small: "SmallFit | None" = None  # in place of a factor
 
     @staticmethod
     def joined(groups: Sequence[Array], solutions: Sequence["Solution"]) -> "Solution":

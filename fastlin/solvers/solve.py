@@ -16,6 +16,7 @@ from fastlin.solvers.plan import TALL, Method, Route, hessian_price, is_tall, pl
 from fastlin.solvers.problem import Limits, Penalty, Problem
 from fastlin.solvers.running import running
 from fastlin.solvers.separation import separates
+from fastlin.solvers.small import solve_small
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin.solvers.start import begin
 
@@ -156,6 +157,9 @@ def solve(
 ) -> Solution:
     """The optimum, with the minimum norm if there are several. `routes` overrules the plan."""
     rows = problem.rows
+    at_hand = rows.at_hand if routes is None and problem.family.quadratic else None
+    if at_hand and (solution := solve_small(problem, at_hand)):
+        return solution
     if rows.at_hand and (occupied := rows.X.occupied()) is not None:
         outputs = problem.family.outputs
         what = f"{outputs:,} x {rows.columns:,} coefficients"

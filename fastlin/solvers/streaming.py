@@ -16,6 +16,7 @@ from fastlin.solvers.normal_equations import GramFactor, NormalEquations, factor
 from fastlin.solvers.plan import TALL, Method, Route
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.running import running
+from fastlin.solvers.small import SmallFit
 from fastlin.solvers.solution import Solution
 from fastlin.solvers.solve import solve
 
@@ -71,6 +72,12 @@ def solve_stream(stream: Stream, asked: Problem) -> Solution:
     return solution
 
 
+def _pull_of_the_mean(equations: NormalEquations, coef: Floats) -> Floats:
+    """The part of the slopes of a fit with no intercept that centring takes away."""
+    centre, columns = equations.centre, coef.shape[1]
+    return equations.weight * np.outer(coef @ centre[:columns] - centre[columns:], centre[:columns])
+
+
 @dataclass(slots=True)
 class Remains:
     """What a fit leaves for `partial_fit`. Few fits go on, so the stream is made only if one does.
@@ -86,8 +93,10 @@ class Remains:
     extremes: Floats | None
 
     @staticmethod
-    def of(problem: Problem, solution: Solution) -> "Remains | None":
+    def of(problem: Problem, solution: Solution) -> "Remains | SmallFit | None":
         """None if the fit formed no Gram matrix of the columns."""
+        if solution.small:
+            return solution.small
         rows, factor, coef = problem.rows, solution.factor, solution.coefficients.coef
         if rows.columns > MOST_COLUMNS or not (factor or rows.known[0]):
             return None
@@ -104,15 +113,24 @@ class Remains:
                 equations = NormalEquations.of_moments(moments, columns, True)
             else:
                 equations = running(lambda: NormalEquations.of(rows, True), rows)
-            centre = equations.centre
-            errors = coef @ centre[:columns] - centre[columns:]
-            slopes -= equations.weight * np.outer(errors, centre[:columns])
+            slopes -= _pull_of_the_mean(equations, coef)
         if not (factor and equations is factor.equations and not factor.l2.any()):
             alone = rows, equations, zeros, problem.scale
             factor = None if trusted else running(lambda: factorise(*alone), rows)
         summary = rows.known[1]
         extremes = np.array([summary.lowest, summary.highest])[:, :columns] if summary else None
         return Remains(equations, factor, coef.copy(), slopes, rows.count, extremes)
+
+    @staticmethod
+    def after(small: SmallFit) -> "Remains":
+        factor, columns = small.factor(), len(small.l2)
+        equations, coef = factor.equations, small.record[None, :columns]
+        slopes = -small.l2 * coef
+        if not small.fit_intercept:
+            assert isinstance(equations.spread, Moments)
+            equations = NormalEquations.of_moments(equations.spread, columns, True)
+            slopes -= _pull_of_the_mean(equations, coef)
+        return Remains(equations, None, coef, slopes, small.count, None)
 
     def stream(self) -> Stream:
         equations, columns = self.equations, len(self.equations.gram)

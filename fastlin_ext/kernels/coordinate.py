@@ -16,6 +16,7 @@ from fastlin_ext.kernels.vectors import add_multiple
 from fastlin_ext.primitives import Doubles, Longs, entry, fabs, inline, kernel, sqrt
 
 MOST_ROUNDS = 300
+LEAST_DECIDING = 1e-8  # of the diagonal: an L2 penalty that leaves neither ties nor valleys
 LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a factor too
 
 
@@ -182,7 +183,7 @@ def support_condition(
     `noise` (times its column's length) of its penalty. A negative `noise` asks only for the former.
     """
     for j in range(size if noise >= 0.0 else 0):
-        if coef[j] == 0.0 and not l2[j]:
+        if coef[j] == 0.0 and l2[j] <= LEAST_DECIDING * matrix[j * (size + 1)]:
             room = l1[j] * (1.0 - EDGE) - (-slope[j] if positive else fabs(slope[j]))
             if room <= noise * sqrt(max(matrix[j * (size + 1)], 0.0)):
                 return 0.0

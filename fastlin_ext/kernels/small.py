@@ -2,7 +2,7 @@
 
 from fastlin_ext.kernels.tiles import value_at
 from fastlin_ext.kernels.vectors import dot
-from fastlin_ext.primitives import Doubles, Matrix, entry, fabs, sqrt
+from fastlin_ext.primitives import Doubles, Matrix, entry, fabs, kernel, sqrt
 
 
 @entry
@@ -45,41 +45,64 @@ def small_cholesky(matrix: Doubles, size: int, scale: Doubles, inverse: Doubles)
     return 1.0 / trace
 
 
+@kernel
+def target_scales(
+    diagonal: Doubles,
+    step: int,
+    columns: int,
+    cross: Doubles,
+    squares: float,
+    shift: Doubles,
+    y_shift: float,
+    weight: float,
+    point: Doubles,
+    out: Doubles,
+) -> float:
+    """What errors grow with, and the least standardised coefficient whose digits matter. Returns
+    their ratio.
+
+    The digits of a coefficient below the noise in y do not matter. The intercept counts too: it
+    takes up every coefficient's error, times how far that column lies from zero.
+    """
+    largest, smallest, distance = 0.0, 1e999, 0.0
+    for j in range(columns):
+        own = diagonal[j * step]
+        if own > 0.0:
+            effect = fabs(point[j]) * sqrt(own)
+            largest, smallest = max(largest, effect), min(smallest, effect)
+            distance += shift[j] * shift[j] / own
+    noise = sqrt(max(squares - dot(point, cross, columns), 0.0))
+    intercept = point[columns] + y_shift - dot(point, shift, columns)
+    most, least = max(largest, noise), max(smallest, noise)
+    if distance > 0.0:
+        least = min(least, max(fabs(intercept), noise / sqrt(weight)) / sqrt(distance))
+    out[0], out[1] = most, least
+    return 1.0 if not most > least else most / least if least > 0.0 else 1e999
+
+
 @entry
 def least_squares_scales(
     gram: Matrix,
-    cross: Matrix,
+    cross: Doubles,
     squares: Matrix,
     shift: Doubles,
     weight: float,
     parameters: Doubles,
     out: Doubles,
 ) -> float:
-    """For each target, what errors grow with, and the least standardised coefficient whose digits
-    matter. Returns the largest ratio of the two.
-
-    The digits of a coefficient below the noise in y do not matter. The intercept counts too: it
-    takes up every coefficient's error, times how far that column lies from zero.
-    """
-    columns, ratio = gram.rows, 1.0
-    for k in range(cross.rows):
-        point = parameters + k * (columns + 1)
-        largest, smallest, distance, unexplained = 0.0, 1e999, 0.0, value_at(squares, k, 0)
-        for j in range(columns):
-            own = value_at(gram, j, j)
-            unexplained -= point[j] * value_at(cross, k, j)
-            if own > 0.0:
-                effect = fabs(point[j]) * sqrt(own)
-                largest, smallest = max(largest, effect), min(smallest, effect)
-                distance += shift[j] * shift[j] / own
-        noise = sqrt(max(unexplained, 0.0))
-        intercept = point[columns] + shift[columns + k] - dot(point, shift, columns)
-        most, least = max(largest, noise), max(smallest, noise)
-        if distance > 0.0:
-            least = min(least, max(fabs(intercept), noise / sqrt(weight)) / sqrt(distance))
-        out[2 * k], out[2 * k + 1] = most, least
-        if most > ratio * least:
-            ratio = most / least if least > 0.0 else 1e999
+    """`target_scales` for each target. Returns the largest ratio."""
+    columns, step, ratio = gram.rows, gram.row_step + gram.column_step, 1.0
+    for k in range(squares.rows):
+        point, own, y_shift = (
+            parameters + k * (columns + 1),
+            cross + k * columns,
+            shift[columns + k],
+        )
+        length, scales = value_at(squares, k, 0), out + 2 * k
+        found = target_scales(
+            gram.doubles, step, columns, own, length, shift, y_shift, weight, point, scales
+        )
+        ratio = max(ratio, found)
     return ratio
 
 

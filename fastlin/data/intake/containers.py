@@ -1,5 +1,6 @@
 """Every library's tables and columns, brought down to the few forms that intake reads."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -12,11 +13,21 @@ from fastlin.arrays import Array, is_sparse
 known = nw.dependencies
 
 
+def is_pandas(values: Any, kind: str = "DataFrame") -> bool:
+    """A tenth of what narwhals takes to tell, which shows in small fits."""
+    return isinstance(values, getattr(sys.modules.get("pandas"), kind, ()))
+
+
 def is_table(X: Any) -> bool:
     """Whatever names its columns is one, so that nothing is read by position unawares."""
-    if known.is_pandas_dataframe(X):
+    if is_pandas(X):
         return True
-    if isinstance(X, np.ndarray | list) or is_sparse(X) or hasattr(type(X), "__dask_graph__"):
+    if (
+        isinstance(X, np.ndarray | list)
+        or is_pandas(X, "Series")
+        or is_sparse(X)
+        or hasattr(type(X), "__dask_graph__")
+    ):
         return False
     return any(hasattr(type(X), name) for name in ("columns", "column_names", "schema"))
 
@@ -29,7 +40,7 @@ def _is_arrow(values: Any, *kinds: str) -> bool:
 def native_table(X: Any) -> Any:
     """A pandas, Polars or Arrow table."""
     X = X.to_native() if isinstance(X, narwhals.DataFrame) else X
-    if known.is_pandas_dataframe(X) or known.is_polars_dataframe(X):
+    if is_pandas(X) or known.is_polars_dataframe(X):
         return X
     if _is_arrow(X, "RecordBatch"):
         X = known.get_pyarrow().Table.from_batches([X])

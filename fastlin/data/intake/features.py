@@ -110,6 +110,8 @@ def learn_features(
 ) -> tuple[Matrix, Layout | None, Floats | None]:
     """Training rows, their layout if they are more than an array of numbers, and their weights."""
     source, weights = _open(X, for_fit=True), None
+    if type(source) is Dense and sample_weight is None and not (encoding.fill or encoding.ordinal):
+        return source, None, None
     if sample_weight is not None:
         require_same_order(X, sample_weight, "sample_weight")
         weights = read_weights(sample_weight, source.rows)

@@ -6,15 +6,14 @@ narwhals does the work, apart from the steps that it lacks or that cost more tha
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
-from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
-from fastlin.arrays import Array
-from fastlin.data.intake.containers import native_table, plain_column
+from fastlin.arrays import Array, remembered
+from fastlin.data.intake.containers import is_pandas, native_table, plain_column
 from fastlin.data.intake.values import NUMBER_TYPES, is_missing
 
 
@@ -33,10 +32,12 @@ def plain(value: Any) -> Any:
 class Frame:
     def __init__(self, native: Any) -> None:
         self.native = native_table(native)
-        self.pandas = nw.dependencies.is_pandas_dataframe(self.native)
+        self.pandas = is_pandas(self.native)
         self.arrow = not self.pandas and nw.dependencies.is_pyarrow_table(self.native)
         labels = self.native.column_names if self.arrow else self.native.columns
-        self.labels: list[Any] = labels.tolist() if self.pandas else list(labels)
+        self.labels: list[Any] = (
+            np.asarray(labels, object).tolist() if self.pandas else list(labels)
+        )
         self.named = self.labels != list(range(len(self.labels)))
         self.keys = [str(label) for label in self.labels]
         self.names = self.keys if self.named else [f"x{key}" for key in self.keys]
@@ -58,11 +59,11 @@ class Frame:
     def _wrapped(self, j: int) -> Any:
         return nw.from_native(self.series(j), series_only=True)
 
-    @cached_property
+    @remembered
     def _dtypes(self) -> list[Any]:
         return list(self.native.dtypes.tolist() if self.pandas else [None] * len(self.names))
 
-    @cached_property
+    @remembered
     def _numpy_numbers(self) -> list[Any]:
         """For each column, its dtype if pandas holds it as NumPy numbers, densely or not."""
         dtypes = (d.subtype if hasattr(d, "fill_value") else d for d in self._dtypes)
@@ -214,8 +215,7 @@ class Frame:
 
 def require_same_order(X: Any, other: Any, name: str) -> None:
     """Rows are paired by position. If pandas would pair them otherwise, that is a mistake."""
-    is_frame = nw.dependencies.is_pandas_dataframe
-    if not (is_frame(X) and (nw.dependencies.is_pandas_series(other) or is_frame(other))):
+    if other is None or not (is_pandas(X) and (is_pandas(other, "Series") or is_pandas(other))):
         return
     ours, theirs = X.index, other.index
     differ = not ours.equals(theirs) and len(ours) == len(theirs)

@@ -9,7 +9,13 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from fastlin.arrays import Array, Floats, is_sparse
-from fastlin.data.intake.containers import is_series, is_table, native_table, series_values
+from fastlin.data.intake.containers import (
+    is_pandas,
+    is_series,
+    is_table,
+    native_table,
+    series_values,
+)
 
 NUMBER_TYPES: Any = Real, Decimal, np.bool_
 FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
@@ -22,6 +28,8 @@ HINTS = {
 
 def as_array(values: Any, name: str) -> Array:
     """The one way from any container to NumPy. A gap becomes None or NaN, or is refused."""
+    if is_pandas(values, "Series") and isinstance(values.dtype, np.dtype):
+        return np.asarray(values.values)
     if is_series(values):
         return series_values(values)
     if is_table(values) and not hasattr(table := native_table(values), "iloc"):

@@ -1,0 +1,81 @@
+"""A small, well-conditioned least-squares fit in one compiled call, as Python would cost the most.
+
+Whatever needs more care is left to the routes of the plan.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlin.arrays import Floats
+from fastlin.data.memory import MemoryRows
+from fastlin.data.summaries import Moments
+from fastlin.linalg.cholesky import MOST_SMALL, Cholesky, plus_diagonal
+from fastlin.solvers.certificate import by_error_bound
+from fastlin.solvers.normal_equations import GramFactor, NormalEquations
+from fastlin.solvers.problem import Problem
+from fastlin.solvers.solution import Coefficients, Solution
+from fastlin_ext import compiled
+
+MOST_SMALL_VALUES = 60_000  # a Gram matrix of more is worth a second thread
+
+
+def is_small(rows: MemoryRows) -> bool:
+    few = rows.columns <= MOST_SMALL and rows.count * rows.columns <= MOST_SMALL_VALUES
+    return few and rows.X.is_filled and rows.targets == 1
+
+
+def workspace(columns: int) -> int:
+    """Room for a Gram pass and a few matrices."""
+    return (columns + 24) * (3 * columns + 300)
+
+
+@dataclass(slots=True)
+class SmallFit:
+    """What makes the factor again, which few users ask for."""
+
+    record: Floats
+    count: int
+    l2: Floats
+    fit_intercept: bool
+    evenness: float
+
+    def factor(self) -> GramFactor:
+        size = len(self.l2) + 2
+        shift, gram = self.record[size + 1 : 2 * size], self.record[2 * size :]
+        moments = Moments(shift, gram.reshape(size, size), self.evenness)
+        equations = NormalEquations.of_moments(moments, len(self.l2), self.fit_intercept)
+        cholesky = Cholesky.of(plus_diagonal(equations.gram, self.l2))
+        return GramFactor(equations, self.l2, slice(None), cholesky)
+
+    def root(self) -> Floats:
+        return self.factor().root()
+
+
+def solve_small(problem: Problem, rows: MemoryRows) -> Solution | None:
+    penalty, columns = problem.penalty, rows.columns
+    if not (is_small(rows) and problem.is_smooth) or rows.offset is not None or rows.known[0]:
+        return None
+    if penalty.scaling is not None or penalty.by_target is not None:
+        return None
+    l2, intercept = problem.l2, problem.fit_intercept
+    out, record = np.empty(2 * columns + 1), np.empty((columns + 4) * (columns + 2))
+    arrays = l2, intercept, out, record, np.empty(workspace(columns)), None
+    margin = compiled.small_least_squares(rows.X.cells(), rows.y, rows.weights, *arrays)
+    if not (certificate := by_error_bound(margin, 1.0)):
+        return None
+    small = SmallFit(record, rows.count, l2, intercept, rows.evenness())
+    found = Coefficients(out[None, :columns], out[columns : columns + 1])
+    return Solution(
+        found,
+        certificate,
+        "Cholesky",
+        0,
+        None,
+        small.root,
+        None,
+        out[columns + 1 :],
+        True,
+        (),
+        small,
+    )
