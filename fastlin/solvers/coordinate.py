@@ -30,6 +30,7 @@ from fastlin.solvers.large_support import SupportProducts, minimum_norm_on, mova
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.plan import LARGEST_MATRIX
 from fastlin.solvers.quadratic_model import QuadraticModel, SquareRootModel
+from fastlin.solvers.sampler import LEAST_SAMPLE_RATE, SAMPLE_PACE, Sampler
 from fastlin_ext import codes, compiled
 
 LEAST_WORKING_SET, LARGEST_WORKING_SET = 100, 2500  # coefficients. More are taken in turns
@@ -39,13 +40,15 @@ LEAST_FORCING = 0.003  # the share of its error that a step with no matrix may l
 MOST_EXACT_STEPS = 5  # with no matrix. If those are not enough, only a factor will do
 TINY_GAIN, MOST_SETBACKS = 1e-7, 2  # the former, of the cost
 MOST_PRODUCTS, FEW_PRODUCTS = 3000, 150  # in a step; few if a matrix could take over
+SLOW_PACE, MOST_SLOW_STEPS = 0.3, 2  # with a sample's Hessian, after which all rows give it
 MOST_TURNS = 60  # after which the working set takes the whole support, whatever that costs
 MOST_SINGULAR_STEPS = 6  # that a loss which is not quadratic may need anyway
 WIDEST_EDGE = 1e-4  # of the penalty
 
 
 class CoordinateDescent(InnerSolver):
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, sampler: Sampler) -> None:
+        self.sampler = sampler
         self.usable = objective.reach[:-1] > 0
         self.model: QuadraticModel | None = None
         self.root: SquareRootModel | None = None
@@ -66,6 +69,7 @@ class CoordinateDescent(InnerSolver):
         self.iterated = False  # whether the last step was made so
         self.exact = False  # whether the last step was the model's minimum
         self.rcond, self.factored = 0.0, np.zeros(0, bool)  # of the model's support, which is that
+        self.slow_steps = 0
         self.last_decrement, self.setbacks, self.exact_steps = math.inf, 0, 0
         self.promised, self.singular_steps, self.turns = math.inf, 0, 0
 
@@ -172,7 +176,10 @@ class CoordinateDescent(InnerSolver):
         return True
 
     def renew(self, point: Point, working: Array) -> QuadraticModel:
-        self.model, self.working = QuadraticModel(self.objective, point, working), working
+        self.model, self.working = (
+            QuadraticModel(self.objective, point, working, self.sampler),
+            working,
+        )
         self.stale = False
         if not self.objective.family.quadratic:
             squares = self.model.matrix.diagonal().reshape(len(point.parameters), -1)
@@ -206,11 +213,25 @@ class CoordinateDescent(InnerSolver):
         self.exact_steps += not loose
         return found
 
+    def _judge_sample(self, state: Floats) -> None:
+        state[codes.LEAST_PACE] = SAMPLE_PACE
+        self.slow_steps += state[codes.SHRINKAGE] > SLOW_PACE
+        overshot = 0 < state[codes.SHORT_RATE] < LEAST_SAMPLE_RATE
+        if overshot or self.singular_steps or self.slow_steps > MOST_SLOW_STEPS:
+            self._use_all_rows()
+
+    def _use_all_rows(self) -> None:
+        self.sampler.draw(1)
+        self.objective.measure_all_rows()
+        self.model, self.lengths, self.exact = None, self.objective.lengths.copy(), False
+
     def step(self, point: Point, state: Floats) -> Floats:
         objective, support = self.objective, point.parameters[:, :-1] != 0
         if (found := self._iterated(point, state)) is not None:
             state[codes.NOISE] = self._noise(point)
             return point.parameters - found
+        if self.sampler.stride > 1:
+            self._judge_sample(state)
         changed = self._choose(point)
         self.turns += not self._covers(support)
         self.patience = 10 if self.turns else 1
@@ -261,6 +282,9 @@ class CoordinateDescent(InnerSolver):
     def learn(self, start: Point, end: Point, passes: int) -> None:
         gain = start.cost - end.cost
         slow = gain > 1e-4 * end.cost or gain > 0.01 * self.promised
+        if self.model and self.sampler.stride > 1 and not self.iterated:
+            slow = gain > 1e-2 * end.cost
+            self.model.learn(self.objective, start, end)
         moved = self.model and self.objective.has_moved(self.model.then, end.parameters)
         self.stale |= bool(moved) or (slow and not self.objective.family.quadratic)
         self.promised = gain
@@ -269,6 +293,9 @@ class CoordinateDescent(InnerSolver):
 
     def escalate(self, point: Point) -> bool:
         objective = self.objective
+        if self.sampler.stride > 1:
+            self._use_all_rows()
+            return True
         if (
             self.largest < LARGEST_MATRIX
             and np.count_nonzero(self._edge(point)) > 0.8 * self.largest
@@ -339,10 +366,12 @@ class CoordinateDescent(InnerSolver):
         if not (model and covered):
             if large or self.iterated:
                 return minimum_norm_on(objective, point.parameters, unpenalised, signs)
-            model = QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0)))
+            model = QuadraticModel(objective, point, np.flatnonzero(edge.any(axis=0)), self.sampler)
             self.rcond = 0.0
         if self._is_regular(model, edge):
             return point.parameters
+        if self.sampler.stride > 1:
+            return None
         chosen, matrix = self._hessian_on(model, edge)
         null_space = NullSpace.of_gram(matrix)
         if not (self.only_scored or large):

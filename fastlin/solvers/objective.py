@@ -54,6 +54,7 @@ class Objective:
         self.reach: Floats  # the most that a unit of each parameter moves a score; zero holds it
         if family.quadratic:  # its curvature never changes, so a typical move says enough
             spread = rows.spread()
+            self.spread = spread
             self.shift, self.reach = spread.mean * intercept, spread.size(intercept).copy()
             unit = float(self.reach[-1] or abs(self.shift[-1]) or 1.0)
             self.reach[-1] = intercept
@@ -62,7 +63,7 @@ class Objective:
             summary = rows.known[1] or (sample or rows).summary()
             if sample is not rows and not summary.deviation[:-1].all():
                 summary = rows.summary()  # a column may be constant in the sample alone
-            self.shift = summary.shift * intercept
+            self.spread, self.shift = summary, summary.shift * intercept
             self.reach = summary.reach(self.shift) * (summary.deviation > 0 if intercept else 1)
             self.shift[-1], self.reach[-1] = 0.0, intercept
         self.null_parameters = np.zeros((family.outputs, rows.columns + 1))
@@ -84,7 +85,15 @@ class Objective:
     def lengths(self) -> Floats:
         """Of the columns, at a typical curvature."""
         weight = self.rows.total_weight() * self.family.typical_curvature(self.rows)
-        return math.sqrt(weight) * self.rows.spread().size(self.fit_intercept)[:-1]
+        return math.sqrt(weight) * self.spread.size(self.fit_intercept)[:-1]
+
+    def measure_all_rows(self) -> None:
+        """A sample may have missed a far-out value."""
+        self.spread = summary = self.rows.summary()
+        self.reach = np.append(
+            summary.reach(self.shift)[:-1] * (self.reach[:-1] > 0), self.reach[-1]
+        )
+        self.__dict__.pop("lengths", None)
 
     def _loss_on_gram(self, equations: NormalEquations, parameters: Floats) -> tuple[float, Floats]:
         """The shift is the centre, so the intercept has no part in the slopes."""

@@ -19,6 +19,7 @@ LARGEST_HESSIAN = 6000
 CHEAP_HESSIAN = 8  # passes. Below this, it may as well be exact and new at each step
 FIRST_HESSIAN_BUDGET = 16  # passes. A dearer one waits until products have cost as much
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
+LEAST_L1_SAMPLED, L1_HESSIAN_PASSES = 2e6, 0.7  # a gap takes more digits, so a better Hessian
 LEAST_ITERATED_COLUMNS = 500  # below this, a factor takes a few milliseconds at most
 LEAST_FLOAT32_COLUMNS = 280  # for each target, whose passes that route repeats
 MOST_QUICK_CELLS, MOST_CELLS = 300_000, 50_000_000  # in a dense copy of sparse rows
@@ -163,8 +164,12 @@ def plan(problem: Problem, warm: bool = False, hessian_passes: float = 0.3) -> I
     """A route is tried only if those before it failed. A sample's Hessian may cost the passes."""
     rows, outputs = problem.rows, problem.family.outputs
     if not problem.is_smooth:
-        on_gram = _on_gram(problem)
-        yield Route(Method.GRAM_COORDINATE_DESCENT if on_gram else Method.COORDINATE_DESCENT)
+        sampled = (
+            not problem.family.quadratic and rows.X.is_filled and rows.work() > LEAST_L1_SAMPLED
+        )
+        stride = sampling_stride(rows, outputs, L1_HESSIAN_PASSES) if sampled else 1
+        method = Method.GRAM_COORDINATE_DESCENT if _on_gram(problem) else Method.COORDINATE_DESCENT
+        yield Route(method, stride=stride)
     elif problem.family.quadratic:
         yield from _least_squares(problem)
     else:

@@ -18,12 +18,16 @@ from fastlin.linalg.tolerances import (
 )
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_root
 from fastlin.solvers.objective import Objective, Point
+from fastlin.solvers.sampler import Sampler
+from fastlin_ext import compiled
 
 
 class QuadraticModel:
     """The intercepts are kept at their best, so the Hessian is their Schur complement."""
 
-    def __init__(self, objective: Objective, point: Point, working: Array) -> None:
+    def __init__(
+        self, objective: Objective, point: Point, working: Array, sampler: Sampler
+    ) -> None:
         self.working, self.then = working, point.parameters
         self.outputs = outputs = len(point.parameters)
         if equations := objective.equations:
@@ -33,9 +37,10 @@ class QuadraticModel:
             return
         where = objective.family, objective.shift, point.parameters
         size = len(working) + 1
-        blocks = hessian(objective.rows, *where, columns=working).reshape(
+        blocks = hessian(sampler.rows, *where, columns=working).reshape(
             outputs, size, outputs, size
         )
+        blocks *= sampler.inflation
         own = blocks[:, -1, :, -1] * objective.fit_intercept
         cross = blocks[:, -1, :, :-1].reshape(outputs, -1)
         if outputs == 1:
@@ -59,6 +64,12 @@ class QuadraticModel:
         slope = self.own(point.gradient) - point.gradient[:, -1] @ self.coupling
         slope -= self.for_each(objective.l2) * coef
         return Quadratic(self.matrix, coef, slope, objective.problem.positive)
+
+    def learn(self, objective: Objective, start: Point, end: Point) -> None:
+        """Correct a sample's Hessian by what a step has shown of the true one."""
+        before, after = self.quadratic(objective, start), self.quadratic(objective, end)
+        step, change = after.coef - before.coef, after.slope - before.slope
+        compiled.update_by_bfgs(self.matrix, len(step), step, change, np.empty(len(step)))
 
     def move(self, change: Floats, columns: int) -> Floats:
         """A change in these coefficients, with the one in the intercepts that suits it."""

@@ -14,12 +14,14 @@ from fastlin.solvers.newton import Newton
 from fastlin.solvers.objective import Objective
 from fastlin.solvers.plan import FIRST_HESSIAN_BUDGET, Method, Route, hessian_price, sampling_stride
 from fastlin.solvers.problem import Limits, Problem
+from fastlin.solvers.sampler import Sampler
 from fastlin.solvers.solution import Coefficients, Solution
-from fastlin.solvers.strategy import HessianStrategy, Sampler
+from fastlin.solvers.strategy import HessianStrategy
 from fastlin_ext import codes
 
 FIT_ROWS = 40  # rows for each parameter, below which a sample's own fit is a poor start
 MOST_QUICK_STEPS = 12  # of a fit that only gives a start
+SAMPLE_TOLERANCE, MOST_SAMPLE_WORK = 1e-2, 1e7  # for one that is compiled, and has one thread
 MOST_FUSED_PARAMETERS = 1000  # of a Hessian that each read of Dask input brings along
 LEAST_SATURATED = 25.0  # no row with a smaller score has lost its slope to rounding
 GAP_SHARPEN = 1e-4  # the duality gap is of the first order in the error
@@ -37,6 +39,12 @@ def _fit_sample(objective: Objective, sampler: Sampler) -> Floats | None:
     light = 0.003 * weight * np.append(objective.reach[:-1], 0.0) ** 2
     small.rows, small.l2 = rows, objective.l2 / sampler.inflation + light
     small.with_hessian, small.precise = rows.slow_to_read, False
+    if objective.l1 is not None:
+        small.l1 = objective.l1 / sampler.inflation
+        path = CompiledPath.of(small, SAMPLE_TOLERANCE, MOST_SAMPLE_WORK, MOST_QUICK_STEPS)
+        if path:
+            path.follow(np.ones(1))
+        return path and path.parameters
     strata = None if sampler.strata is None else sampler.strata / sampler.inflation
     inner = Sampler(rows, strata, sampling_stride(rows, outputs, 0.5))
     guess = _fit_sample(small, inner)
@@ -76,7 +84,9 @@ def begin(
 ) -> Newton | Solution:
     """The iteration; or, if it is wanted only `once` and a compiled loop can finish it, its end."""
     rows, family, method = problem.rows, problem.family, route.method
-    sampler = Sampler(rows, family.strata(rows), route.stride)
+    sampler = Sampler(
+        rows, family.strata(rows), 1 if route.precise and not problem.is_smooth else route.stride
+    )
     try:
         objective = Objective(problem, sampler.rows, method is Method.GRAM_COORDINATE_DESCENT)
     except ValueError:
@@ -92,7 +102,10 @@ def begin(
         guess, steps, converged = found
     if not problem.is_smooth:
         sharpen = 1.0 if family.quadratic else EXACT_SHARPEN
-        newton = Newton(CoordinateDescent(objective), objective.start(guess), limits, sharpen)
+        start = objective.start(
+            _fit_sample(objective, sampler) if once and guess is None else guess
+        )
+        newton = Newton(CoordinateDescent(objective, sampler), start, limits, sharpen)
         newton.steps = steps
         if converged:
             newton.try_to_finish()

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.data.rows import Rows
 from fastlin.linalg.tolerances import EPS, LEAST_FLOAT32_STEERING_RCOND, LEAST_RCOND
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.conjugate import ConjugateGradients
@@ -19,30 +18,11 @@ from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_
 from fastlin.solvers.inner import InnerSolver
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.plan import CHEAP_HESSIAN, hessian_price
+from fastlin.solvers.sampler import LEAST_SAMPLE_RATE, LEAST_STRIDE, SAMPLE_PACE, Sampler
 from fastlin_ext import codes
 
-LEAST_STRIDE = 3  # a denser sample saves less than it costs to draw
-SAMPLE_PACE = 0.1  # a sample's Hessian leaves at least this share of an error
-LEAST_SAMPLE_RATE = 0.02  # a step that had to be cut to this met rows that the sample lacks
 LEAST_WORKING_RCOND = 1e-12  # below this, a sum over the rows has lost those that weigh little
 MOST_DAMPED_STEPS = 20  # a separation shows sooner. A fit that takes more is creeping
-
-
-class Sampler:
-    """About one row in `stride`. Sums over `rows`, times `inflation`, estimate sums over all."""
-
-    def __init__(self, whole: Rows, strata: Floats | None, stride: int) -> None:
-        self.whole, self.strata = whole, strata
-        self.draw(stride)
-
-    def draw(self, stride: int) -> None:
-        self.rows, self.stride, self.inflation = self.whole, 1, 1.0
-        rows = self.whole.sample(stride, self.strata) if stride >= LEAST_STRIDE else None
-        complete = rows and (self.strata is None or rows.class_totals(len(self.strata)).all())
-        if rows and complete and (weight := rows.total_weight()):
-            self.rows = rows
-            self.stride = stride
-            self.inflation = self.whole.total_weight() / weight
 
 
 class HessianStrategy(InnerSolver):
@@ -111,11 +91,8 @@ class HessianStrategy(InnerSolver):
             objective.refresh(point, basis.minimum_norm(point.parameters, objective.shift))
 
     def _use_all_rows(self) -> None:
-        """The sample may also have missed a far-out value."""
-        objective = self.objective
         self.sampler.draw(1)
-        wider = objective.rows.summary().reach(objective.shift)[:-1] * (objective.reach[:-1] > 0)
-        objective.reach = np.append(wider, objective.reach[-1])
+        self.objective.measure_all_rows()
 
     def _renew(self, point: Point) -> None:
         """Factor a new Hessian. If it is ill conditioned, go through the causes, cheapest first."""

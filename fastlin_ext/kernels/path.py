@@ -20,7 +20,7 @@ from fastlin_ext.codes import (
     SHORT_RATE,
     STALE_SCORES,
 )
-from fastlin_ext.kernels.coordinate import minimise_quadratic, support_condition
+from fastlin_ext.kernels.coordinate import factor_support, minimise_quadratic, support_condition
 from fastlin_ext.kernels.dense import loss_pass, prediction_pass
 from fastlin_ext.kernels.gram import gram_pass
 from fastlin_ext.kernels.newton import judge_trial, propose_step
@@ -100,7 +100,7 @@ def lacks_a_column(slopes: Doubles, l1: Doubles, reach: Doubles, size: int, chos
     return False
 
 
-@kernel
+@entry
 def update_by_bfgs(
     matrix: Doubles, size: int, step: Doubles, fall: Doubles, image: Doubles
 ) -> None:
@@ -240,6 +240,10 @@ def newton_along_path(
                 factored = 0
             for j in range(size):
                 parameters[j], slopes[j] = parameters[j] - state[SHORT_RATE] * step[j], best[j]
+        if not factored:  # sweeps were enough, but only a factor shows collinear columns
+            factored = factor_support(matrix, count, coef, own_l2, 0.0, upper, members, 0, spare)
+        if factored < 0:
+            return k
         noise = SLOPE_NOISE * sqrt(state[COST_UNIT])
         rcond = support_condition(
             matrix,

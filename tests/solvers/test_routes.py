@@ -194,8 +194,8 @@ def routes_for(problem):
     if problem.is_smooth and problem.rows.columns >= problem.rows.count:
         routes += [Route(Method.ROW_PRODUCTS)] * bool(free.all() or not free.any())
         routes += [Route(Method.ROW_QR)] * quadratic
-    if problem.is_smooth and not quadratic and problem.rows.count >= 24:
-        routes.append(Route(Method.NEWTON, stride=3))
+    if not quadratic and problem.rows.count >= 24:
+        routes.append(Route(methods[0], stride=3))
     return routes
 
 
