@@ -17,9 +17,9 @@ def as_indices(numbers: Array) -> Array:
     return numbers if numbers.dtype == np.uint8 else numbers.astype(np.intp)
 
 
-def aligned_zeros(count: int) -> Floats:
+def aligned(count: int, make: Callable[[int], Floats] = np.empty) -> Floats:
     """Starting at a cache line, so that no register's worth lies across two."""
-    room = np.zeros(count + 7)
+    room = make(count + 7)
     return room[-room.__array_interface__["data"][0] % 64 // 8 :][:count]
 
 

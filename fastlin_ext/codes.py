@@ -3,6 +3,8 @@
 # CPU levels, and how many doubles a register holds at each
 LEVEL_WIDTHS = {"baseline": 2, "avx2": 4, "avx512": 8}
 
+TILE = 128  # rows, in a packed copy of X
+
 # Tolerances
 COST_ROUNDING = 1e-12  # of a sum over many rows
 EDGE = 1e-9  # a zero whose slope is within this share of its L1 penalty may be nonzero in a tie

@@ -18,7 +18,7 @@ from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense, prediction_width
 from fastlin_ext import compiled
-from fastlin_ext.codes import PROBABILITIES, SCORES, SQUARED, WEIGHT
+from fastlin_ext.codes import PROBABILITIES, SCORES, SQUARED, TILE, WEIGHT
 from fastlin_ext.limits import thread_count
 from fastlin_ext.threads import fold
 
@@ -27,7 +27,8 @@ Measured = TypeVar("Measured", bound=Spread)
 # Work is counted in values read by a loss pass. This much takes about 100 microseconds, which is
 # the least that is worth waking a thread for.
 BLOCK_WORK = 200_000
-CREW_WORK = 12_000  # a few microseconds, beside which handing out a block is cheap
+LEAST_CREW_BLOCKS = 4  # with fewer, threads spend longer in meeting than they save
+CREW_WORK = 50_000  # a few microseconds, beside which handing out a block is cheap
 STAND_IN_ROWS = 16_000  # which give a normal column's deviation to about half a percent
 LEAST_ROUGH_SCORE = -40.0  # below the highest. Subnormal numbers are slow to multiply
 LEAST_SAVING = 6  # a denser sample costs as much to draw as the pass that it saves
@@ -142,13 +143,13 @@ class MemoryRows(Rows):
     def crew_edges(self, outputs: int) -> list[int]:
         """Where blocks start for a compiled loop, whose threads can afford far smaller ones."""
         units = self.work() * outputs / CREW_WORK
-        most = self.count / max(self.X.least_rows(), 64)
-        return self._edges(min(units, 4 * math.sqrt(units), most))
+        most = self.count / max(self.X.least_rows(), 2 * TILE) * (units >= LEAST_CREW_BLOCKS)
+        return self._edges(min(units, 4 * math.sqrt(units), most), TILE)
 
-    def _edges(self, most: float) -> list[int]:
-        """Of a power of two of blocks, which start at multiples of eight rows."""
+    def _edges(self, most: float, multiple: int = 8) -> list[int]:
+        """Of a power of two of blocks, which start at multiples of so many rows."""
         count = 2 ** int(math.log2(max(most, 1)))
-        return [*((self.count * k // count) & -8 for k in range(count)), self.count]
+        return [*((self.count * k // count) & -multiple for k in range(count)), self.count]
 
     def over_blocks(
         self,
@@ -257,10 +258,11 @@ class MemoryRows(Rows):
         return nothing.over_blocks(task, operator.add, scores.shape[1])
 
     def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
-        columns, shift = self.columns, self.typical_values()
-        shift[columns:] *= loss == SQUARED
-        score = intercept + coef @ shift[:columns] - shift[columns:]
-        total = self.loss(loss, shift, np.ascontiguousarray(np.column_stack((coef, score))))
+        columns, shift = self.columns, np.zeros(self.columns + self.targets)
+        shift[:columns] = centre = self.X.typical_values(self.weights)
+        parameters = np.empty((len(coef), columns + 1))
+        parameters[:, :-1], parameters[:, -1] = coef, intercept + coef.dot(centre)
+        total = self.loss(loss, shift, parameters)
         if not math.isfinite(total):
             self.require_finite()
         return total

@@ -344,8 +344,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _cost(self, rows: Rows) -> float:
         if self._l2 is None:
             raise ValueError("cost needs a fit, as coefficients set by hand have no known penalty.")
-        sizes, weight = np.abs(self._coefficients().coef), rows.total_weight()
-        penalty = float(np.sum(sizes * (self._l1 + 0.5 * self._l2 * sizes)))
+        penalty, weight = 0.0, rows.total_weight()
+        if np.count_nonzero(self._l2) or np.count_nonzero(self._l1):
+            sizes = np.abs(self._coefficients().coef)
+            penalty = float(np.vdot(sizes, self._l1 + 0.5 * self._l2 * sizes))
         return self._loss_on(rows) / weight + (
             penalty if self._penalty_on_mean else penalty / weight
         )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from fastlin.arrays import Array, Floats, aligned_zeros, remembered
+from fastlin.arrays import Array, Floats, aligned, remembered
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import TILE_ROWS, Dense
 from fastlin_ext import compiled
@@ -36,7 +36,7 @@ class _Arranged(NamedTuple):
 
 def _zero_table(rows: int, outputs: int) -> Floats:
     width = outputs + -outputs % 8 if outputs > 1 else 1
-    return aligned_zeros(rows * width).reshape(rows, width)
+    return aligned(rows * width, np.zeros).reshape(rows, width)
 
 
 def _table(coef: Floats) -> Floats:
@@ -337,7 +337,7 @@ class Sparse(Matrix):
     ) -> Floats:
         table, _, shift, part = arranged
         X, outputs = self.dense.values, len(part)
-        sums = aligned_zeros((table.size + 2 * part.size) * with_gradient + 1)
+        sums = aligned((table.size + 2 * part.size) * with_gradient + 1, np.zeros)
         slopes = sums[table.size :] if with_gradient else None
         step = int(min(max(CHUNK_ENTRIES * self.rows / (self.entries + 1), 32), TILE_ROWS)) & -8
         work = np.empty(compiled.pass_workspace(X, outputs))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastlin.arrays import Floats
+from fastlin.arrays import Floats, aligned
 from fastlin.data.memory import MemoryRows
 from fastlin.matrix.dense import LEAST_BLAS_OUTPUTS
 from fastlin.solvers.certificate import Certificate, failed
@@ -30,6 +30,8 @@ BURST_SECONDS = 0.02  # how long Ctrl-C and the progress bar may wait
 BURST_WORK, STEP_WORK = 3e7, 500  # values that a first burst reads in that time, and a step's own
 PATIENCE = 500  # automatic steps, after which an exact solver takes the last one
 MOST_GRAM_COLUMNS = 1500
+# A packed copy is twice as quick to read, if it fits the cache. It costs a few passes to make.
+MOST_PACKED_COLUMNS, MOST_PACKED_VALUES, LEAST_PACKED_STEPS = 200, 2_000_000, 15
 EXACT_LIMITS = Limits(1e-8, 200)
 
 
@@ -139,15 +141,20 @@ class Descent:
         X, outputs, loss = rows.X.cells(), self.problem.family.outputs, self.problem.family.loss
         edges = np.array(rows.crew_edges(outputs), np.int64)
         # Rows of whole cache lines, and a spare one, so that threads never write to the same.
-        sums = np.empty((len(edges) - 1, self.vectors[0].size // 8 * 8 + 16))
+        sums = np.zeros((len(edges) - 1, self.vectors[0].size // 8 * 8 + 16))
         threads = min(thread_count(rows.n_jobs), len(sums)) if len(sums) > 1 else 1
-        works = np.empty((threads, compiled.pass_workspace(X, outputs) + 8))
+        tiles, room = None, compiled.pass_workspace(X, outputs) + 8
+        values = (rows.count + codes.TILE) * (rows.columns + 2)
+        few = rows.columns <= MOST_PACKED_COLUMNS and values <= MOST_PACKED_VALUES
+        if few and self.schedule.max_steps >= LEAST_PACKED_STEPS:
+            tiles, room = aligned(values), outputs * (codes.TILE + 8 * rows.columns + 16) + 24
+        works = np.empty((threads, room))
 
         def burst(costs: Floats) -> int:
             board = np.zeros(codes.BOARD + 1, np.int64)
             board[codes.OPEN] = len(sums)
             steps = self.state, self.vectors, outputs, costs, len(costs), loss
-            shared = *steps, X, rows.y, rows.weights, self.shift, edges, board, sums
+            shared = *steps, X, rows.y, rows.weights, self.shift, edges, board, sums, tiles
             join = lambda work: compiled.descend_on_rows(*shared, work, None)  # noqa: E731
             fold(join, works, lambda a, b: a, threads)
             return int(board[codes.BOARD])

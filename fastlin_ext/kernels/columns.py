@@ -38,6 +38,7 @@ from fastlin_ext.primitives import (
 )
 
 INFINITY = 1e999
+ROW_RUN = 16  # rows that are read side by side
 
 
 @inline
@@ -127,23 +128,82 @@ def summarise_weighted(
     record(out, weight_sum, sums, squares, lowest, highest)
 
 
+@kernel
+def summarise_rows(
+    values: Floats, X: Matrix, weights: Matrix, shift: Doubles, out: Doubles
+) -> bool:
+    """The table itself, for rows that lie together. Gives up if it meets NaN."""
+    columns, step, check = X.columns, X.row_step, splat(0.0)
+    for j in range(columns):
+        out[SUM * columns + j] = out[SQUARES * columns + j] = 0.0
+        out[LOWEST * columns + j], out[HIGHEST * columns + j] = INFINITY, -INFINITY
+    whole = 0.0
+    for start in range(0, X.rows, ROW_RUN):
+        stop, ahead = min(start + ROW_RUN, X.rows), row_address(X, start + ROW_RUN)
+        for i in range(start, stop):
+            whole += weights.doubles[i * weights.row_step] if weights.rows else 1.0
+        # The last register overlaps the one before it, so starts from what that one started from.
+        last = columns - WIDTH
+        last_sums, last_squares = (
+            load(out, SUM * columns + last),
+            load(out, SQUARES * columns + last),
+        )
+        for j in range(0, columns, WIDTH):
+            at = min(j, last)
+            centre, sums, squares = load(shift, at), splat(0.0), splat(0.0)
+            lowest, highest = load(out, LOWEST * columns + at), load(out, HIGHEST * columns + at)
+            for i in range(start, stop):
+                prefetch(ahead, (j * ROW_RUN + (i - start) * WIDTH) * X.itemsize)
+                x = load(values, i * step + at)
+                weight = weights.doubles[i * weights.row_step] if weights.rows else 1.0
+                if weight > 0.0:
+                    lowest, highest = smaller(x, lowest), larger(x, highest)
+                    weighted = (x - centre) * weight
+                    sums, squares = sums + weighted, fma(weighted, x - centre, squares)
+            check += sums * 0.0
+            sums += last_sums if at == last else load(out, SUM * columns + at)
+            squares += last_squares if at == last else load(out, SQUARES * columns + at)
+            store(out, SUM * columns + at, sums)
+            store(out, SQUARES * columns + at, squares)
+            store(out, LOWEST * columns + at, lowest)
+            store(out, HIGHEST * columns + at, highest)
+        if total(check) != 0.0:
+            return False
+    for j in range(columns):
+        out[WEIGHT * columns + j] = whole
+    return True
+
+
 @inline
 def summary_rows(X: Matrix) -> int:
+    if X.row_step == 1 and X.itemsize == 8:  # read in place, in long runs
+        return min(512, padded(X.rows))
     return min(min(max(16384 // max(X.columns, 1), 32), 128) & -16, padded(X.rows))
+
+
+@inline
+def tile_stride(X: Matrix) -> int:
+    """Columns that are read in place leave less than a register to pack."""
+    return 8 if X.row_step == 1 and X.itemsize == 8 else summary_rows(X) + 8
 
 
 @entry
 def summary_workspace(X: Matrix) -> int:
-    return (X.columns + 1) * (summary_rows(X) + 8 + 5 * WIDTH) + padded(X.columns) + 8
+    return X.columns * (tile_stride(X) + 5 * WIDTH) + summary_rows(X) + padded(X.columns) + 16
 
 
 @entry
 def summary_pass(X: Matrix, weights: Matrix, shift: Doubles, out: Doubles, work: Doubles) -> None:
     """Each column's weight, sum and sum of squares about `shift`, and its extremes."""
+    if X.column_step == 1 and X.columns >= 8:
+        if X.itemsize == 8 and summarise_rows(X.doubles, X, weights, shift, out):
+            return
+        if X.itemsize == 4 and summarise_rows(X.singles, X, weights, shift, out):
+            return
     columns, block = X.columns, summary_rows(X)
-    stride, each = block + 8, 5 * WIDTH
+    stride, each = tile_stride(X), 5 * WIDTH
     row_weights = aligned(work)
-    tile = row_weights + stride
+    tile = row_weights + block + 8
     zeros = tile + columns * stride
     partial = zeros + padded(columns)
     fill(zeros, padded(columns) + columns * each, 0.0)
@@ -153,11 +213,15 @@ def summary_pass(X: Matrix, weights: Matrix, shift: Doubles, out: Doubles, work:
     start = 0
     while start < X.rows:
         count = min(block, X.rows - start)
-        pack(X, start, count, zeros, tile, stride)
+        in_place: bool = stride == 8 and count >= 8
+        count = count & -8 if in_place else count
+        if not in_place:
+            pack(X, start, count, zeros, tile, stride)
         pack_weights(weights, start, count, row_weights)
         ahead, pitch = row_address(X, start + count), run_step(X, count)
         for j in range(columns):
             line, sums, run = tile + j * stride, partial + j * each, ahead + j * pitch
+            line = X.doubles + j * X.column_step + start if in_place else line
             plain: bool = not weights.rows and not count & (DOUBLE_WIDTH - 1)
             if not (plain and summarise_plain(line, count, shift[j], sums, run, X.itemsize)):
                 summarise_weighted(line, row_weights, count, shift[j], sums, run, X.itemsize)

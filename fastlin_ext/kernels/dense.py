@@ -63,7 +63,7 @@ def block_rows(X: Matrix) -> int:
         rows = min(max(131072 // max(X.columns, 1), 1024) // X.itemsize, 512)
         rows = 2048 if outgrows_cache(X) else rows
     else:
-        rows = min(max(8192 // max(X.columns * X.itemsize, 1), 8), 256)
+        rows = min(max(12288 // max(X.columns * X.itemsize, 1), 8), 256)
     return min(rows & -8, padded(X.rows))
 
 

@@ -46,8 +46,19 @@ from fastlin_ext.codes import (
 )
 from fastlin_ext.kernels.crew import ended_pass, next_block, open_pass
 from fastlin_ext.kernels.dense import loss_pass
+from fastlin_ext.kernels.packed import pack_tiles, packed_loss_pass
 from fastlin_ext.kernels.vectors import add_multiple, dot
-from fastlin_ext.primitives import Doubles, Longs, Matrix, entry, fabs, kernel, some_rows, sqrt
+from fastlin_ext.primitives import (
+    Doubles,
+    Longs,
+    Matrix,
+    address,
+    entry,
+    fabs,
+    kernel,
+    some_rows,
+    sqrt,
+)
 
 MOST_TRIES = 60
 GRADIENT_NOISE = 1e-15
@@ -193,12 +204,14 @@ def descend_on_rows(
     edges: Longs,
     board: Longs,
     sums: Matrix,
+    tiles: Doubles,
     work: Doubles,
     others: Doubles,
 ) -> None:
     """Up to `budget` passes, as one of a crew. The entry after the board counts the costs.
 
-    `sums` has a row for each block, for its gradient and then its loss.
+    `sums` has a row for each block, for its gradient and then its loss. If there are `tiles`,
+    its last entry says whether the block has been packed into them.
     """
     size, blocks = outputs * (X.columns + 1), sums.rows
     raw, gradient = vectors + RAW_TRIAL * size, vectors + RAW_GRADIENT * size
@@ -207,9 +220,20 @@ def descend_on_rows(
         start, count = edges[block], edges[block + 1] - edges[block]
         own, targets = sums.doubles + block * sums.row_step, some_rows(y, start, count)
         part, row_weights = some_rows(X, start, count), some_rows(weights, start, count)
-        own[size] = loss_pass(
-            loss, part, targets, row_weights, shift, raw, outputs, own, work, others
-        )
+        if address(tiles):
+            copy = tiles + start * (X.columns + 2)
+            weighted: bool = weights.rows > 0
+            if not own[sums.columns - 1]:
+                pack_tiles(part, targets, row_weights, shift, copy)
+                own[sums.columns - 1] = 1.0
+            value = packed_loss_pass(
+                loss, copy, count, X.columns, weighted, raw, outputs, own, work
+            )
+        else:
+            value = loss_pass(
+                loss, part, targets, row_weights, shift, raw, outputs, own, work, others
+            )
+        own[size] = value
         passes = ended_pass(board, blocks)
         if passes:
             for k in range(1, blocks):

@@ -15,6 +15,7 @@ from fastlin_ext.primitives import (
     inline,
     kernel,
     load,
+    pair_sums,
     prefetch,
     splat,
     store,
@@ -26,8 +27,11 @@ from fastlin_ext.primitives import (
 def fetch(ahead: Bytes, values_read: int, pace: int) -> None:
     """Keep up with four registers of reading, at `pace` bytes a value."""
     prefetch(ahead, values_read * pace)
-    for line in range(64, 4 * WIDTH * pace, 64):
-        prefetch(ahead, values_read * pace + line)
+    if WIDTH * pace > 16:
+        prefetch(ahead, values_read * pace + 64)
+    if WIDTH * pace > 32:
+        prefetch(ahead, values_read * pace + 128)
+        prefetch(ahead, values_read * pace + 192)
 
 
 @kernel
@@ -46,7 +50,7 @@ def row_scores(
     last = columns - WIDTH
     for j in range(WIDTH):  # `out` is free until the first score, and wide enough
         out[j] = coef[last + j] if j >= (0 - columns) & (WIDTH - 1) else 0.0
-    last_coef, last_shift = load(out, 0), load(shift, last)
+    last_coef, last_shift, earlier = load(out, 0), load(shift, last), splat(0.0)
     for i in range(0, rows, 4):
         a, b = values + i * step, values + min(i + 1, rows - 1) * step
         c, d = values + min(i + 2, rows - 1) * step, values + min(i + 3, rows - 1) * step
@@ -62,10 +66,16 @@ def row_scores(
             sum_b = fma(load(b, j) - centre, weight, sum_b)
             sum_c = fma(load(c, j) - centre, weight, sum_c)
             sum_d = fma(load(d, j) - centre, weight, sum_d)
-        out[i] = total(sum_a)
-        out[i + 1] = total(sum_b)
-        out[i + 2] = total(sum_c)
-        out[i + 3] = total(sum_d)
+        first, second = pair_sums(sum_a, sum_b), pair_sums(sum_c, sum_d)
+        if WIDTH == 2:
+            store(out, i, first)
+            store(out, i + 2, second)
+        elif WIDTH == 4:
+            store(out, i, pair_sums(first, second))
+        else:  # a register takes these four scores and the four beside them
+            second = pair_sums(first, second)
+            earlier = earlier if i & 4 else second
+            store(out, i & -8, pair_sums(earlier, second))
 
 
 @kernel

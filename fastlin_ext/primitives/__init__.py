@@ -144,6 +144,11 @@ def _total(b: Any, x: Any) -> Any:
     return b.extract_element(x, _INT(0))
 
 
+def _pair_sums(b: Any, x: Any, y: Any) -> Any:
+    places = (ir.VectorType(_INT, WIDTH)(list(range(k, 2 * WIDTH, 2))) for k in range(2))
+    return b.fadd(*(b.shuffle_vector(x, y, some) for some in places))
+
+
 def _where_less(b: Any, left: Any, right: Any, x: Any, y: Any) -> Any:
     return b.select(b.fcmp_ordered("<", left, right), x, y)
 
@@ -218,6 +223,8 @@ bits_up: Callable[[Lanes], Lanes] = _operation(LANES, _bits_up)
 """The lowest 12 bits, moved to where the sign and exponent are."""
 bits_down: Callable[[Lanes], Lanes] = _operation(LANES, _bits_down)
 """2**52 plus the sign and exponent bits, read as an integer."""
+pair_sums: Callable[[Lanes, Lanes], Lanes] = _operation(LANES, _pair_sums)
+"""The sums of neighbouring lanes: first those of a, then those of b."""
 total: Callable[[Lanes], float] = _operation(types.float64, _total)
 """The sum of the lanes."""
 prefetch: Callable[[Bytes, int], None] = _operation(types.none, _prefetch)

@@ -65,6 +65,21 @@ typedef int Word __attribute__((aligned(1), may_alias)); /* _mm_loadu_si32 needs
 #define smaller(a, b) where_less(a, b, a, b)
 #endif
 
+/* The sums of neighbouring lanes: first those of a, then those of b. */
+#if WIDTH == 8
+#define EVERY_OTHER(k) k, k + 2, k + 4, k + 6, k + 8, k + 10, k + 12, k + 14
+#elif WIDTH == 4
+#define EVERY_OTHER(k) k, k + 2, k + 4, k + 6
+#else
+#define EVERY_OTHER(k) k, k + 2
+#endif
+#ifdef __clang__
+#define SHUFFLE(a, b, k) __builtin_shufflevector(a, b, EVERY_OTHER(k))
+#else
+#define SHUFFLE(a, b, k) __builtin_shuffle(a, b, (Bits){EVERY_OTHER(k)})
+#endif
+static inline Lanes pair_sums(Lanes a, Lanes b) { return SHUFFLE(a, b, 0) + SHUFFLE(a, b, 1); }
+
 static inline double total(Lanes x) {
     if (WIDTH > 4) x += EACH(x[(k ^ 4) % WIDTH]);
     if (WIDTH > 2) x += EACH(x[(k ^ 2) % WIDTH]);

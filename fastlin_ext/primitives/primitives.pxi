@@ -51,6 +51,7 @@ cdef extern from "lanes.h" nogil:
     Lanes root(Lanes x)
     Lanes bits_up(Lanes x)
     Lanes bits_down(Lanes x)
+    Lanes pair_sums(Lanes a, Lanes b)
     double total(Lanes x)
     void prefetch(Bytes values, Py_ssize_t at)
     void prefetch_doubles "prefetch"(Doubles values, Py_ssize_t at)

@@ -228,5 +228,7 @@ def require_same_order(X: Any, other: Any, name: str) -> None:
 
 def is_declared(column: Any) -> bool:
     """Whether this is a table's column of a categorical type."""
+    if type(column) is np.ndarray:
+        return False
     series = nw.from_native(plain_column(column), series_only=True, pass_through=True)
     return isinstance(series, nw.Series) and series.dtype in (nw.Categorical, nw.Enum)
