@@ -91,6 +91,7 @@ JOBS = {
     "summary, logistic": (on(1_000_000, 30, tables.coefficient_table, True), 10),
     "lasso, tall": (on(200_000, 100, selection.lasso, 0.02), 3),
     "lasso, wide": (on(1_000, 20_000, selection.lasso, 0.05, order="F"), 2),
+    "lasso, wide, weak": (on(1_000, 20_000, selection.lasso, 0.02, 1.0, 25, order="F"), 2),
     "LassoCV, tall": (on(5_000, 100, selection.lasso_cv), 3),
     "LassoCV, small": (on(500, 20, selection.lasso_cv), 3),
     "LassoCV, wide": (on(400, 10_000, selection.tuned_l1, False, 100, order="F"), 2.5),

@@ -3,6 +3,7 @@
 import itertools
 import sys
 import time
+import timeit
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from unittest import mock
@@ -44,13 +45,13 @@ class Crew:
 
 
 class Recorder:
-    def __init__(self):
+    def __init__(self, overhead=0.0):
         self.fold, self.count, self.descend = (
             threads.fold,
             limits.thread_count,
             compiled.descend_on_rows,
         )
-        self.steps, self.held, self.since = [], 0.0, clock()
+        self.steps, self.held, self.since, self.overhead = [], 0.0, clock(), overhead
 
     def profile(self, frame, event, argument):
         gap = clock() - self.since
@@ -58,12 +59,12 @@ class Recorder:
         if gap >= LEAST_RELEASED:
             self.flush()
             self.steps.append(Stretch(gap, False, f"{frame.f_code.co_qualname}:{frame.f_lineno}"))
-        elif frame.f_globals is not globals():
-            self.held += gap
+        elif frame.f_globals is not globals() or not self.overhead:
+            self.held += gap - self.overhead
         self.since = clock()
 
     def flush(self):
-        held, self.held = self.held, 0.0
+        held, self.held = max(self.held, 0.0), 0.0
         self.steps.append(Stretch(held, True, "Python"))
 
     def into(self, records, function):
@@ -104,9 +105,30 @@ class Recorder:
         self.steps.append(Crew(took, len(sums), int(board[codes.FINISHED]) // len(sums)))
 
 
+def profiling_overhead(calls=2000):
+    """What the profiler adds to the time between two of its events."""
+
+    def idle():
+        return len(())
+
+    def calling():
+        for _ in range(calls):
+            idle()
+
+    def profiled():
+        recorder = Recorder()
+        sys.setprofile(recorder.profile)
+        calling()
+        sys.setprofile(None)
+        return recorder.held + sum(step.seconds for step in recorder.steps)
+
+    plain = min(timeit.repeat(calling, number=1))
+    return (min(profiled() for _ in range(5)) - plain) / (4 * calls)
+
+
 def record(job):
     """The job's steps, with every fold taken as if there were threads for it."""
-    recorder = Recorder()
+    recorder = Recorder(profiling_overhead())
     changes = {
         id(threads.fold): recorder.folding,
         id(limits.thread_count): recorder.counting,

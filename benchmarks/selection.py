@@ -23,9 +23,9 @@ from benchmarks.contests import (
 HAS_NEWTON_CD = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
-def sparse_response(X):
-    """A y that depends on at most 50 columns, and a fifth of them at most."""
-    return data.response(X[:, :: max(X.shape[1] // 50, 5)])
+def sparse_response(X, true=50):
+    """A y that depends on about so many `true` columns, and a fifth of them at most."""
+    return data.response(X[:, :: max(X.shape[1] // true, 5)])
 
 
 def strongest_alpha(X, y):
@@ -38,9 +38,9 @@ def lasso_cost(X, y, alpha, model, ratio=1.0):
     return np.mean((scores[:, 0] - y) ** 2) / 2 + alpha * penalty
 
 
-def lasso(X, share, ratio=1.0):
+def lasso(X, share, ratio=1.0, true=50):
     """With `share` of the penalty that flattens every coefficient, of which `ratio` is L1."""
-    y = sparse_response(X)
+    y = sparse_response(X, true)
     once, tightening = fitting(X, y)
     alpha = share * float(strongest_alpha(X, y)) / ratio
     name = "Lasso" if ratio == 1 else "ElasticNet"

@@ -4,11 +4,9 @@ import ctypes
 import functools
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cython_blas, cython_lapack
 
-from fastlin_ext import compiled
 from fastlin_ext.threads import interruptible
 
 MOST_UNINTERRUPTED = 1500  # rows of a matrix, whose factor takes about a tenth of a second
@@ -39,9 +37,3 @@ def factor_in_place(name: str, size: int, *arguments: bytes | int | NDArray[Any]
     """`fortran`, for a factorisation of this size. Ctrl-C does not wait for a long one."""
     call = functools.partial(fortran, name, *arguments)
     interruptible(call) if size > MOST_UNINTERRUPTED else call()
-
-
-def mirrored(lower: NDArray[Any]) -> NDArray[np.float64]:
-    gram = np.empty(lower.shape)
-    compiled.mirror(lower, gram)
-    return gram

@@ -165,10 +165,15 @@ def fold(
     return job.result()
 
 
+def job_threads() -> int:
+    """How many `with_jobs` allows here."""
+    return thread_count(_job.n_jobs)
+
+
 def each(task: Callable[[Item], object], items: Sequence[Item], threads: int | None = None) -> None:
     """For tasks that write their results in place; by default, on the threads of `with_jobs`."""
     if len(items) > 1:
-        fold(task, items, lambda first, second: None, threads or thread_count(_job.n_jobs))
+        fold(task, items, lambda first, second: None, threads or job_threads())
     elif items:
         task(items[0])
 

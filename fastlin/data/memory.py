@@ -18,7 +18,7 @@ from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense, prediction_width
 from fastlin_ext import compiled
-from fastlin_ext.codes import PROBABILITIES, SCORES, SQUARED, TILE, WEIGHT
+from fastlin_ext.codes import PROBABILITIES, SCORES, TILE, WEIGHT
 from fastlin_ext.limits import thread_count
 from fastlin_ext.threads import fold
 
@@ -26,9 +26,9 @@ Measured = TypeVar("Measured", bound=Spread)
 
 # Work is counted in values read by a loss pass. This much takes about 100 microseconds, which is
 # the least that is worth waking a thread for.
-BLOCK_WORK = 200_000
+BLOCK_WORK = 400_000
 LEAST_CREW_BLOCKS = 4  # with fewer, threads spend longer in meeting than they save
-CREW_WORK = 50_000  # a few microseconds, beside which handing out a block is cheap
+CREW_WORK = 30_000  # a few microseconds, beside which handing out a block is cheap
 STAND_IN_ROWS = 16_000  # which give a normal column's deviation to about half a percent
 LEAST_ROUGH_SCORE = -40.0  # below the highest. Subnormal numbers are slow to multiply
 LEAST_SAVING = 6  # a denser sample costs as much to draw as the pass that it saves
@@ -137,7 +137,7 @@ class MemoryRows(Rows):
         most = min(
             max(min(work / (40 * size + 1), self.count / self.X.least_rows()), 2), self.count // 8
         )
-        edges = self._edges(min(units, 2 * math.sqrt(units), most))
+        edges = self._edges(min(units, 2.8 * math.sqrt(units), most))
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
     def crew_edges(self, outputs: int) -> list[int]:
@@ -237,6 +237,18 @@ class MemoryRows(Rows):
     def own_loss(self, loss: int, arranged: Any, with_gradient: bool) -> Floats:
         """On this thread."""
         return self.X.loss(loss, self.y, self.weights, arranged, with_gradient, self._offsets())
+
+    def table(self, shift: Floats) -> Floats:
+        if not self.X.goes_by_columns(1):
+            return super().table(shift)
+        step, X = self.columns // 32 + 1, self.X
+        parts = [(X.panel(slice(j, j + step)), j) for j in range(0, self.columns, step)]
+        parts += [] if self.y is None else [(self.y, self.columns)]
+
+        def task(part: tuple[Array, int]) -> list[Floats]:
+            return [Dense(part[0]).summary(self.weights, shift[part[1] :])]
+
+        return np.hstack(fold(task, parts, operator.iadd, self.threads))
 
     def loss_gradient(self, loss: int, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
         if not self.X.goes_by_columns(len(parameters)):

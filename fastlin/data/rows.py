@@ -231,7 +231,7 @@ class Rows(ABC):
                 return table
             return np.hstack((table, Dense(block.y).summary(block.weights, shift[block.columns :])))
 
-        return self.reduce(task, merge_tables, 1.5, 3 * len(shift))
+        return self.reduce(task, merge_tables, 1.5, len(shift))
 
     def gram(self, shift: Floats, float32: bool = False) -> Floats:
         """The weighted Gram matrix of [X - shift, y - shift, 1]; `float32` allows 6 digits."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin_ext import compiled
+from fastlin.linalg.tiled import combine, dot
 
 Product = Callable[[Floats], Floats]
 
@@ -32,17 +32,17 @@ def conjugate_gradients(
     solution, residual = np.zeros(right.shape), right.copy()
     preconditioned = precondition(residual)
     direction = preconditioned.copy()
-    first = length = float(np.vdot(residual, direction))
+    first = length = dot(residual, direction)
     enough, steps = goal(first), 0
     while length > enough * (1e-12 if steps < least_steps else 1.0) and steps < most_steps:
         image = times(direction)
-        curvature = float(np.vdot(direction, image))
+        curvature = dot(direction, image)
         if not curvature > 0:
             break
-        compiled.combine(solution, 1.0, length / curvature, direction, right.size)
-        compiled.combine(residual, 1.0, -length / curvature, image, right.size)
+        combine(solution, 1.0, length / curvature, direction)
+        combine(residual, 1.0, -length / curvature, image)
         preconditioned = precondition(residual)
-        before, length = length, float(np.vdot(residual, preconditioned))
-        compiled.combine(direction, length / before, 1.0, preconditioned, right.size)
+        before, length = length, dot(residual, preconditioned)
+        combine(direction, length / before, 1.0, preconditioned)
         steps += 1
     return Iterate(solution, steps, length, residual, preconditioned)

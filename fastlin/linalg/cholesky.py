@@ -7,10 +7,11 @@ from scipy.linalg import blas, lapack
 
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.qr import r_factor
-from fastlin.linalg.tiled import copy_scaled, factor_lower
+from fastlin.linalg.tiled import LEAST_TASK, copy_scaled, factor_lower
 from fastlin.linalg.tolerances import DAMPINGS, SINGULAR_RCOND
 from fastlin_ext import compiled
 from fastlin_ext.blas import factor_in_place, fortran
+from fastlin_ext.threads import each
 
 MOST_SMALL = 48  # up to here, calling LAPACK costs more than the arithmetic
 LEAST_INVERSE_RCOND = 1e-5  # an explicit inverse loses more digits than two solves
@@ -20,7 +21,7 @@ LEAST_INVERSE_RCOND = 1e-5  # an explicit inverse loses more digits than two sol
 class Cholesky:
     """matrix = (upper * size).T @ (upper * size)"""
 
-    upper: Floats
+    upper: Array  # in float32, if it has no more digits
     size: Floats
     rcond: float  # zero if the matrix is not positive definite
     inverse: Floats | None = None  # of a small matrix, where one product beats two solves
@@ -42,19 +43,9 @@ class Cholesky:
         size = np.sqrt(squares, dtype=np.float64)
         scaled = np.empty_like(matrix, np.float32) if float32 and matrix.itemsize == 8 else matrix
         copy_scaled(matrix, np.zeros(count), 1 / size, 1 / size, scaled)
-        if not factor_lower(scaled):
-            return Cholesky(scaled.T.astype(np.float64, copy=False), size, 0.0)
-        rcond = float((lapack.spocon if float32 else lapack.dpocon)(scaled.T, 1.0)[0])
-        lower = (
-            scaled
-            if scaled.itemsize == 8
-            else matrix
-            if matrix.itemsize == 8
-            else np.empty(matrix.shape)
-        )
-        if lower is not scaled:
-            copy_scaled(scaled, np.zeros(count), *np.ones((2, count)), lower)
-        return Cholesky(lower.T, size, max(0.0, rcond))
+        pocon = lapack.spocon if float32 else lapack.dpocon
+        rcond = float(pocon(scaled.T, 1.0)[0]) if factor_lower(scaled) else 0.0
+        return Cholesky(scaled.T, size, max(0.0, rcond))
 
     @staticmethod
     def damped(matrix: Floats) -> "Cholesky":
@@ -92,17 +83,29 @@ class Cholesky:
         if self.inverse is not None and self.rcond > LEAST_INVERSE_RCOND:
             return np.dot(rows, self.inverse)  # type: ignore[no-any-return]
         if rows.size == len(self.size):  # far quicker for one row
-            half = blas.dtrsv(self.upper, rows.ravel() / self.size, trans=1, overwrite_x=True)
-            return (blas.dtrsv(self.upper, half, overwrite_x=True) / self.size).reshape(rows.shape)
+            trsv, scaled = (
+                blas.dtrsv if self.upper.itemsize == 8 else blas.strsv,
+                rows.ravel() / self.size,
+            )
+            unit = 1.0 if self.upper.itemsize == 8 else np.abs(scaled).max() or 1.0
+            half = trsv(self.upper, scaled / unit, trans=1, overwrite_x=True)
+            return np.asarray(
+                trsv(self.upper, half, overwrite_x=True) * (unit / self.size)
+            ).reshape(rows.shape)
         return _solve_triangular(self.upper, self.whitened(rows), b"N") / self.size
 
 
 def _solve_triangular(upper: Floats, rows: Floats, form: bytes) -> Floats:
     """Overwrites `rows` if it can. `upper` is in Fortran's order."""
-    rows, size = np.ascontiguousarray(rows), len(upper)
+    rows, size, upper = np.ascontiguousarray(rows), len(upper), upper.astype(np.float64, copy=False)
     if rows.size:
-        count = rows.size // size
-        fortran("dtrsm", b"L", b"U", form, b"N", size, count, np.ones(1), upper, size, rows, size)
+        flat, step = rows.reshape(-1, size), max(4 * int(LEAST_TASK) // size**2, 64)
+
+        def task(some: Floats) -> None:
+            shape = size, len(some), np.ones(1)
+            fortran("dtrsm", b"L", b"U", form, b"N", *shape, upper, size, some, size)
+
+        each(task, [flat[k : k + step] for k in range(0, len(flat), step)])
     return rows
 
 

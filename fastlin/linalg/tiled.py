@@ -3,19 +3,21 @@
 BLAS's own threads would change the bits, and spin on our cores. Tiles depend on the shape alone.
 """
 
+import operator
 from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
 
-from fastlin.arrays import Array
+from fastlin.arrays import Array, Floats
 from fastlin_ext import compiled
 from fastlin_ext.blas import fortran
-from fastlin_ext.threads import each
+from fastlin_ext.threads import each, fold, job_threads
 
-LEAST_SIDE, MOST_TILES = 240, 10  # along a side. Smaller tiles spend their time packing
+LEAST_SIDE, MOST_TILES = 170, 10  # along a side. Smaller tiles spend their time packing
+LEAST_VECTOR = 150_000  # numbers
 PANEL = 256  # columns of a Cholesky factor that are found before the others are updated
-LEAST_TASK, LEAST_COPY = 1e7, 2e5  # multiplications, and values
+LEAST_TASK, LEAST_COPY = 2e6, 2e5  # multiplications, and values
 
 
 def _cuts(size: int, count: float) -> list[slice]:
@@ -84,7 +86,7 @@ def factor_lower(matrix: Array) -> bool:
 
 def product(left: Array, right: Array) -> Array:
     """left @ right"""
-    count = min(left.size * right.shape[1] / LEAST_TASK, max(len(left), right.shape[1]) / 48, 64)
+    count = min(left.size * right.shape[1] / LEAST_TASK, max(len(left), right.shape[1]) / 32, 64)
     if count < 2:
         return np.asarray(left @ right)
     out = np.empty((len(left), right.shape[1]), np.result_type(left, right))
@@ -104,3 +106,31 @@ def copy_scaled(matrix: Array, shift: Array, factors: Array, roots: Array, out: 
         compiled.copy_scaled(matrix[cut], shift, factors, roots[cut], out[cut])
 
     each(task, _cuts(len(out), min(out.size / LEAST_COPY, len(out) / 64, 32)))
+
+
+def mirrored(lower: Array) -> Floats:
+    """The symmetric matrix with this lower triangle."""
+    gram, size = np.empty(lower.shape), len(lower)
+    cuts = _cuts(size, min(gram.size / LEAST_COPY, 32))[::-1]
+    each(lambda cut: compiled.mirror(lower, cut.start, cut.stop, gram), cuts)
+    return gram
+
+
+def _pieces(size: int) -> list[slice]:
+    return _cuts(size, min(size / LEAST_VECTOR, 16))
+
+
+def combine(out: Floats, kept: float, factor: float, source: Floats) -> None:
+    """out = kept * out + factor * source, for contiguous arrays."""
+    if out.size < 2 * LEAST_VECTOR:
+        compiled.combine(out, kept, factor, source, out.size)
+        return
+    a, b = out.reshape(-1), source.reshape(-1)
+    each(lambda cut: compiled.combine(a[cut], kept, factor, b[cut], len(a[cut])), _pieces(len(a)))
+
+
+def dot(left: Floats, right: Floats) -> float:
+    if left.size < 2 * LEAST_VECTOR:
+        return float(np.vdot(left, right))
+    a, b = left.reshape(-1), right.reshape(-1)
+    return float(fold(lambda cut: a[cut] @ b[cut], _pieces(len(a)), operator.add, job_threads()))

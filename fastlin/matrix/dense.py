@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
-from fastlin.linalg.tiled import sum_of_grams
+from fastlin.linalg.tiled import mirrored, sum_of_grams
 from fastlin.matrix.base import Matrix
 from fastlin_ext import compiled
-from fastlin_ext.blas import mirrored
 from fastlin_ext.codes import HIGHEST, SCORE_VARIANCE, SCORES, SQUARED
 from fastlin_ext.threads import each, fold
 

@@ -22,7 +22,7 @@ from fastlin_ext.threads import each, fold
 
 ENTRY_WORK = 3  # an entry costs as much as this many dense values
 COPY_ENTRIES = 100_000  # a task that is worth a thread
-LEAST_ENTRIES_A_ROW = 12  # in a block of columns, which has scores of its own to merge
+LEAST_ENTRIES_A_ROW = 8  # in a block of columns, which has scores of its own to merge
 CHUNK_ENTRIES = 4000  # which stay in the cache between the two products of a pass
 MOST_SPARSE_ENTRIES = 20  # a column, on average. With more, empty columns add little to a pass
 
@@ -101,10 +101,11 @@ class Sparse(Matrix):
         return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
 
     @remembered
-    def _by_columns(self) -> list[tuple[slice, "Sparse"]]:
+    def _by_columns(self) -> list[list[tuple[slice, "Sparse"]]]:
+        """Blocks of columns for the scores, which must be merged, and more for the gradient."""
         whole = Sparse.of(self.matrix().T.tocsr())
-        parts = whole.parts(max(COPY_ENTRIES, LEAST_ENTRIES_A_ROW * self.rows))
-        return [(part, whole.take(part)) for part in parts]
+        sizes = max(COPY_ENTRIES, LEAST_ENTRIES_A_ROW * self.rows), COPY_ENTRIES / 3
+        return [[(part, whole.take(part)) for part in whole.parts(size)] for size in sizes]
 
     def goes_by_columns(self, outputs: int) -> bool:
         wide = self.rows < min(self.columns, 2**31) and self.entries > self.columns
@@ -130,11 +131,11 @@ class Sparse(Matrix):
             compiled.copy_matrix(slopes.T, gradient[:, part])
             gradient[:, part] -= gradient[:, -1:] * shift[part]
 
-        table = fold(scored, self._by_columns, operator.iadd, threads)
+        table = fold(scored, self._by_columns[0], operator.iadd, threads)
         errors = table[:-1, :outputs] + (parameters[:, -1] - table[-1, :outputs])
         value = loss_at(errors)
         table[:-1, :outputs], gradient[:, -1] = errors, np.ones(self.rows) @ errors
-        each(sloped, self._by_columns, threads)
+        each(sloped, self._by_columns[1], threads)
         return value, gradient
 
     def parts(self, work: float) -> list[slice]:

@@ -48,7 +48,7 @@ def principal_axes(objective: Objective) -> Floats | None:
     whitening = factor.whitened(np.eye(len(moving)))
     penalised = whitening * np.sqrt(l2 if l2.any() else squares)[:, None]
     axes = np.zeros((rows.columns, len(moving)))
-    axes[moving] = whitening @ np.linalg.eigh(penalised.T @ penalised)[1]
+    axes[moving] = product(whitening, np.linalg.eigh(product(penalised.T, penalised))[1])
     return axes
 
 

@@ -135,7 +135,9 @@ class CoordinateDescent(InnerSolver):
         most = min(max(self.largest // outputs, 10), int(np.count_nonzero(self.usable)))
         support = point.parameters[:, :-1].any(axis=0)
         nonzero = int(np.count_nonzero(support))
-        count = max(count, min(int(1.6 * nonzero), nonzero + LARGEST_WORKING_SET // 2))
+        # A working set that is nearly all nonzero says little of how many more will be.
+        growth = 2.5 if nonzero > 0.9 * len(self.working) and 4 * nonzero < rows.count else 1.6
+        count = max(count, min(int(growth * nonzero), nonzero + LARGEST_WORKING_SET // 2))
         if (
             self.objective.family.quadratic
             and 0.55 * rows.columns < count
@@ -176,10 +178,8 @@ class CoordinateDescent(InnerSolver):
         return True
 
     def renew(self, point: Point, working: Array) -> QuadraticModel:
-        self.model, self.working = (
-            QuadraticModel(self.objective, point, working, self.sampler),
-            working,
-        )
+        self.model = QuadraticModel(self.objective, point, working, self.sampler, self.model)
+        self.working = working
         self.stale = False
         if not self.objective.family.quadratic:
             squares = self.model.matrix.diagonal().reshape(len(point.parameters), -1)

@@ -1,5 +1,6 @@
 """The Hessian of a loss, as a matrix and as its factor."""
 
+import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -14,6 +15,11 @@ from fastlin.linalg.qr import r_factor
 from fastlin.linalg.tolerances import LEAST_RCOND, SINGULAR_RCOND
 from fastlin.solvers.basis import TILE_ROWS, Basis, Combinations
 from fastlin.solvers.normal_equations import NormalEquations, factorise
+from fastlin_ext.threads import fold, job_threads
+
+LEAST_PAIR_WORK = (
+    3e6  # products in the Gram matrix of a pair of classes, for it to be worth a thread
+)
 
 
 def hessian_effort(rows: Rows, outputs: int) -> float:
@@ -42,15 +48,19 @@ def sum_over_pairs(
     def task(block: MemoryRows) -> Floats:
         part = block if columns is None else block.with_features(block.X.take_columns(columns))
         mixed = basis.values(part) if basis else None
-        whole = np.zeros((outputs, size, outputs, size) if outputs > 1 else 0)
-        for a, b, factors in pairs(block):
+
+        def gram_of(pair: tuple[int, int, Array | None]) -> list[tuple[int, int, Floats]]:
+            a, b, factors = pair
             weights = block.weights if factors is None else block.weighted_by(factors).weights
             if basis:
-                gram = basis.gram(part, mixed, weights)
-            else:
-                gram = part.X.gram(None, weights, centre, float32)
-            if outputs == 1:
-                return gram
+                return [(a, b, basis.gram(part, mixed, weights))]
+            return [(a, b, part.X.gram(None, weights, centre, float32))]
+
+        if outputs == 1:
+            return gram_of(next(pairs(block)))[0][2]
+        whole = np.zeros((outputs, size, outputs, size))
+        threads = job_threads() if block.count * size * size > LEAST_PAIR_WORK else 1
+        for a, b, gram in fold(gram_of, pairs(block), operator.iadd, threads):
             whole[a, :, b] = whole[b, :, a] = -gram
             whole[a, :, a] += gram
             whole[b, :, b] += gram

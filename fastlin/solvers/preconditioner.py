@@ -14,12 +14,14 @@ import scipy.sparse
 from fastlin.arrays import Array, Floats, remembered
 from fastlin.data.rows import Rows
 from fastlin.linalg.null_space import orthonormal
+from fastlin.linalg.tiled import LEAST_VECTOR
 from fastlin.linalg.tolerances import FAINT_PENALTY, GRAM_ZERO, LEAST_EIGENVALUE, NEGLIGIBLE_PENALTY
 from fastlin.solvers.basis import Rounding, orthogonalise
 from fastlin.solvers.objective import Objective
 from fastlin.solvers.solution import widened
 from fastlin_ext import compiled
 from fastlin_ext.codes import SQUARES, SUM
+from fastlin_ext.threads import each
 
 MOST_FILLED_COLUMNS, MOST_SPARSE_COLUMNS = 512, 64  # in the block, which takes m * those**2
 WEAK_PENALTY = 1e-2  # of the sum of squares. A few such numeric columns are worth a block too
@@ -142,8 +144,13 @@ class Preconditioner:
 
     def _jacobi(self, gradient: Floats, inverse: Floats) -> Floats:
         step, per_weight = np.empty(gradient.shape), 1.0 / self.weight if self.weight else 0.0
-        shape = len(inverse), len(gradient)
-        compiled.centred_jacobi(gradient, *shape, inverse, self.offset, per_weight, step)
+
+        def task(some: slice) -> None:
+            shape, out = (len(inverse), len(step[some])), step[some]
+            compiled.centred_jacobi(gradient[some], *shape, inverse, self.offset, per_weight, out)
+
+        count = LEAST_VECTOR // len(inverse) + 1
+        each(task, [slice(k, k + count) for k in range(0, len(step), count)])
         return step
 
     def _apply(self, gradient: Floats, combinations: Floats) -> Floats:

@@ -20,13 +20,21 @@ from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.sampler import Sampler
 from fastlin_ext import compiled
+from fastlin_ext.codes import SQUARED
+
+LEAST_EXTENDED = 300  # columns. Fewer are as quickly multiplied anew
 
 
 class QuadraticModel:
     """The intercepts are kept at their best, so the Hessian is their Schur complement."""
 
     def __init__(
-        self, objective: Objective, point: Point, working: Array, sampler: Sampler
+        self,
+        objective: Objective,
+        point: Point,
+        working: Array,
+        sampler: Sampler,
+        earlier: "QuadraticModel | None" = None,
     ) -> None:
         self.working, self.then = working, point.parameters
         self.outputs = outputs = len(point.parameters)
@@ -34,6 +42,8 @@ class QuadraticModel:
             self.matrix = equations.gram.take(working, 0).take(working, 1)
             self.per_intercept = np.array([[objective.fit_intercept / equations.weight]])
             self.coupling = np.zeros((1, len(working)))
+            return
+        if earlier and objective.family.quadratic and self._extend(objective, earlier):
             return
         where = objective.family, objective.shift, point.parameters
         size = len(working) + 1
@@ -50,6 +60,35 @@ class QuadraticModel:
         self.coupling = self.per_intercept @ cross  # how far they fall as each coefficient rises
         self.matrix = np.dot(cross.T, -self.coupling)
         self.matrix += blocks[:, :-1, :, :-1].reshape(self.matrix.shape)
+
+    def _extend(self, objective: Objective, earlier: "QuadraticModel") -> bool:
+        """A Hessian that never changes needs only the products of the columns that are new."""
+        working, rows = self.working, objective.rows
+        _, kept, places = np.intersect1d(working, earlier.working, True, True)
+        new = np.delete(np.arange(len(working)), kept)
+        worthwhile = LEAST_EXTENDED <= len(working) > 2.5 * len(new) > 0
+        if not (worthwhile and rows.X.is_filled):
+            return False
+        shift, added = objective.shift, working[new]
+        part = rows.derived(
+            lambda b: (
+                b.alone()
+                .with_features(b.X.take_columns(working))
+                .with_targets(b.X.take_columns(added).cells())
+            )
+        )
+        zeros = np.zeros((len(new), len(working) + 1))
+        cross = -part.loss_gradient(SQUARED, np.append(shift[working], shift[added]), zeros)[1]
+        self.per_intercept, self.coupling = earlier.per_intercept, np.empty((1, len(working)))
+        self.coupling[0, kept] = earlier.coupling[0, places]
+        self.coupling[0, new] = self.per_intercept[0] * cross[:, -1]
+        cross = cross[:, :-1] - cross[:, -1:] * self.coupling
+        sources = np.zeros(len(working), np.intp)
+        sources[kept] = places
+        self.matrix = earlier.matrix.take(sources, 0).take(sources, 1)
+        cross[:, new] = (cross[:, new] + cross[:, new].T) / 2
+        self.matrix[new], self.matrix[:, new] = cross, cross.T
+        return True
 
     def for_each(self, values: Floats) -> Floats:
         """From a value for each column of X, one for each of these coefficients."""

@@ -7,21 +7,14 @@ with no restart for each new Hessian.
 
 import math
 
-import numpy as np
-
-from fastlin.arrays import Floats
 from fastlin.linalg.cg import Product
+from fastlin.linalg.tiled import combine, dot
 from fastlin.solvers.objective import Objective, Point
-from fastlin_ext import compiled
 
 NEARLY_QUADRATIC = 1e-2  # a step that promises less than this share of the cost
 ARMIJO, BACKTRACK, MOST_BACKTRACKS = 1e-4, 0.3, 6
 MOST_EXTRAPOLATION = 10.0
 PATIENCE, LEAST_PROGRESS = 8, 30.0  # in so many steps, the decrement must fall by so much
-
-
-def _combine(out: Floats, kept: float, factor: float, source: Floats) -> None:
-    compiled.combine(out, kept, factor, source, out.size)
 
 
 class MemorylessBFGS:
@@ -43,7 +36,7 @@ class MemorylessBFGS:
     def restart(self, precondition: Product) -> None:
         self.precondition, self.steepest = precondition, precondition(self.point.gradient)
         self.step = self.steepest.copy()  # to be subtracted
-        self.decrements.append(float(np.vdot(self.step, self.point.gradient)))
+        self.decrements.append(dot(self.step, self.point.gradient))
 
     def _search(self, objective: Objective, near: bool) -> tuple[Point, float] | None:
         """Shorten the step until it is safe. Returns where it leads, and what it promised."""
@@ -70,21 +63,21 @@ class MemorylessBFGS:
             return False
         trial, promise = found
         fall, steepest = point.gradient - trial.gradient, self.precondition(trial.gradient)
-        curvature, steepest_fall = float(np.vdot(step, fall)), self.steepest
-        _combine(steepest_fall, 1.0, -1.0, steepest)
+        curvature, steepest_fall = dot(step, fall), self.steepest
+        combine(steepest_fall, 1.0, -1.0, steepest)
         if not curvature > 0:
             return False
         left = 1 - promise / curvature  # the slope at the trial, over its fall
         if near and left > 1 - MOST_EXTRAPOLATION:
-            _combine(trial.parameters, 1.0, left, step)
-            _combine(trial.gradient, 1.0, left, fall)
-            _combine(steepest, 1.0, left, steepest_fall)
+            combine(trial.parameters, 1.0, left, step)
+            combine(trial.gradient, 1.0, left, fall)
+            combine(steepest, 1.0, left, steepest_fall)
             trial.cost, left = trial.cost - left * left * curvature / 2, 0.0
-        squares = float(np.vdot(fall, steepest_fall))
+        squares = dot(fall, steepest_fall)
         scale = curvature / squares
-        _combine(step, -2 * left - float(np.vdot(fall, steepest)) / squares, scale, steepest)
+        combine(step, -2 * left - dot(fall, steepest) / squares, scale, steepest)
         if left:
-            _combine(step, 1.0, scale * left, steepest_fall)
+            combine(step, 1.0, scale * left, steepest_fall)
         self.point, self.steepest = trial, steepest
-        self.decrements.append(float(np.vdot(step, trial.gradient)))
+        self.decrements.append(dot(step, trial.gradient))
         return True

@@ -13,11 +13,12 @@ from scipy.linalg import lapack
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.linalg.qr import r_factor
+from fastlin.linalg.tiled import mirrored
 from fastlin.linalg.tolerances import LEAST_SPECTRUM_RCOND
 from fastlin.solvers.row_space import PANEL_COLUMNS, combined, row_products
 from fastlin.solvers.solution import Path
 from fastlin_ext import compiled
-from fastlin_ext.blas import fortran, mirrored
+from fastlin_ext.blas import fortran
 
 
 class RowSpectrum:

@@ -262,11 +262,11 @@ def gram_pass(
 
 
 @entry
-def mirror(lower: Matrix, out: Doubles) -> None:
-    """The symmetric matrix with this lower triangle, copied in squares that fit the cache."""
+def mirror(lower: Matrix, start: int, stop: int, out: Doubles) -> None:
+    """Copy some rows of a lower triangle to both sides of `out`, in squares that fit the cache."""
     size = lower.rows
-    for top in range(0, size, 32):
-        for left in range(0, top + 1, 32):
-            for j in range(top, min(top + 32, size)):
+    for top in range(start, stop, 32):
+        for left in range(0, top + 32, 32):
+            for j in range(top, min(top + 32, stop)):
                 for k in range(left, min(left + 32, j + 1)):
                     out[j * size + k] = out[k * size + j] = value_at(lower, j, k)
