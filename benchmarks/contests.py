@@ -2,12 +2,15 @@
 
 import importlib
 import logging
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from scipy.special import log_softmax
 from sklearn import linear_model
 
@@ -25,6 +28,7 @@ def optional(name):
 
 
 intelex, glum, skglm = optional("sklearnex.linear_model"), optional("glum"), optional("skglm")
+liblinear = optional("liblinear.liblinearutil")
 logging.getLogger("sklearnex").setLevel(logging.ERROR)
 try:
     intelex_logistic = intelex and type(intelex.LogisticRegression())
@@ -65,6 +69,18 @@ def fitting(X, y, weights=None):
         return [partial(fit, model, **settings, **{option: tol}) for tol in TOLERANCES]
 
     return once, tightening
+
+
+def by_liblinear(X, y, C, l1):
+    """Attempts of liblinear's threaded build, with its intercept free."""
+
+    def fit(tol):
+        options = f"-s {6 if l1 else 0} -c {C} -e {tol} -B 1 -R -m {os.cpu_count()} -q"
+        model = liblinear.train(y, scipy.sparse.csr_matrix(X), options)
+        coef, intercept = model.get_decfun(model.get_labels().index(1))
+        return SimpleNamespace(coef_=np.array(coef), intercept_=intercept)
+
+    return {"liblinear-multicore": [partial(fit, tol) for tol in TOLERANCES]} if liblinear else {}
 
 
 def linear_scores(model, X):
@@ -126,6 +142,7 @@ def logistic(X, classes=2, weights=None, y=None, C=1.0):
         peers["liblinear"] = tighter(
             linear_model.LogisticRegression, solver="liblinear", intercept_scaling=10
         )
+        peers |= by_liblinear(X, y, C, l1=False) if weights is None else {}
     if glum and classes == 2 and columns < 1000:
         alpha = 1 / C / float(rows if weights is None else weights.sum())
         peers["glum"] = tightening(

@@ -39,6 +39,8 @@ def probe(rows, columns, count):
 
 JOBS = {
     "descent, logistic, in cache": (on(20_000, 20, against_numpy, work.descent, True, 60), 3),
+    "cost, logistic, in cache": (on(20_000, 20, against_numpy, work.cost, True), 3),
+    "cost, logistic": (on(2_000_000, 20, against_numpy, work.cost, True), 3),
     "descent, linear": (on(200_000, 30, against_numpy, work.descent, False, 200), 50),
     "descent, logistic": (on(200_000, 20, against_numpy, work.descent, True, 100), 4),
     "descent, tiny linear": (on(100, 3, against_numpy, work.descent, False, 5000), 15),
@@ -89,6 +91,8 @@ JOBS = {
     ),
     "summary, least squares": (on(1_000_000, 30, tables.coefficient_table, False), 10),
     "summary, logistic": (on(1_000_000, 30, tables.coefficient_table, True), 10),
+    "summaries of groups": (lambda size: tables.by_group(int(5_000 * size), False), 3),
+    "summaries of groups, frames": (lambda size: tables.by_group(int(1_000 * size), True), 3),
     "lasso, tall": (on(200_000, 100, selection.lasso, 0.02), 3),
     "lasso, wide": (on(1_000, 20_000, selection.lasso, 0.05, order="F"), 2),
     "lasso, wide, weak": (on(1_000, 20_000, selection.lasso, 0.02, 1.0, 25, order="F"), 2),

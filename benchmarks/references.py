@@ -51,27 +51,35 @@ def loop_scale(X, scaling):
     return scaled
 
 
-def numpy_errors(X, y, w, b, logistic):
-    """The prediction errors and the cost."""
-    scores = X @ w + b
+def numpy_forward(X, y, w, b, logistic):
+    """The cost; and the residuals or, if `logistic`, one over each probability.
+
+    It works in place with one `exp` and one `log`, which take whole registers at a time.
+    """
+    values = X @ -w
+    values -= b
     if not logistic:
-        errors = scores - y
-        return errors, errors @ errors / (2 * len(y))
-    p = 1 / (1 + np.exp(-scores))
-    return p - y, -(y @ np.log(p) + (1 - y) @ np.log(1 - p)) / len(y)
+        values += y
+        return values @ values / (2 * len(y)), values
+    linear = values @ y - values.sum()
+    np.exp(values, out=values)
+    values += 1
+    return (np.log(values).sum() + linear) / len(y), values
 
 
 def numpy_cost(X, y, w, b, logistic):
-    return numpy_errors(X, y, w, b, logistic)[1]
+    return numpy_forward(X, y, w, b, logistic)[0]
 
 
 def numpy_descent(X, y, rate, steps, logistic):
     w, b, costs = np.zeros(X.shape[1]), 0.0, []
     for _ in range(steps):
-        errors, cost = numpy_errors(X, y, w, b, logistic)
+        cost, values = numpy_forward(X, y, w, b, logistic)
+        if logistic:
+            np.subtract(y, np.reciprocal(values, out=values), out=values)
         costs.append(cost)
-        w -= rate / len(y) * (errors @ X)
-        b -= rate / len(y) * errors.sum()
+        w += rate / len(y) * (values @ X)
+        b += rate / len(y) * values.sum()
     return np.array([*w, b, costs[-1]])
 
 

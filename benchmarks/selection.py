@@ -12,6 +12,7 @@ from benchmarks import data, specialists
 from benchmarks.contests import (
     Contest,
     agreement,
+    by_liblinear,
     fitting,
     glum,
     intelex,
@@ -77,6 +78,8 @@ def sparse_logistic(X, share=None, y=None, C=None):
         if skglm and isinstance(X, np.ndarray):
             peers["skglm"] = tightening(skglm.SparseLogisticRegression, alpha=alpha)
             peers["skglm"][0]()  # compiles
+        if not isinstance(X, np.ndarray):
+            peers |= by_liblinear(X, y, penalty["C"], l1=True)
         peers["liblinear"] = tightening(
             theirs, solver="liblinear", intercept_scaling=100, **penalty
         )

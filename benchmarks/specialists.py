@@ -1,5 +1,6 @@
 """The specialists in L1 penalties, each behind one call that gives a path of fits."""
 
+import os
 from functools import partial
 from types import SimpleNamespace
 
@@ -8,7 +9,10 @@ import scipy.sparse
 
 from benchmarks.contests import optional
 
+CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
 adelie, celer, glmnet = optional("adelie"), optional("celer"), optional("glmnet")
+if adelie and CORES:  # it pins the thread that imports it, and with it every later one
+    os.sched_setaffinity(0, CORES)
 SQUARED_TOLERANCES = [10.0**-k for k in range(5, 15)]  # they bound a squared change
 CELER_TOLERANCES = [10.0**-k for k in range(1, 10)]
 

@@ -192,11 +192,16 @@ class Sparse(Matrix):
         parts = self.starts, self.indices, self.values, self.columns
         return Sparse(*parts, dense, self.places, self._categories)
 
+    def counts(self) -> Floats:
+        """Of each column's entries."""
+        counts = np.zeros(self.columns)
+        compiled.sparse_gradient(*self._arrays[:3], None, np.ones(self.rows), 1, counts)
+        return counts
+
     def widest_stride(self) -> int:
         if self.columns * 30 > self.entries / 3:
             return 1
-        counts = np.zeros(self.columns)
-        compiled.sparse_gradient(*self._arrays[:3], None, np.ones(self.rows), 1, counts)
+        counts = self.counts()
         return int(counts.min(where=counts > 0, initial=self.rows) / 30)
 
     def take(self, rows: slice | Array, threads: int = 1) -> "Sparse":

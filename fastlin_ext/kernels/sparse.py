@@ -38,16 +38,14 @@ def is_ascending(starts: Longs, rows: int, columns: Ints) -> bool:
 
 
 @entry
-def count_entries(starts: Longs, rows: int, columns: Ints, last_row: Longs, counts: Longs) -> bool:
-    """Add each column's entries to `counts`. Returns whether some row names a column twice."""
-    repeated = 0
+def has_repeats(starts: Longs, rows: int, columns: Ints, last_row: Longs) -> bool:
+    """Whether some row names a column twice. `last_row` starts as zeros."""
+    repeats = 0
     for i in range(rows):
         for at in range(starts[i], starts[i + 1]):
-            if last_row[columns[at]] == i + 1:
-                repeated = 1
+            repeats += 1 if last_row[columns[at]] == i + 1 else 0
             last_row[columns[at]] = i + 1
-            counts[columns[at]] += 1
-    return repeated > 0
+    return repeats > 0
 
 
 @inline

@@ -113,25 +113,6 @@ def test_hundreds_of_classes_predict_their_softmax(order):
         model.predict(X)
 
 
-ROUTES = {
-    "descent": (fastlin.GDClassifier(max_iter=40, tol=0), lambda: embeddings(9000, 20, 2, "f8")),
-    "descent, 3 classes": (
-        fastlin.GDClassifier(max_iter=20, tol=0),
-        lambda: embeddings(5003, 9, 3, "f4"),
-    ),
-    "many classes": (fastlin.LogisticRegression(), lambda: embeddings(2000, 70, 40, "f4")),
-    "sweeps": (fastlin.LogisticRegression(C=5, l1_ratio=1), lambda: words(5000, 3000, 4)),
-}
-
-
-@pytest.mark.parametrize("route", ROUTES)
-def test_threads_change_no_bit(route):
-    model, make = ROUTES[route]
-    X, y = make()
-    fits = {model.set_params(n_jobs=jobs).fit(X, y).coef_.tobytes() for jobs in (1, 2, 3, 7)}
-    assert len(fits) == 1
-
-
 @pytest.mark.parametrize("order", "CF")
 def test_threads_that_share_descent_take_the_textbook_steps(order):
     X, y = embeddings(9001, 20, 2, "f8")

@@ -66,24 +66,21 @@ def read_sparse(X: Any, for_fit: bool) -> Matrix:
     sparse = Sparse.of(matrix)
     if not for_fit and matrix.dtype.kind == "f":
         return sparse
-    last_rows, counts = np.zeros((2, sparse.columns), np.int64)
-    starts, rows, indices = sparse.starts, sparse.rows, sparse.indices
-    if compiled.is_ascending(starts, rows, indices):
-        # A full column has over half of any rows that are twice as many as those that it lacks.
-        probed = min(int(2 * (1 - FULL) * rows) + 2, rows)
-        compiled.count_entries(starts, probed, indices, last_rows, counts)
-        if 2 * counts.max() < probed:
-            return sparse
-        last_rows[:] = counts[:] = 0
-    if compiled.count_entries(starts, rows, indices, last_rows, counts):
+    entries = sparse.starts, sparse.rows, sparse.indices
+    marks = np.zeros(sparse.columns, np.int64)
+    if not compiled.is_ascending(*entries) and compiled.has_repeats(*entries, marks):
         matrix = scipy.sparse.csr_array(
             (matrix.data, matrix.indices, matrix.indptr), matrix.shape, copy=True
         )
         matrix.sum_duplicates()
         return read_sparse(matrix, for_fit)
     # Only dense columns can be shifted before they are multiplied, as timestamps must be.
-    full = counts > FULL * sparse.rows
-    if not full.any():
+    # One that is full has over half of any rows that are twice as many as those that it lacks.
+    probed = sparse.take(slice(int(2 * (1 - FULL) * sparse.rows) + 2))
+    if (
+        2 * probed.counts().max() < probed.rows
+        or not (full := sparse.counts() > FULL * sparse.rows).any()
+    ):
         return sparse
     places = np.flatnonzero(full)
     matrix = sparse.matrix()
