@@ -1,5 +1,6 @@
 """Time a job's tasks, merges and serial stretches on one thread, and which of them hold the GIL."""
 
+import gc
 import itertools
 import sys
 import time
@@ -141,6 +142,8 @@ def record(job):
                     stack.enter_context(mock.patch.object(module, name, changes[id(value)]))
         stack.enter_context(mock.patch.object(compiled, "descend_on_rows", recorder.descending))
         stack.callback(sys.setprofile, None)
+        stack.callback(gc.enable)
+        gc.disable()  # it would time the collection of these records
         recorder.since = clock()
         sys.setprofile(recorder.profile)
         job()

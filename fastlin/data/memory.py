@@ -267,7 +267,7 @@ class MemoryRows(Rows):
             part = nothing.take(rows)
             return float(part.X.loss(loss, part.y, part.weights, arranged, True, scores[rows])[-1])
 
-        return nothing.over_blocks(task, operator.add, scores.shape[1])
+        return float(nothing.over_blocks(task, operator.add, scores.shape[1]))
 
     def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
         columns, shift = self.columns, np.zeros(self.columns + self.targets)

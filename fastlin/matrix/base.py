@@ -60,7 +60,7 @@ class Matrix(ABC):
     def wide_pass(
         self, shift: Floats, parameters: Floats, loss_at: Callable[[Floats], float], threads: int
     ) -> tuple[float, Floats]:
-        """A loss and its gradient, by blocks of columns. `loss_at` turns scores into derivatives."""
+        """A loss and its gradient by blocks of columns. `loss_at` turns scores to derivatives."""
         raise NotImplementedError
 
     def occupied(self) -> Array | None:
@@ -112,7 +112,7 @@ class Matrix(ABC):
         """[X - shift, y - shift, 1] as a new array, each row times the root of its weight."""
 
     @abstractmethod
-    def times(self, shift: Floats, matrix: Floats) -> Floats:
+    def times(self, shift: Floats, matrix: Array) -> Floats:
         """(X - shift) @ matrix"""
 
     @abstractmethod

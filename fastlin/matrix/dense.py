@@ -273,7 +273,7 @@ class Dense(Matrix):
             gradient[:, part] = slopes[:, :-1]
 
         few = 4 * len(used) < self.columns
-        sources = np.array_split(used, len(used) // step + 1) if few else parts
+        sources: list[Any] = np.array_split(used, len(used) // step + 1) if few else parts
         errors = fold(scored, sources, operator.iadd, threads) + parameters[:, -1]
         value = loss_at(errors)
         targets, gradient[:, -1] = np.asfortranarray(-errors), errors.sum(axis=0)

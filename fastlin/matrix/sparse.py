@@ -5,7 +5,6 @@ no digits, because a column that is mostly zero has its mean within a few deviat
 """
 
 import math
-import operator
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,9 +15,10 @@ import scipy.sparse
 from fastlin.arrays import Array, Floats, aligned, remembered
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import TILE_ROWS, Dense
+from fastlin.matrix.many_outputs import Piece, as_table, pass_by_columns, with_room, zero_table
 from fastlin_ext import compiled
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARES, SUM
-from fastlin_ext.threads import each, fold
+from fastlin_ext.threads import each
 
 ENTRY_WORK = 3  # an entry costs as much as this many dense values
 COPY_ENTRIES = 100_000  # a task that is worth a thread
@@ -32,27 +32,6 @@ class _Arranged(NamedTuple):
     own_shift: Floats
     dense_shift: Floats
     dense_parameters: Floats  # whose intercepts take up the sparse part's shift
-
-
-def _zero_table(rows: int, outputs: int) -> Floats:
-    width = outputs + -outputs % 8 if outputs > 1 else 1
-    return aligned(rows * width, np.zeros).reshape(rows, width)
-
-
-def _table(coef: Floats) -> Floats:
-    """With a row for each column, which kernels read as whole registers."""
-    if len(coef) == 1:
-        return np.ascontiguousarray(coef[0])
-    table = _zero_table(*coef.shape[::-1])
-    compiled.copy_matrix(coef.T, table[:, : len(coef)])
-    return table
-
-
-def _with_room(rows: int, outputs: int) -> Floats:
-    """Past its end is room for a register."""
-    whole = np.empty(rows * outputs + 8)
-    whole[-8:] = 0.0
-    return whole[:-8].reshape(rows, outputs)
 
 
 class Sparse(Matrix):
@@ -101,11 +80,11 @@ class Sparse(Matrix):
         return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
 
     @remembered
-    def _by_columns(self) -> list[list[tuple[slice, "Sparse"]]]:
+    def _by_columns(self) -> list[list[Piece]]:
         """Blocks of columns for the scores, which must be merged, and more for the gradient."""
         whole = Sparse.of(self.matrix().T.tocsr())
         sizes = max(COPY_ENTRIES, LEAST_ENTRIES_A_ROW * self.rows), COPY_ENTRIES / 3
-        return [[(part, whole.take(part)) for part in whole.parts(size)] for size in sizes]
+        return [[(part, whole.take(part)._arrays) for part in whole.parts(size)] for size in sizes]
 
     def goes_by_columns(self, outputs: int) -> bool:
         wide = self.rows < min(self.columns, 2**31) and self.entries > self.columns
@@ -114,29 +93,7 @@ class Sparse(Matrix):
     def wide_pass(
         self, shift: Floats, parameters: Floats, loss_at: Callable[[Floats], float], threads: int
     ) -> tuple[float, Floats]:
-        outputs, gradient = len(parameters), np.empty(parameters.shape)
-
-        def scored(piece: tuple[slice, Sparse]) -> Floats:
-            part, columns = piece
-            coef, table = _with_room(columns.rows, outputs), _zero_table(self.rows + 1, outputs)
-            compiled.copy_matrix(parameters[:, part].T, coef)
-            compiled.sparse_gradient(*columns._arrays, coef, outputs, table)
-            table[-1, :outputs] = shift[part] @ coef
-            return table
-
-        def sloped(piece: tuple[slice, Sparse]) -> None:
-            part, columns = piece
-            slopes = _with_room(columns.rows, outputs)
-            compiled.sparse_scores(*columns._arrays, table, outputs, slopes)
-            compiled.copy_matrix(slopes.T, gradient[:, part])
-            gradient[:, part] -= gradient[:, -1:] * shift[part]
-
-        table = fold(scored, self._by_columns[0], operator.iadd, threads)
-        errors = table[:-1, :outputs] + (parameters[:, -1] - table[-1, :outputs])
-        value = loss_at(errors)
-        table[:-1, :outputs], gradient[:, -1] = errors, np.ones(self.rows) @ errors
-        each(sloped, self._by_columns[1], threads)
-        return value, gradient
+        return pass_by_columns(self._by_columns, self.rows, shift, parameters, loss_at, threads)
 
     def parts(self, work: float) -> list[slice]:
         """Runs of rows with about this many entries each, or fewer if the rows are short."""
@@ -284,7 +241,7 @@ class Sparse(Matrix):
     def _cross(self, y: Array | None, weights: Floats | None, shift: Floats) -> Floats:
         """The sparse part's weighted products with [dense - shift, y - shift, 1]."""
         count = len(shift) + 1
-        lines, cross = _with_room(self.rows, count), _zero_table(self.columns, count)
+        lines, cross = with_room(self.rows, count), zero_table(self.columns, count)
         self.dense.shift_into(lines, y, weights, shift)
         compiled.sparse_gradient(*self._arrays, lines, count, cross)
         return cross[:, :count]
@@ -320,8 +277,8 @@ class Sparse(Matrix):
     def _scores(self, coef: Floats, others: Floats | None) -> Floats:
         outputs = len(coef)
         if outputs == 1 or self.entries > self.columns:  # then a transposed copy pays
-            scores = _with_room(self.rows, outputs)
-            compiled.sparse_scores(*self._arrays, _table(coef), outputs, scores)
+            scores = with_room(self.rows, outputs)
+            compiled.sparse_scores(*self._arrays, as_table(coef), outputs, scores)
         else:
             scores = np.hstack([self._scores(one[None], None) for one in coef])
         return scores if others is None else scores + others
@@ -330,7 +287,7 @@ class Sparse(Matrix):
         dense_shift, own = self._split(shift)
         part = parameters.take(np.concatenate((self.places, (-1,))), axis=1)
         part[:, -1] -= parameters[:, :-1] @ own
-        return _Arranged(_table(parameters), own, dense_shift, part)
+        return _Arranged(as_table(parameters), own, dense_shift, part)
 
     def loss(
         self,
@@ -349,7 +306,7 @@ class Sparse(Matrix):
         work = np.empty(compiled.pass_workspace(X, outputs))
         own = self.starts, self.indices, self.values, table, sums
         dense = X, y, weights, shift, part, outputs, slopes, work, others
-        sums[-1] = compiled.sparse_loss_pass(loss, *own, *dense, step, _with_room(step, outputs))
+        sums[-1] = compiled.sparse_loss_pass(loss, *own, *dense, step, with_room(step, outputs))
         return sums
 
     def gradient(self, arranged: "_Arranged", sums: Floats) -> Floats:

@@ -127,7 +127,7 @@ class Fold:
             lambda block: np.asarray(sum(map(sums, block.tiles(TILE_ROWS)))),
             effort=len(path.coef) / 4,
         )
-        return total / tested.total_weight()
+        return np.asarray(total / tested.total_weight())
 
     def predictions(self, kind: int, fit: Coefficients, rows: Array) -> Floats:
         at_hand, part = self.source.at_hand, as_slice(rows)

@@ -142,4 +142,5 @@ def _singly(measure: Callable[[Floats], Floats], strengths: Floats) -> Floats:
 
 
 def _squares(block: MemoryRows, residuals: Floats) -> Floats:
-    return np.tensordot(block.row_weights, np.square(residuals, out=residuals), 1)
+    squares = np.square(residuals, out=residuals).swapaxes(1, 2)
+    return np.tensordot(block.row_weights, squares, 1).T

@@ -6,11 +6,13 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
+from fastlin.solvers.newton import Newton
 from fastlin.solvers.objective import Objective, new_state
+from fastlin.solvers.solution import Path
 from fastlin_ext import codes, compiled
 
 LARGEST_WORKING_SET = 700  # past this, a factor by BLAS is quicker
-WIDE_EDGE, TALL_EDGE = 0.8, 0.3
+WIDE_EDGE, TALL_EDGE = 0.8, 0.3  # of its penalty: the slope at which a zero joins the working set
 MOST_STEPS = 40  # at one strength. A fit that needs more needs the careful solver
 BURST_WORK = 1e8  # values in one pass for each strength of a call, during which Ctrl-C must wait
 
@@ -76,3 +78,28 @@ class CompiledPath:
         )
         self.last_steps = int(steps[min(count, len(steps) - 1)]) - 1
         return found[:count], steps[:count], count < len(strengths)
+
+
+class CompiledFollower:
+    """Leaves to the compiled loop the strengths that it can vouch for."""
+
+    def __init__(self, newton: Newton, path: CompiledPath) -> None:
+        self.newton, self.path = newton, path
+        self.waiting, self.failures = 0, 0  # one that keeps failing is asked ever more seldom
+
+    def stretch(self, strengths: Floats) -> Path | None:
+        newton, path = self.newton, self.path
+        if self.waiting:
+            self.waiting -= 1
+            return None
+        if self.failures:
+            path.start_at(newton.best)
+        found, steps, stuck = path.follow(strengths)
+        self.failures = 0 if not stuck else 1 if len(found) else self.failures + 1
+        self.waiting = 2**self.failures // 2 - (not len(found))
+        if not len(found):
+            return None
+        if stuck:
+            newton.point = newton.inner.objective.at(found[-1:].copy())
+        shift = path.objective.shift[:-1]
+        return Path(found[:, None, :-1], found[:, -1:] - found[:, None, :-1] @ shift, steps)

@@ -71,7 +71,7 @@ class SupportProducts:
         """Better parameters, and whether the model's error fell to `forcing` of what it was."""
         assert objective.l1 is not None
         chosen, likely = (movable(objective, point, violations, e) for e in (NEAR_EDGE, FAR_EDGE))
-        self._hold(objective, chosen.any(axis=0), likely.any(axis=0))
+        self._hold(objective, *(np.asarray(one.any(axis=0)) for one in (chosen, likely)))
         family, own = objective.family, np.append(self.columns, -1)
         shift, parameters = objective.shift[self.columns], point.parameters.take(own, 1)
         rows = self.rows.derived(lambda block: family.product_rows(block, shift, parameters))
@@ -102,7 +102,7 @@ class SupportProducts:
 
         def times(step: Floats) -> Floats:
             image = rows.loss_gradient(family.product_loss, origin, expanded(step))[1]
-            return reduced(image) + ridge * step
+            return np.asarray(reduced(image) + ridge * step)
 
         start = np.where(columns < 0, 0.0, parameters.take(flat))
         model = times, 1 / (diagonal + ridge), start, reduced(point.gradient.take(own, 1))

@@ -32,40 +32,40 @@ class Probes:
 
 
 class RotatedFits:
-    """Coefficients along the spectrum's basis, for some targets and every strength."""
+    """Coefficients along the spectrum's basis for some targets: the anchor's, and their changes.
 
-    def __init__(
-        self, spectrum: ColumnSpectrum, shrink: Floats, targets: slice, rough: bool
-    ) -> None:
-        """If `rough`, each fit's difference from the anchor's is multiplied in float32.
+    The change in a fit is no larger than its residuals. So if it is multiplied in float32, those
+    keep seven digits.
+    """
 
-        That is no larger than its residuals, so these keep seven digits, and their squares' mean more.
-        """
-        self.targets, self.anchored = targets, spectrum.cross[targets].T
-        self.units = np.abs(self.anchored).max(axis=0, initial=1e-300) if rough else None
-        if self.units is None:
-            self.coef = np.multiply(self.anchored[:, :, None], shrink[:, None], order="C")
-        else:
-            changes = (self.anchored / self.units)[:, :, None] * (shrink - 1)[:, None]
-            self.coef = changes.astype(np.float32, order="C")
+    def __init__(self, cross: Floats, shrink: Floats, targets: slice, dtype: type) -> None:
+        self.targets, self.anchored = targets, cross[targets].T
+        self.units = np.abs(self.anchored).max(axis=0, initial=1e-300)
+        changes = (shrink - 1)[:, :, None] * (self.anchored / self.units)[:, None]
+        self.changes = changes.astype(dtype, order="C").reshape(
+            len(shrink), math.prod(changes.shape[1:])
+        )
 
     @staticmethod
     def of(spectrum: ColumnSpectrum, strengths: Floats, rough: bool = False) -> "list[RotatedFits]":
-        shrink, targets = spectrum.shrinkage(strengths), len(spectrum.cross)
-        step, rough = FITS_AT_ONCE // len(strengths) + 1, rough and targets > MOST_EXACT_TARGETS
+        shrink, cross, step = (
+            spectrum.shrinkage(strengths),
+            spectrum.cross,
+            FITS_AT_ONCE // len(strengths) + 1,
+        )
+        dtype = np.float32 if rough and len(cross) > MOST_EXACT_TARGETS else np.float64
         return [
-            RotatedFits(spectrum, shrink, slice(t, t + step), rough)
-            for t in range(0, targets, step)
+            RotatedFits(cross, shrink, slice(t, t + step), dtype)
+            for t in range(0, len(cross), step)
         ]
 
-    def at(self, rotated: Floats) -> Floats:
-        """An array (rows, targets, strengths)."""
-        coef = self.coef.reshape(len(self.coef), math.prod(self.coef.shape[1:]))
-        out = (rotated.astype(coef.dtype, copy=False) @ coef).reshape(-1, *self.coef.shape[1:])
-        if self.units is not None:
-            out = out * self.units.repeat(out.shape[2]).reshape(out.shape[1:])
-            out += (rotated @ self.anchored)[:, :, None]
-        return np.asarray(out)
+    def residuals(self, rotated: Floats, y: Floats, factors: Floats) -> Floats:
+        """An array (rows, targets, strengths), times the `factors` of each row and strength."""
+        out = np.empty((*factors.shape, len(self.units)))
+        changes = rotated.astype(self.changes.dtype, copy=False) @ self.changes
+        errors = np.ascontiguousarray(y - rotated @ self.anchored)
+        compiled.changed_residuals(errors, changes, self.units, len(self.units), factors, out)
+        return out.swapaxes(1, 2)
 
 
 def by_columns(
@@ -85,13 +85,14 @@ def by_columns(
     pull = (rotated[probes.rows] * along) @ shrink
     if block.weights is not None:
         pull *= block.weights[probes.rows, None]
-    leverages = np.square(rotated) @ shrink, spectrum.least_leverage
+    inflation = np.square(rotated) @ shrink
+    compiled.inflations(inflation, block.weights, spectrum.least_leverage, LEAST_ROOM)
     for some in fits:
-        out = some.at(rotated)
-        y = block.labelled[:, some.targets], block.weights, centre[block.columns :][some.targets]
-        compiled.left_out_residuals(*y, *leverages, len(strengths), LEAST_ROOM, out)
+        y = block.labelled[:, some.targets] - centre[block.columns :][some.targets]
+        out = some.residuals(rotated, y, inflation)
         if len(probes.rows):
-            moved = some.at(along) - pull[:, None] * out[probes.rows]
+            moved = some.residuals(along, 0 * y[probes.rows], -np.ones(pull.shape))
+            moved -= pull[:, None] * out[probes.rows]
             np.subtract.at(out, probes.rows, moved * probes.factors[:, None, None])
         yield out
 

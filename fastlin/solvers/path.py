@@ -5,7 +5,7 @@ from dataclasses import replace
 from fastlin.arrays import Floats
 from fastlin.data.capacity import require_memory
 from fastlin.solvers.column_spectrum import ColumnSpectrum
-from fastlin.solvers.compiled_path import CompiledPath
+from fastlin.solvers.compiled_path import CompiledFollower, CompiledPath
 from fastlin.solvers.lasso_path import Follower
 from fastlin.solvers.leave_one_out import LARGEST_SIDE
 from fastlin.solvers.newton import Newton
@@ -19,7 +19,7 @@ from fastlin.solvers.start import MOST_COMPILED_COLUMNS, begin
 
 LEAST_SPECTRUM_STRENGTHS = 4  # fewer are quicker one by one
 SHARED_HESSIAN_PASSES = 0.9  # what a sample's Hessian may cost, as many fits share it
-MOST_COMPILED_WORK = 400_000, 1e7  # of a pass, with no L1 penalty and with one. It has one thread
+MOST_COMPILED_WORK = 1e7  # in a pass. Folds of more need the threads of a single fit
 
 Spectrum = ColumnSpectrum | RowSpectrum
 
@@ -33,41 +33,14 @@ def _spectrum(unit: Problem, weakest: float) -> Spectrum | None:
     return None
 
 
-class _GeneralFollower:
-    """Leaves to the compiled loop the strengths that it can vouch for."""
-
-    def __init__(self, newton: Newton, path: CompiledPath) -> None:
-        self.newton, self.path = newton, path
-        self.waiting, self.failures = 0, 0  # one that keeps failing is asked ever more seldom
-
-    def stretch(self, strengths: Floats) -> Path | None:
-        newton, path = self.newton, self.path
-        if self.waiting:
-            self.waiting -= 1
-            return None
-        if self.failures:
-            path.start_at(newton.best)
-        found, steps, stuck = path.follow(strengths)
-        self.failures = 0 if not stuck else 1 if len(found) else self.failures + 1
-        self.waiting = 2**self.failures // 2 - (not len(found))
-        if not len(found):
-            return None
-        if stuck:
-            newton.point = newton.inner.objective.at(found[-1:].copy())
-        shift = path.objective.shift[:-1]
-        return Path(found[:, None, :-1], found[:, -1:] - found[:, None, :-1] @ shift, steps)
-
-
-def _follower(newton: Newton, unit: Problem) -> Follower | _GeneralFollower | None:
+def _follower(newton: Newton, unit: Problem) -> Follower | CompiledFollower | None:
     if unit.family.quadratic:
         return Follower(newton, unit)
     objective, limits = newton.inner.objective.with_penalty_of(unit), newton.limits
     if unit.is_smooth and unit.rows.columns > MOST_COMPILED_COLUMNS:
         return None
-    path = CompiledPath.of(
-        objective, limits.tolerance, MOST_COMPILED_WORK[unit.has_l1], limits.most_steps
-    )
-    return path and _GeneralFollower(newton, path)
+    path = CompiledPath.of(objective, limits.tolerance, MOST_COMPILED_WORK, limits.most_steps)
+    return CompiledFollower(newton, path) if path else None
 
 
 def _by_newton(unit: Problem, strengths: Floats, limits: Limits) -> Path:

@@ -11,7 +11,7 @@ from fastlin.solvers import row_space
 from fastlin.solvers.giants import may_be_linked, solve_shrunk
 from fastlin.solvers.least_squares import solve_float32, solve_normal
 from fastlin.solvers.newton import Newton
-from fastlin.solvers.normal_equations import NormalEquations
+from fastlin.solvers.normal_equations import MOST_GRAM_TARGETS
 from fastlin.solvers.plan import TALL, Method, Route, hessian_price, is_tall, plan
 from fastlin.solvers.problem import Limits, Penalty, Problem
 from fastlin.solvers.running import running
@@ -110,7 +110,8 @@ def _apart(
 ) -> Solution:
     """Solve groups of targets one by one. They share the Gram matrix, if they need one."""
     if is_tall(problem.rows) and (problem.is_smooth or problem.rows.columns <= 200):
-        NormalEquations.of(problem.rows, problem.fit_intercept)
+        rows = problem.rows
+        (rows if rows.targets <= MOST_GRAM_TARGETS else rows.features()).moments()
 
     def solved(group: Array) -> Solution:
         own = start and Coefficients(start.coef[group], start.intercept[group])

@@ -42,9 +42,10 @@ def _fit_sample(objective: Objective, sampler: Sampler) -> Floats | None:
     if objective.l1 is not None:
         small.l1 = objective.l1 / sampler.inflation
         path = CompiledPath.of(small, SAMPLE_TOLERANCE, MOST_SAMPLE_WORK, MOST_QUICK_STEPS)
-        if path:
-            path.follow(np.ones(1))
-        return path and path.parameters
+        if not path:
+            return None
+        path.follow(np.ones(1))
+        return path.parameters
     strata = None if sampler.strata is None else sampler.strata / sampler.inflation
     inner = Sampler(rows, strata, sampling_stride(rows, outputs, 0.5))
     guess = _fit_sample(small, inner)

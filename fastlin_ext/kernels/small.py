@@ -104,27 +104,3 @@ def least_squares_scales(
         )
         ratio = max(ratio, found)
     return ratio
-
-
-@entry
-def left_out_residuals(
-    y: Matrix,
-    weights: Matrix,
-    y_shift: Doubles,
-    leverages: Doubles,
-    base: float,
-    count: int,
-    least: float,
-    fitted: Doubles,
-) -> None:
-    """Turn `count` fitted values for each entry of y into residuals over 1 - leverage.
-
-    A row's leverage is its weight times (base + leverages). NaN where that leaves under `least`.
-    """
-    for i in range(y.rows):
-        weight = value_at(weights, i, 0) if weights.rows else 1.0
-        for t in range(y.columns):
-            target, values = value_at(y, i, t) - y_shift[t], fitted + (i * y.columns + t) * count
-            for k in range(count):
-                room = 1.0 - weight * (base + leverages[i * count + k])
-                values[k] = (target - values[k]) / (room if room > least else 1e999 - 1e999)

@@ -57,7 +57,7 @@ def measure(
 
 @kernel
 def centre(gram: Doubles, size: int, shift: Doubles, intercept: bool, j: int, out: Doubles) -> None:
-    """Row j of the products of X and y, about their means if there is an intercept, or about zero."""
+    """Row j of the products of X and y: about their means, or with no intercept about zero."""
     sums = gram + (size - 1) * size
     weight = sums[size - 1]
     offset = sums[j] / weight
@@ -76,7 +76,7 @@ def invert(
     inverse: Doubles,
     work: Doubles,
 ) -> float:
-    """Of the centred and penalised products of X, whose diagonal starts `work`. Returns an rcond."""
+    """The centred, penalised products of X, whose diagonal starts `work`. Returns an rcond."""
     diagonal, scale, matrix = work, work + columns, work + 2 * columns
     for j in range(columns):
         centre(gram, columns + 2, shift, intercept, j, matrix + j * columns)

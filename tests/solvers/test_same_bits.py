@@ -34,7 +34,9 @@ def collinear():
 def table():
     X, y = labelled(60_000, 10)
     levels = {"shop": np.arange(len(y)) % 300, "hour": np.arange(len(y)) % 23}
-    return pd.DataFrame(X).add_prefix("x").assign(**levels).astype(dict.fromkeys(levels, "category")), y
+    return pd.DataFrame(X).add_prefix("x").assign(**levels).astype(
+        dict.fromkeys(levels, "category")
+    ), y
 
 
 @pytest.fixture
