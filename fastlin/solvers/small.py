@@ -21,7 +21,10 @@ MOST_SMALL_VALUES = 60_000  # a Gram matrix of more is worth a second thread
 
 
 def is_small(rows: MemoryRows) -> bool:
-    few = rows.columns <= MOST_SMALL and rows.count * rows.columns <= MOST_SMALL_VALUES
+    few = (
+        rows.columns <= min(MOST_SMALL, rows.count - 1)
+        and rows.count * rows.columns <= MOST_SMALL_VALUES
+    )
     return few and rows.X.is_filled and rows.targets == 1
 
 
