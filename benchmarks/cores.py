@@ -51,11 +51,19 @@ class Machine:
             if isinstance(step, Fold):
                 yield from self.lead(Sharing(step))
             elif isinstance(step, Crew):
-                share = math.ceil(step.blocks / self.cores) / step.blocks
-                meeting = (WAKING + step.passes * CREW_STEP) * (share < 1)
-                yield Stretch(step.seconds * share + meeting, False, "descent")
+                yield from self.share(step)
             elif step.seconds:
                 yield step
+
+    def share(self, crew):
+        """Idle threads join one by one, as each needs the GIL to make its call."""
+        helpers = min(self.idle, crew.blocks - 1)
+        self.idle -= helpers
+        yield Stretch(helpers * INVITING, True, "Python")
+        share = math.ceil(crew.blocks / (helpers + 1)) / crew.blocks
+        meeting = WAKING + helpers * (JOINING + HANDOVER) / 2 + crew.passes * CREW_STEP
+        yield Stretch(min(crew.seconds * share + meeting, crew.seconds), False, "")
+        self.idle += helpers
 
     def work(self, job):
         while job.tasks:
@@ -105,7 +113,7 @@ class Machine:
                 if step.holds_gil:
                     start = self.gil_free + HANDOVER if self.gil_free > start else start
                     self.gil_free = start + step.seconds
-                if 2 * (busy := len(self.due) + 1) < self.cores:
+                if 2 * (busy := self.cores - self.idle) < self.cores:
                     self.alone[step.place] += step.seconds / busy
                 self.resume(thread, start + step.seconds)
         return self.now
@@ -126,7 +134,7 @@ def report(name, job, verbose):
     print(
         f"{name:34}{1e3 * one:9.0f}{figures}", f" short of {GOAL}" * (gains[16] < GOAL), flush=True
     )
-    for place, took in machines[16].alone.most_common(6 * verbose):
+    for place, took in machines[16].alone.most_common(8 * verbose):
         print(
             f"    {took / machines[16].now:4.0%} of the time on 16, with most cores idle: {place}"
         )

@@ -9,10 +9,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from unittest import mock
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fastlin_ext import codes, compiled, limits, threads
+from fastlin_ext import codes, limits, threads
 
 # Python code is never this long between two calls or returns. So such a stretch is a kernel, BLAS
 # or one of NumPy's loops, which release the GIL.
@@ -47,11 +46,7 @@ class Crew:
 
 class Recorder:
     def __init__(self, overhead=0.0):
-        self.fold, self.count, self.descend = (
-            threads.fold,
-            limits.thread_count,
-            compiled.descend_on_rows,
-        )
+        self.fold, self.count, self.run = threads.fold, limits.thread_count, threads.Crew.run
         self.steps, self.held, self.since, self.overhead = [], 0.0, clock(), overhead
 
     def profile(self, frame, event, argument):
@@ -83,8 +78,6 @@ class Recorder:
         return recorded
 
     def folding(self, task, items, merge, count):
-        if isinstance(items, np.ndarray):  # the members of a crew, whose first does it all here
-            return task(items[0])
         if count < 2:
             return self.fold(task, items, merge, 1)
         found, remaining = Fold(), iter(items)
@@ -99,11 +92,12 @@ class Recorder:
         self.count(n_jobs)
         return n_jobs or 64
 
-    def descending(self, *arguments):
-        found, (board, sums) = [], arguments[11:13]
-        self.into(found, self.descend)(*arguments)
+    def sharing(self, crew, kernel, *arguments):
+        found, crew.threads = [], 1
+        board = self.run(crew, self.into(found, kernel), *arguments)
         took = sum(stretch.seconds for stretch in found[0])
-        self.steps.append(Crew(took, len(sums), int(board[codes.FINISHED]) // len(sums)))
+        self.steps.append(Crew(took, crew.blocks, int(board[codes.FINISHED])))
+        return board
 
 
 def profiling_overhead(calls=2000):
@@ -140,7 +134,9 @@ def record(job):
             for name, value in list(vars(module).items()):
                 if id(value) in changes:
                     stack.enter_context(mock.patch.object(module, name, changes[id(value)]))
-        stack.enter_context(mock.patch.object(compiled, "descend_on_rows", recorder.descending))
+        stack.enter_context(
+            mock.patch.object(threads.Crew, "run", lambda *given: recorder.sharing(*given))
+        )
         stack.callback(sys.setprofile, None)
         stack.callback(gc.enable)
         gc.disable()  # it would time the collection of these records

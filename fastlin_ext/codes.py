@@ -11,6 +11,8 @@ EDGE = 1e-9  # a zero whose slope is within this share of its L1 penalty may be 
 LEAST_PLAIN_RCOND = 1e-4  # no rounding in X can hide a dependency behind this
 MOST_CANCELLED = 64.0  # the squared distance of a shift from its mean, over the variance
 PATH_SETTLED = 1e-20  # of the penalty: a coordinate that would gain less has 10 digits
+ROUNDING = 2.0**-49  # A combination of columns is zero if it is this small beside its terms.
+SETTLED = 1e-24  # Of the cost. A coordinate that would gain less has 12 digits.
 # Once a column has moved some score by this much, a row's curvature may have changed fifty-fold
 # (Bach, 2010), so an older Hessian can no longer certify an answer.
 STALE_SCORES = 4.0
@@ -77,8 +79,8 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     SCALARS,
 ) = range(29)
 
-# The counters of a crew, each on a cache line of its own
-CLAIMED, FINISHED, OPEN, BOARD = range(0, 64, 16)
+# The counters of a crew, each on a cache line of its own. Those of its tree of merges follow
+CLAIMED, FINISHED, OPEN, TALLY, BOARD = range(0, 80, 16)
 
 # The values of STATUS
 RUNNING, CONVERGED, OUT_OF_STEPS, STALLED, ROSE = range(5)

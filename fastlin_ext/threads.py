@@ -1,6 +1,7 @@
 """One pool of threads for every pass. Kernels release the GIL, so Python threads are enough."""
 
 import atexit
+import contextlib
 import functools
 import os
 import sys
@@ -10,7 +11,9 @@ from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastlin_ext.codes import BOARD, OPEN
 from fastlin_ext.limits import inherited_hold, thread_count
 
 Item = TypeVar("Item")
@@ -127,6 +130,15 @@ def _wait_for_the_abandoned() -> None:
             invitation.close()
 
 
+def _hire(helpers: int) -> None:
+    with _shared.lock:
+        while _shared.workers < helpers:
+            threading.Thread(
+                target=_serve, args=(_shared.jobs,), name="fastlin", daemon=True
+            ).start()
+            _shared.workers += 1
+
+
 def fold(
     task: Callable[[Item], Result],
     items: Iterable[Item],
@@ -142,12 +154,7 @@ def fold(
         for index, item in job.unclaimed:
             job.collect(index, task(item))
         return job.result()
-    with _shared.lock:
-        while _shared.workers < helpers:
-            threading.Thread(
-                target=_serve, args=(_shared.jobs,), name="fastlin", daemon=True
-            ).start()
-            _shared.workers += 1
+    _hire(helpers)
     given_up = [] if _job.given_up is None else _job.given_up
     invitations = [_Invitation(job.work, given_up) for _ in range(helpers)]
     try:
@@ -163,6 +170,40 @@ def fold(
         _abandon(invitations)
         raise
     return job.result()
+
+
+class Crew:
+    """Threads that claim blocks of rows inside one compiled call each: see `kernels/crew.py`."""
+
+    def __init__(self, edges: Sequence[int], threads: int) -> None:
+        self.edges, self.blocks = np.array(edges, np.int64), len(edges) - 1
+        self.threads = min(threads, self.blocks)
+
+    def run(self, kernel: Callable[..., None], room: int, *arguments: object) -> NDArray[np.int64]:
+        """Each calls kernel(*arguments, edges, board, work, whether it leads). Returns the board.
+
+        The leader's call ends when the work is done, so helpers are never waited for.
+        """
+        if _job.given_up:
+            raise KeyboardInterrupt
+        board, works = np.zeros(BOARD + self.blocks, np.int64), np.empty((self.threads, room + 8))
+        board[OPEN] = self.blocks
+        calls = [(*arguments, self.edges, board, work) for work in works]
+
+        def join() -> None:
+            with contextlib.suppress(IndexError):
+                kernel(*calls.pop(), False)
+
+        own = calls.pop()
+        if calls:
+            _hire(len(calls))
+        for _ in range(len(calls)):
+            _shared.jobs.put(join)
+        try:
+            kernel(*own, True)
+        finally:
+            calls.clear()  # so that the queue of a busy worker holds none of the data
+        return board
 
 
 def job_threads() -> int:

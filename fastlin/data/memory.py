@@ -16,11 +16,11 @@ from fastlin.data.rows import Result, Rows
 from fastlin.data.sampling import sampled_rows
 from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
 from fastlin.matrix.base import Matrix
-from fastlin.matrix.dense import Dense, prediction_width
+from fastlin.matrix.dense import LEAST_BLAS_OUTPUTS, Dense, prediction_width
 from fastlin_ext import compiled
-from fastlin_ext.codes import PROBABILITIES, SCORES, TILE, WEIGHT
+from fastlin_ext.codes import PROBABILITIES, SCORES, WEIGHT
 from fastlin_ext.limits import thread_count
-from fastlin_ext.threads import fold
+from fastlin_ext.threads import Crew, fold
 
 Measured = TypeVar("Measured", bound=Spread)
 
@@ -29,6 +29,7 @@ Measured = TypeVar("Measured", bound=Spread)
 BLOCK_WORK = 400_000
 LEAST_CREW_BLOCKS = 4  # with fewer, threads spend longer in meeting than they save
 CREW_WORK = 30_000  # a few microseconds, beside which handing out a block is cheap
+MOST_CREW_PASS = 2e8  # Ctrl-C must wait for it
 STAND_IN_ROWS = 16_000  # which give a normal column's deviation to about half a percent
 LEAST_ROUGH_SCORE = -40.0  # below the highest. Subnormal numbers are slow to multiply
 LEAST_SAVING = 6  # a denser sample costs as much to draw as the pass that it saves
@@ -140,11 +141,15 @@ class MemoryRows(Rows):
         edges = self._edges(min(units, 2.8 * math.sqrt(units), most))
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
-    def crew_edges(self, outputs: int) -> list[int]:
-        """Where blocks start for a compiled loop, whose threads can afford far smaller ones."""
-        units = self.work() * outputs / CREW_WORK
-        most = self.count / max(self.X.least_rows(), 2 * TILE) * (units >= LEAST_CREW_BLOCKS)
-        return self._edges(min(units, 4 * math.sqrt(units), most), TILE)
+    def crew(self, effort: float, size: int = 0, multiple: int = 8) -> Crew:
+        """For a compiled loop, whose threads can afford far smaller blocks."""
+        work = self.work() * effort
+        units = work / CREW_WORK
+        least_rows = max(self.X.least_rows(), 2 * multiple)
+        most = min(self.count / least_rows, max(work / (40 * size + 1), 2))
+        most *= units >= LEAST_CREW_BLOCKS and work >= 4 * size
+        edges = self._edges(min(units, 4 * math.sqrt(units), most), multiple)
+        return Crew(edges, thread_count(self.n_jobs) if len(edges) > 2 else 1)
 
     def _edges(self, most: float, multiple: int = 8) -> list[int]:
         """Of a power of two of blocks, which start at multiples of so many rows."""
@@ -234,14 +239,25 @@ class MemoryRows(Rows):
         """A copy, as kernels overwrite what is added to the scores."""
         return None if self.offset is None else self.offset[:, None].copy()
 
-    def own_loss(self, loss: int, arranged: Any, with_gradient: bool) -> Floats:
-        """On this thread."""
-        return self.X.loss(loss, self.y, self.weights, arranged, with_gradient, self._offsets())
+    def own_loss(
+        self, loss: int, arranged: Any, with_gradient: bool, crew: Crew | None = None
+    ) -> Floats:
+        """On this thread, or on those of a crew."""
+        others = self._offsets()
+        return self.X.loss(loss, self.y, self.weights, arranged, with_gradient, others, crew)
+
+    def _loss_sums(self, loss: int, arranged: Any, outputs: int, with_gradient: bool) -> Floats:
+        effort, size = self.X.loss_effort(outputs), self._loss_size(outputs) * with_gradient
+        if self.work() * effort < 2 * BLOCK_WORK:
+            return self.own_loss(loss, arranged, with_gradient)
+        if outputs < LEAST_BLAS_OUTPUTS and self.work() * effort < MOST_CREW_PASS:
+            return self.own_loss(loss, arranged, with_gradient, self.crew(effort, size))
+        return super()._loss_sums(loss, arranged, outputs, with_gradient)
 
     def table(self, shift: Floats) -> Floats:
         if not self.X.goes_by_columns(1):
             return super().table(shift)
-        step, X = self.columns // 32 + 1, self.X
+        step, X = max(self.columns // 32, BLOCK_WORK // 4 // self.count) + 1, self.X
         parts = [(X.panel(slice(j, j + step)), j) for j in range(0, self.columns, step)]
         parts += [] if self.y is None else [(self.y, self.columns)]
 

@@ -245,11 +245,14 @@ class Rows(ABC):
 
     # Losses. Parameters have a row for each output: its coefficients, and its score at the shift.
 
+    def _loss_size(self, outputs: int) -> int:
+        return outputs * self.columns if outputs > 1 else self.columns // 3
+
     def _loss_sums(self, loss: int, arranged: Any, outputs: int, with_gradient: bool) -> Floats:
         return self.reduce(
             lambda block: block.own_loss(loss, arranged, with_gradient),
             effort=self.X.loss_effort(outputs),
-            size=with_gradient * (outputs * self.columns if outputs > 1 else self.columns // 3),
+            size=with_gradient * self._loss_size(outputs),
         )
 
     def loss(self, loss: int, shift: Floats, parameters: Floats) -> float:

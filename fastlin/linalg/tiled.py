@@ -101,6 +101,9 @@ def product(left: Array, right: Array) -> Array:
 
 def copy_scaled(matrix: Array, shift: Array, factors: Array, roots: Array, out: Array) -> None:
     """out = (matrix - shift) * factors * roots[:, None]"""
+    if out.size < 2 * LEAST_COPY:
+        compiled.copy_scaled(matrix, shift, factors, roots, out)
+        return
 
     def task(cut: slice) -> None:
         compiled.copy_scaled(matrix[cut], shift, factors, roots[cut], out[cut])

@@ -6,6 +6,8 @@ An rcond is about the least eigenvalue of a Gram matrix or Hessian that has a un
 from fastlin_ext.codes import COST_ROUNDING as COST_ROUNDING
 from fastlin_ext.codes import EDGE as EDGE
 from fastlin_ext.codes import PATH_SETTLED as PATH_SETTLED
+from fastlin_ext.codes import ROUNDING as ROUNDING
+from fastlin_ext.codes import SETTLED as SETTLED
 from fastlin_ext.codes import STALE_SCORES as STALE_SCORES
 
 EPS = 2.0**-52
@@ -13,8 +15,6 @@ EPS_FLOAT32 = 2.0**-23
 
 # What is zero
 
-ROUNDING = 8 * EPS
-"""A combination of columns is zero if it is this small beside its terms."""
 NEGLIGIBLE_PENALTY = 1e-20
 """Of a column's sum of squares. Such a penalty only chooses among the minima of the loss."""
 GRAM_ZERO = 1e-11
@@ -61,5 +61,3 @@ LEAST_EIGENVALUE = 1e-17
 """The weakest direction that conjugate gradients can resolve from rounded gradients."""
 NULL_SPACE_ACCURACY = 1e-7
 """Of a minimum-norm solution by iteration, each step of which is a whole solve."""
-SETTLED = 1e-24
-"""Of the cost. A coordinate that would gain less has 12 digits."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin_ext.threads import Crew
 
 
 class Matrix(ABC):
@@ -134,10 +135,11 @@ class Matrix(ABC):
         arranged: Any,
         with_gradient: bool,
         others: Floats | None = None,
+        crew: Crew | None = None,
     ) -> Floats:
         """Sums that add up over blocks: any for the gradient, and last the weighted losses.
 
-        `others` is added to the scores, and may be overwritten.
+        `others` is added to the scores, and may be overwritten. A `crew` needs few outputs.
         """
 
     def gradient(self, arranged: Any, sums: Floats) -> Floats:

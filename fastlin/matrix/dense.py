@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats
-from fastlin.linalg.tiled import mirrored, sum_of_grams
+from fastlin.arrays import Array, Floats, aligned
+from fastlin.linalg.tiled import copy_scaled, mirrored, sum_of_grams
 from fastlin.matrix.base import Matrix
 from fastlin_ext import compiled
 from fastlin_ext.codes import HIGHEST, SCORE_VARIANCE, SCORES, SQUARED
-from fastlin_ext.threads import each, fold
+from fastlin_ext.threads import Crew, each, fold
 
 # Past these widths BLAS multiplies faster than our kernel; if columns lie together, and if rows do.
 MOST_KERNEL_COLUMNS = 600, 1000
@@ -122,7 +122,7 @@ class Dense(Matrix):
         """out = [X - shift, y - shift, 1], each row times its factor."""
         factors = np.ones(self.rows) if factors is None else np.ascontiguousarray(factors)
         ones, columns = np.ones(len(shift)), self.columns
-        compiled.copy_scaled(self.values, shift, ones, factors, out[:, :columns])
+        copy_scaled(self.values, shift, ones, factors, out[:, :columns])
         if y is not None:
             compiled.copy_scaled(y, shift[columns:], ones, factors, out[:, columns:-1])
         out[:, -1] = factors
@@ -199,8 +199,11 @@ class Dense(Matrix):
         arranged: Any,
         with_gradient: bool,
         others: Floats | None = None,
+        crew: Crew | None = None,
     ) -> Floats:
         X, (shift, parameters) = self.values, arranged
+        if crew:
+            return self.shared_loss(loss, y, weights, arranged, with_gradient, others, crew)
         outputs, sums = len(parameters), np.zeros(parameters.size * with_gradient + 1)
         gradient = sums[:-1].reshape(outputs, -1) if with_gradient else None
         if others is None and self._suits_blas(outputs, loss in (SQUARED, SCORE_VARIANCE)):
@@ -211,6 +214,28 @@ class Dense(Matrix):
                 loss, X, y, weights, shift, parameters, outputs, gradient, work, others
             )
         return sums
+
+    def shared_loss(
+        self,
+        loss: int,
+        y: Array | None,
+        weights: Floats | None,
+        arranged: tuple[Floats, Floats],
+        with_gradient: bool,
+        others: Floats | None,
+        crew: Crew,
+        sparse: tuple[Any, ...] = (None, None, None, None, 0, 0),
+    ) -> Floats:
+        """`sparse` has the columns beside these, as `shared_loss_pass` takes them."""
+        X, outputs, (table_size, step) = self.values, len(arranged[1]), sparse[-2:]
+        size = (table_size + arranged[1].size) * with_gradient + 1
+        # Rows of whole cache lines, and a spare one, so that threads never write to the same.
+        sums = aligned(crew.blocks * (size // 8 * 8 + 16)).reshape(crew.blocks, -1)[:, :size]
+        room = compiled.pass_workspace(X, outputs)
+        dense = X, y, weights, *arranged, outputs, others, None, sums, room
+        room += step * outputs + arranged[1].size + 8
+        crew.run(compiled.shared_loss_pass, room, loss, *sparse, *dense)
+        return sums[0, :]
 
     def _loss_by_blas(
         self,

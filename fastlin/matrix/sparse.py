@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from fastlin.arrays import Array, Floats, aligned, remembered
+from fastlin.arrays import Array, Floats, remembered
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import TILE_ROWS, Dense
 from fastlin.matrix.many_outputs import Piece, as_table, pass_by_columns, with_room, zero_table
 from fastlin_ext import compiled
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARES, SUM
-from fastlin_ext.threads import each
+from fastlin_ext.threads import Crew, each
 
 ENTRY_WORK = 3  # an entry costs as much as this many dense values
 COPY_ENTRIES = 100_000  # a task that is worth a thread
@@ -76,7 +76,8 @@ class Sparse(Matrix):
         """The sparse part, for SciPy."""
         part = slice(self.starts[0], self.starts[-1])
         values = np.ones(self.entries) if self.values is None else self.values[part]
-        arrays = values, self.indices[part], self.starts - self.starts[0]
+        kind = np.int32 if self.entries < 2**31 else np.int64  # or SciPy would widen the indices
+        arrays = values, self.indices[part], (self.starts - self.starts[0]).astype(kind)
         return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
 
     @remembered
@@ -85,6 +86,11 @@ class Sparse(Matrix):
         whole = Sparse.of(self.matrix().T.tocsr())
         sizes = max(COPY_ENTRIES, LEAST_ENTRIES_A_ROW * self.rows), COPY_ENTRIES / 3
         return [[(part, whole.take(part)._arrays) for part in whole.parts(size)] for size in sizes]
+
+    @remembered
+    def _dense_places(self) -> Array:
+        """Among the parameters, so with the intercept's."""
+        return np.concatenate((self.places, (-1,)))
 
     def goes_by_columns(self, outputs: int) -> bool:
         wide = self.rows < min(self.columns, 2**31) and self.entries > self.columns
@@ -208,9 +214,11 @@ class Sparse(Matrix):
         dense = Dense(change(self.dense.values, self.places))
         if self.values is None:  # levels
             return self.with_dense(dense)
-        matrix = self.matrix()
-        matrix.data = change(matrix.data, matrix.indices)
-        return Sparse.of(matrix, dense, self.places)
+        part = slice(self.starts[0], self.starts[-1])
+        values = change(self.values[part], indices := self.indices[part])
+        return Sparse(
+            self.starts - self.starts[0], indices, values, self.columns, dense, self.places
+        )
 
     def typical_values(self, weights: Floats | None) -> Floats:
         typical = np.zeros(self.columns)
@@ -285,7 +293,7 @@ class Sparse(Matrix):
 
     def arranged(self, shift: Floats, parameters: Floats) -> "_Arranged":
         dense_shift, own = self._split(shift)
-        part = parameters.take(np.concatenate((self.places, (-1,))), axis=1)
+        part = parameters.take(self._dense_places, axis=1)
         part[:, -1] -= parameters[:, :-1] @ own
         return _Arranged(as_table(parameters), own, dense_shift, part)
 
@@ -297,17 +305,14 @@ class Sparse(Matrix):
         arranged: "_Arranged",
         with_gradient: bool,
         others: Floats | None = None,
+        crew: Crew | None = None,
     ) -> Floats:
-        table, _, shift, part = arranged
-        X, outputs = self.dense.values, len(part)
-        sums = aligned((table.size + 2 * part.size) * with_gradient + 1, np.zeros)
-        slopes = sums[table.size :] if with_gradient else None
+        table, crew = arranged.table, crew or Crew((0, self.rows), 1)
         step = int(min(max(CHUNK_ENTRIES * self.rows / (self.entries + 1), 32), TILE_ROWS)) & -8
-        work = np.empty(compiled.pass_workspace(X, outputs))
-        own = self.starts, self.indices, self.values, table, sums
-        dense = X, y, weights, shift, part, outputs, slopes, work, others
-        sums[-1] = compiled.sparse_loss_pass(loss, *own, *dense, step, with_room(step, outputs))
-        return sums
+        own = self.starts, self.indices, self.values, table, table.size, step
+        return self.dense.shared_loss(
+            loss, y, weights, arranged[2:], with_gradient, others, crew, own
+        )
 
     def gradient(self, arranged: "_Arranged", sums: Floats) -> Floats:
         table, own, _, part = arranged
@@ -318,7 +323,7 @@ class Sparse(Matrix):
             compiled.copy_matrix(sums_by_column, gradient)
         for row, error in zip(gradient, slopes[:, -1].tolist(), strict=True):
             compiled.combine(row, 1.0, -error if math.isfinite(sums[-1]) else 0.0, own, len(own))
-        gradient[:, self.places], gradient[:, -1] = slopes[:, :-1], slopes[:, -1]
+        gradient[:, self._dense_places] = slopes
         return gradient
 
     def _precise_parts(self, shift: Floats, parameters: Floats) -> tuple[Floats, Floats, Floats]:
@@ -330,7 +335,7 @@ class Sparse(Matrix):
             compiled.precise_sparse_product(*origin, False, point, None, *base)
             high[:], low[:] = base
             compiled.precise_sparse_product(*self._arrays, False, point, None, high, low)
-        return dense_shift, parameters.take(np.append(self.places, -1), axis=1), scores
+        return dense_shift, parameters.take(self._dense_places, axis=1), scores
 
     def precise_scores(self, shift: Floats, parameters: Floats) -> Floats:
         return self.dense.precise_scores(*self._precise_parts(shift, parameters))
@@ -344,7 +349,7 @@ class Sparse(Matrix):
         for k, own in enumerate(errors):
             compiled.precise_sparse_product(*self._arrays, True, *own, *out[:, k])
             compiled.precise_sparse_product(*origin, True, *slopes[:, k, -1:], *out[:, k])
-        out[:, :, np.append(self.places, -1)] = slopes
+        out[:, :, self._dense_places] = slopes
         return out
 
     def predict(

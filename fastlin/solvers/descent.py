@@ -20,8 +20,6 @@ from fastlin.solvers.separation import no_optimum, separating_direction
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin.solvers.solve import require_room, solve
 from fastlin_ext import codes, compiled
-from fastlin_ext.limits import thread_count
-from fastlin_ext.threads import fold
 
 Burst = Callable[[Floats], int]
 """Evaluates at most once for each entry of an array, and returns how many costs it put there."""
@@ -139,25 +137,19 @@ class Descent:
 
     def _crew_burst(self, rows: MemoryRows) -> Burst:
         X, outputs, loss = rows.X.cells(), self.problem.family.outputs, self.problem.family.loss
-        edges = np.array(rows.crew_edges(outputs), np.int64)
+        crew = rows.crew(outputs, multiple=codes.TILE)
         # Rows of whole cache lines, and a spare one, so that threads never write to the same.
-        sums = np.zeros((len(edges) - 1, self.vectors[0].size // 8 * 8 + 16))
-        threads = min(thread_count(rows.n_jobs), len(sums)) if len(sums) > 1 else 1
-        tiles, room = None, compiled.pass_workspace(X, outputs) + 8
+        sums = np.zeros((crew.blocks, self.vectors[0].size // 8 * 8 + 16))
+        tiles, room = None, compiled.pass_workspace(X, outputs)
         values = (rows.count + codes.TILE) * (rows.columns + 2)
         few = rows.columns <= MOST_PACKED_COLUMNS and values <= MOST_PACKED_VALUES
         if few and self.schedule.max_steps >= LEAST_PACKED_STEPS:
             tiles, room = aligned(values), outputs * (codes.TILE + 8 * rows.columns + 16) + 24
-        works = np.empty((threads, room))
 
         def burst(costs: Floats) -> int:
-            board = np.zeros(codes.BOARD + 1, np.int64)
-            board[codes.OPEN] = len(sums)
             steps = self.state, self.vectors, outputs, costs, len(costs), loss
-            shared = *steps, X, rows.y, rows.weights, self.shift, edges, board, sums, tiles
-            join = lambda work: compiled.descend_on_rows(*shared, work, None)  # noqa: E731
-            fold(join, works, lambda a, b: a, threads)
-            return int(board[codes.BOARD])
+            shared = X, rows.y, rows.weights, self.shift, sums, tiles, None
+            return int(crew.run(compiled.descend_on_rows, room, *steps, *shared)[codes.TALLY])
 
         return burst
 

@@ -11,9 +11,9 @@ from fastlin.arrays import Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.summaries import Moments
 from fastlin.linalg.cholesky import MOST_SMALL, Cholesky, plus_diagonal
-from fastlin.solvers.certificate import by_error_bound
+from fastlin.solvers.certificate import by_error_bound, by_gap
 from fastlin.solvers.normal_equations import GramFactor, NormalEquations
-from fastlin.solvers.problem import Problem
+from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin_ext import compiled
 
@@ -30,7 +30,7 @@ def is_small(rows: MemoryRows) -> bool:
 
 def workspace(columns: int) -> int:
     """Room for a Gram pass and a few matrices."""
-    return (columns + 24) * (3 * columns + 300)
+    return (columns + 24) * (4 * columns + 300)
 
 
 @dataclass(slots=True)
@@ -55,30 +55,29 @@ class SmallFit:
         return self.factor().root()
 
 
-def solve_small(problem: Problem, rows: MemoryRows) -> Solution | None:
+def solve_small(problem: Problem, rows: MemoryRows, limits: Limits) -> Solution | None:
     penalty, columns = problem.penalty, rows.columns
-    if not (is_small(rows) and problem.is_smooth) or rows.offset is not None or rows.known[0]:
+    if not is_small(rows) or rows.offset is not None or rows.known[0]:
         return None
-    if penalty.scaling is not None or penalty.by_target is not None:
+    if penalty.scaling is not None or penalty.by_target is not None or limits.report:
         return None
-    l2, intercept = problem.l2, problem.fit_intercept
-    out, record = np.empty(2 * columns + 1), np.empty((columns + 4) * (columns + 2))
-    arrays = l2, intercept, out, record, np.empty(workspace(columns)), None
-    margin = compiled.small_least_squares(rows.X.cells(), rows.y, rows.weights, *arrays)
+    l2, intercept, smooth = problem.l2, problem.fit_intercept, problem.is_smooth
+    l1, members = (None, None) if smooth else (problem.l1, np.empty(columns, np.int64))
+    out, record = np.empty(2 * columns + 3), np.empty((columns + 4) * (columns + 2))
+    rest = problem.positive, intercept, out, record, np.empty(workspace(columns)), members
+    margin = compiled.small_least_squares(rows.X.cells(), rows.y, rows.weights, l1, l2, *rest)
     if not (certificate := by_error_bound(margin, 1.0)):
         return None
-    small = SmallFit(record, rows.count, l2, intercept, rows.evenness())
     found = Coefficients(out[None, :columns], out[columns : columns + 1])
-    return Solution(
-        found,
-        certificate,
-        "Cholesky",
-        0,
-        None,
-        small.root,
-        None,
-        out[columns + 1 :],
-        True,
-        (),
-        small,
-    )
+    deviations = out[columns + 1 : -2]
+    if smooth:
+        small = SmallFit(record, rows.count, l2, intercept, rows.evenness())
+        root = small.root
+        return Solution(
+            found, certificate, "Cholesky", 0, None, root, None, deviations, small=small
+        )
+    gap, cost = out[-2:].tolist()
+    if gap < 0 or not (certificate := by_gap(gap, limits.tolerance * cost)):
+        return None
+    route = "coordinate descent and Newton on one Gram matrix"
+    return Solution(found, certificate, route, 1, deviations=deviations)

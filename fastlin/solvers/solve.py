@@ -159,7 +159,7 @@ def solve(
     """The optimum, with the minimum norm if there are several. `routes` overrules the plan."""
     rows = problem.rows
     at_hand = rows.at_hand if routes is None and problem.family.quadratic else None
-    if at_hand and (solution := solve_small(problem, at_hand)):
+    if at_hand and (solution := solve_small(problem, at_hand, limits)):
         return solution
     if rows.at_hand and (occupied := rows.X.occupied()) is not None:
         outputs = problem.family.outputs

@@ -10,7 +10,6 @@ about two evaluations, and is exact for the squared loss.
 
 from fastlin_ext.codes import (
     AUTOMATIC,
-    BOARD,
     CONVERGED,
     COST,
     COST_UNIT,
@@ -38,6 +37,7 @@ from fastlin_ext.codes import (
     SLOPE,
     STALLED,
     STATUS,
+    TALLY,
     TOLERANCE,
     TOTAL_WEIGHT,
     TRIAL,
@@ -47,7 +47,7 @@ from fastlin_ext.codes import (
 from fastlin_ext.kernels.crew import ended_pass, next_block, open_pass
 from fastlin_ext.kernels.dense import loss_pass
 from fastlin_ext.kernels.packed import pack_tiles, packed_loss_pass
-from fastlin_ext.kernels.vectors import add_multiple, dot
+from fastlin_ext.kernels.vectors import dot
 from fastlin_ext.primitives import (
     Doubles,
     Longs,
@@ -201,21 +201,22 @@ def descend_on_rows(
     y: Matrix,
     weights: Matrix,
     shift: Doubles,
-    edges: Longs,
-    board: Longs,
     sums: Matrix,
     tiles: Doubles,
-    work: Doubles,
     others: Doubles,
+    edges: Longs,
+    board: Longs,
+    work: Doubles,
+    leads: bool,
 ) -> None:
-    """Up to `budget` passes, as one of a crew. The entry after the board counts the costs.
+    """Up to `budget` passes, as one of a crew. board[TALLY] counts the costs.
 
     `sums` has a row for each block, for its gradient and then its loss. If there are `tiles`,
     its last entry says whether the block has been packed into them.
     """
     size, blocks = outputs * (X.columns + 1), sums.rows
     raw, gradient = vectors + RAW_TRIAL * size, vectors + RAW_GRADIENT * size
-    block = next_block(board, blocks)
+    block = next_block(board, blocks, True)
     while block >= 0:
         start, count = edges[block], edges[block + 1] - edges[block]
         own, targets = sums.doubles + block * sums.row_step, some_rows(y, start, count)
@@ -234,16 +235,14 @@ def descend_on_rows(
                 loss, part, targets, row_weights, shift, raw, outputs, own, work, others
             )
         own[size] = value
-        passes = ended_pass(board, blocks)
+        passes = ended_pass(board, sums, size + 1, block)
         if passes:
-            for k in range(1, blocks):
-                add_multiple(sums.doubles, 1.0, sums.doubles + k * sums.row_step, size + 1)
             for j in range(size):
                 gradient[j] = sums.doubles[j]
-            costs = history + board[BOARD]
-            board[BOARD] += advance(state, vectors, X.columns, outputs, sums.doubles[size], costs)
+            costs = history + board[TALLY]
+            board[TALLY] += advance(state, vectors, X.columns, outputs, sums.doubles[size], costs)
             open_pass(board, blocks, state[STATUS] == RUNNING and passes < budget)
-        block = next_block(board, blocks)
+        block = next_block(board, blocks, True)
 
 
 @entry

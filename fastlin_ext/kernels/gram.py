@@ -161,10 +161,15 @@ def add_row_products(
 
 
 @inline
-def shift_row(values: Floats, columns: int, shift: Doubles, factor: float, line: Doubles) -> None:
+def shift_row(values: Floats, columns: int, shift: Doubles, factor: float, line: Doubles) -> Lanes:
+    """Returns the sum of what it stores."""
+    stored = splat(0.0)
     for j in range(0, columns, WIDTH):
         at = min(j, columns - WIDTH)
-        store(line, at, (load(values, at) - load(shift, at)) * factor)
+        x = (load(values, at) - load(shift, at)) * factor
+        store(line, at, x)
+        stored += x
+    return stored
 
 
 @kernel
@@ -181,16 +186,14 @@ def gram_of_rows(
         )
         factor = sqrt(weight)
         if X.itemsize == 8:
-            shift_row(X.doubles + i * X.row_step, columns, shift, factor, line)
+            stored = shift_row(X.doubles + i * X.row_step, columns, shift, factor, line)
         else:
-            shift_row(X.singles + i * X.row_step, columns, shift, factor, line)
+            stored = shift_row(X.singles + i * X.row_step, columns, shift, factor, line)
         for j in range(columns, size - 1):
             line[j] = (value_at(y, i, j - columns) - shift[j]) * factor
+            stored += splat(line[j])
         line[size - 1] = factor
-        for j in range(
-            0, size if weights.rows else 0, WIDTH
-        ):  # a NaN must show, whatever it weighs
-            check = fma(load(line, j), 0.0, check)
+        check = fma(stored, 0.0, check)  # a NaN must show, whatever it weighs
         count += 1 if weight != 0.0 else 0
         if count == block or i == X.rows - 1:
             ahead = row_address(X, i + 1)

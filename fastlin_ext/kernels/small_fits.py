@@ -1,12 +1,14 @@
-"""Least squares and standard errors for small, well-conditioned problems, each in one call.
+"""Least squares, with any penalty, and standard errors for small, well-conditioned problems.
 
 Both end their `record` with the shift of X and y and the Gram matrix about it, and return zero for
 whatever needs more care.
 """
 
-from fastlin_ext.codes import LEAST_PLAIN_RCOND, MOST_CANCELLED, SQUARED
+from fastlin_ext.codes import LEAST_PLAIN_RCOND, MOST_CANCELLED, ROUNDING, SETTLED, SQUARED
 from fastlin_ext.kernels.columns import typical_values
+from fastlin_ext.kernels.coordinate import minimise_quadratic
 from fastlin_ext.kernels.dense import loss_pass, prediction_pass
+from fastlin_ext.kernels.duality import duality_gap
 from fastlin_ext.kernels.gram import gram_pass
 from fastlin_ext.kernels.small import small_cholesky, target_scales
 from fastlin_ext.kernels.tiles import value_at
@@ -86,20 +88,61 @@ def invert(
     return rcond if rcond > LEAST_PLAIN_RCOND else 0.0
 
 
+@kernel
+def small_lasso(
+    gram: Doubles,
+    columns: int,
+    shift: Doubles,
+    intercept: bool,
+    l1: Doubles,
+    l2: Doubles,
+    positive: bool,
+    cross: Doubles,
+    coef: Doubles,
+    members: Longs,
+    work: Doubles,
+) -> float:
+    """`cross` has the products with y, and y's own last. Returns the duality gap, or -1."""
+    size, squares = columns + 1, cross[columns]
+    slope, lengths, spare, matrix = work, work + size, work + 2 * size, work + 6 * size
+    for j in range(columns):
+        centre(gram, size + 1, shift, intercept, j, matrix + j * columns)
+        coef[j], slope[j], lengths[j] = 0.0, -cross[j], sqrt(matrix[j * size])
+    upper, enough = matrix + size * size, SETTLED * squares / 2.0
+    count = minimise_quadratic(
+        matrix, columns, coef, slope, l1, l2, positive, enough, True, upper, members, 0, spare
+    )
+    cost, terms = squares / 2.0, squares
+    for j in range(columns):
+        slope[j] = dot(matrix + j * columns, coef, columns) - cross[j] + l2[j] * coef[j]
+        cost += coef[j] * (slope[j] - cross[j]) / 2.0 + l1[j] * fabs(coef[j])
+        terms += matrix[j * size] * coef[j] * coef[j]
+    coef[columns] = slope[columns] = 0.0
+    noise = ROUNDING * sqrt(2.0 * terms)
+    gap = duality_gap(coef, slope, columns, 1, l1, l2, lengths, noise, cost, positive, True)
+    work[0] = cost
+    return gap if count >= 0 else -1.0
+
+
 @entry
 def small_least_squares(
     X: Matrix,
     y: Matrix,
     weights: Matrix,
+    l1: Doubles,
     l2: Doubles,
+    positive: bool,
     intercept: bool,
     out: Doubles,
     record: Doubles,
     work: Doubles,
-    none: Longs,
+    members: Longs,
 ) -> float:
-    """`out` gets the coefficients, the intercept and the columns' deviations, and `record` starts
-    with the coefficients too. Returns the rcond over the ratio of `target_scales`."""
+    """`out` gets the coefficients, the intercept, the columns' deviations and, given `l1`, the
+    duality gap and the cost. `record` starts with the coefficients too.
+
+    Returns the rcond over the ratio of `target_scales`.
+    """
     columns, size = X.columns, X.columns + 2
     shift, inverse = record + size + 1, work + 3 * size
     gram, cross, origin, rest = (
@@ -108,7 +151,7 @@ def small_least_squares(
         work + 2 * size,
         inverse + size * size,
     )
-    if not measure(X, y, weights, shift, work, rest, none):
+    if not measure(X, y, weights, shift, work, rest, members):
         return 0.0
     rcond = invert(gram, columns, shift, intercept, l2, inverse, rest)
     if not rcond:
@@ -118,6 +161,12 @@ def small_least_squares(
     for j in range(columns):
         out[j] = record[j] = dot(inverse + j * columns, cross, columns)
         out[columns + 1 + j] = work[j]
+    if address(l1):
+        room = rest + size
+        gap = small_lasso(
+            gram, columns, shift, intercept, l1, l2, positive, cross, out, members, room
+        )
+        out[2 * columns + 1], out[2 * columns + 2] = gap, room[0]
     for j in range(columns + 1):
         origin[j] = shift[j] if intercept else 0.0
     out[columns] = (sums[columns] - dot(out, sums, columns)) / weight if intercept else 0.0

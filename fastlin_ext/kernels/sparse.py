@@ -1,7 +1,6 @@
 """Sparse rows: row i has the columns[starts[i] : starts[i + 1]], with values, or ones if None."""
 
 from fastlin_ext.codes import HIGHEST, LOWEST, SQUARES, SUM, WEIGHT
-from fastlin_ext.kernels.dense import loss_pass
 from fastlin_ext.kernels.tiles import padded, value_at
 from fastlin_ext.primitives import (
     WIDTH,
@@ -16,7 +15,6 @@ from fastlin_ext.primitives import (
     load,
     prefetch_doubles,
     prefetch_ints,
-    some_rows,
     splat,
     store,
 )
@@ -133,51 +131,6 @@ def sparse_gradient(
                 prefetch_doubles(table, columns[min(at + 2 * LOOKUP_AHEAD, last)] * width + k)
                 value, place = values[at] if address(values) else 1.0, columns[at] * width + k
                 store(table, place, fma(error, value, load(table, place)))
-
-
-@entry
-def sparse_loss_pass(
-    loss: int,
-    starts: Longs,
-    columns: Ints,
-    values: Doubles,
-    table: Doubles,
-    sums: Doubles,
-    X: Matrix,
-    y: Matrix,
-    weights: Matrix,
-    shift: Doubles,
-    parameters: Doubles,
-    outputs: int,
-    slopes: Doubles,
-    work: Doubles,
-    others: Doubles,
-    step: int,
-    scores: Doubles,
-) -> float:
-    """`loss_pass` for the dense columns X beside sparse ones, whose coefficients are in `table`.
-
-    It takes `step` rows at a time, which are still in the cache for their gradient. That is added
-    to `sums`, and to the first half of `slopes`.
-    """
-    value, size = 0.0, outputs * (X.columns + 1)
-    own = slopes + size if address(slopes) else slopes
-    for chunk in range((X.rows + step - 1) // step):
-        start = chunk * step
-        count = min(step, X.rows - start)
-        sparse_scores(starts + start, count, columns, values, table, outputs, scores)
-        for at in range(count * outputs if address(others) else 0):
-            scores[at] += others[start * outputs + at]
-        part, targets = some_rows(X, start, count), some_rows(y, start, count)
-        row_weights = some_rows(weights, start, count)
-        value += loss_pass(
-            loss, part, targets, row_weights, shift, parameters, outputs, own, work, scores
-        )
-        if address(slopes):
-            sparse_gradient(starts + start, count, columns, values, scores, outputs, sums)
-            for j in range(size):
-                slopes[j] += own[j]
-    return value
 
 
 @entry
