@@ -130,13 +130,16 @@ def _wait_for_the_abandoned() -> None:
             invitation.close()
 
 
-def _hire(helpers: int) -> None:
+def _post(jobs: Sequence[Callable[[], None]]) -> None:
+    """With a worker for each."""
     with _shared.lock:
-        while _shared.workers < helpers:
+        while _shared.workers < len(jobs):
             threading.Thread(
                 target=_serve, args=(_shared.jobs,), name="fastlin", daemon=True
             ).start()
             _shared.workers += 1
+    for job in jobs:
+        _shared.jobs.put(job)
 
 
 def fold(
@@ -154,12 +157,10 @@ def fold(
         for index, item in job.unclaimed:
             job.collect(index, task(item))
         return job.result()
-    _hire(helpers)
     given_up = [] if _job.given_up is None else _job.given_up
     invitations = [_Invitation(job.work, given_up) for _ in range(helpers)]
     try:
-        for invitation in invitations:
-            _shared.jobs.put(invitation)
+        _post(invitations)
         job.work()
         if not (job.errors and isinstance(job.errors[0], KeyboardInterrupt)):
             for invitation in invitations:
@@ -196,9 +197,7 @@ class Crew:
 
         own = calls.pop()
         if calls:
-            _hire(len(calls))
-        for _ in range(len(calls)):
-            _shared.jobs.put(join)
+            _post([join] * len(calls))
         try:
             kernel(*own, True)
         finally:

@@ -1,39 +1,53 @@
 """Scores of predicted numbers."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlin.arrays import Floats
 from fastlin.data.intake.values import read_targets, read_weights
 from fastlin.metrics.checks import read_rows, require_finite, warn_undefined
+from fastlin_ext import compiled
+from fastlin_ext.codes import MOST_CANCELLED
+
+TILE_VALUES = 2048  # of each argument, which stay in the first-level cache
 
 
-def _errors(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Floats, Floats, Floats | None]:
-    """The truth and the errors with a row for each target, and the weights."""
+class _Means(NamedTuple):
+    """For each target, over so many `rows`."""
+
+    squared_error: Floats
+    absolute_error: Floats
+    variance: Floats  # of the truth
+    rows: int
+
+
+def _means(y_true: Any, y_pred: Any, sample_weight: Any) -> _Means:
     truth = read_rows(y_true, "y_true", wide=True)
-    guess = read_rows(y_pred, "y_pred", len(truth), wide=True)
+    guess = read_rows(y_pred, "y_pred", rows := len(truth), wide=True)
     if truth.shape != guess.shape:
         raise ValueError(f"y_true has shape {truth.shape}, but y_pred {guess.shape}.")
-    truth, guess = (
-        read_targets(part, len(truth), True).reshape(len(truth), -1) for part in (truth, guess)
-    )
-    require_finite(truth, "y_true")
-    require_finite(guess, "y_pred")
-    return (
-        truth.T,
-        np.subtract(truth.T, guess.T, dtype=np.float64, order="C"),
-        read_weights(sample_weight, len(truth)),
-    )
+    truth, guess = (read_targets(part, rows, True).reshape(rows, -1) for part in (truth, guess))
+    weights, targets = read_weights(sample_weight, rows), truth.shape[1]
+    block = min(max(TILE_VALUES // targets & -8, 8), 512)
+    work, zeros = np.empty((2 * targets + 2) * block), np.zeros(targets)
 
+    def about(centres: Floats) -> Floats:
+        sums = np.zeros((4, targets))
+        compiled.error_sums(truth, guess, weights, centres, zeros, sums, block, work)
+        return sums / (rows if weights is None else weights.sum())
 
-def _means(values: Floats, weights: Floats | None) -> Floats:
-    return np.asarray(
-        values.mean(axis=1, dtype=np.float64)
-        if weights is None
-        else np.einsum("tm,m->t", values, weights) / weights.sum()
-    )
+    # About one of the values, a constant has exactly no variance.
+    centres = truth[0 if weights is None else weights.argmax()].astype(np.float64)
+    squared, absolute, offset, spread = about(centres)
+    if not np.isfinite(absolute).all():
+        require_finite(truth, "y_true")
+        require_finite(guess, "y_pred")
+    with np.errstate(all="ignore"):
+        if (offset * offset > MOST_CANCELLED * (spread - offset * offset)).any():
+            offset, spread = about(centres + offset)[2:]
+        return _Means(squared, absolute, np.maximum(spread - offset * offset, 0.0), rows)
 
 
 def _over_targets(scores: Floats, multioutput: Any) -> Any:
@@ -43,15 +57,14 @@ def _over_targets(scores: Floats, multioutput: Any) -> Any:
         raise ValueError(
             f"multioutput must be 'raw_values', 'uniform_average' or weights, not {multioutput!r}."
         )
-    return scores if multioutput == "raw_values" else float(scores.mean())
+    return scores if multioutput == "raw_values" else float(scores.sum()) / len(scores)
 
 
 def mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
     """The mean of the squared errors."""
-    _, errors, weights = _errors(y_true, y_pred, sample_weight)
-    return _over_targets(_means(np.square(errors, out=errors), weights), multioutput)
+    return _over_targets(_means(y_true, y_pred, sample_weight).squared_error, multioutput)
 
 
 def root_mean_squared_error(
@@ -68,8 +81,7 @@ def mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
     """The mean of |y_true - y_pred|."""
-    _, errors, weights = _errors(y_true, y_pred, sample_weight)
-    return _over_targets(_means(np.abs(errors, out=errors), weights), multioutput)
+    return _over_targets(_means(y_true, y_pred, sample_weight).absolute_error, multioutput)
 
 
 def r2_score(
@@ -81,15 +93,10 @@ def r2_score(
     force_finite: bool = True,
 ) -> Any:
     """1 - the squared error over the variance. For a constant y_true, 1 if exact and else 0."""
-    truth, errors, weights = _errors(y_true, y_pred, sample_weight)
-    if truth.shape[1] < 2:
+    unexplained, _, variance, rows = _means(y_true, y_pred, sample_weight)
+    if rows < 2:
         warn_undefined("R² is undefined for fewer than two rows.")
         return math.nan
-    unexplained = _means(np.square(errors, out=errors), weights)
-    first = 0 if weights is None else int(weights.argmax())
-    deviations = np.subtract(truth, truth[:, first, None], out=errors, dtype=np.float64)
-    deviations -= _means(deviations, weights)[:, None]
-    variance = _means(np.square(deviations, out=deviations), weights)
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = 1 - unexplained / variance
     if unexplained[variance == 0].any():

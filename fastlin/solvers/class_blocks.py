@@ -31,7 +31,7 @@ def principal_axes(objective: Objective) -> Floats | None:
     None if they are too dear, or if X is too ill conditioned or too large for float32 products.
     """
     rows, classes = objective.rows.features(), objective.family.outputs
-    price = rows.work() * rows.X.gram_effort() + rows.columns**3 / 8
+    price = rows.work() * rows.X.gram_effort() + rows.columns**3 / 2
     budget = MOST_PRODUCTS * rows.work() * rows.X.loss_effort(classes) + 1e6
     moving = np.flatnonzero(objective.reach[:-1] > 0)
     if rows.columns > rows.X.most_gram_columns or price > budget or not len(moving):

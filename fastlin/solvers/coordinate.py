@@ -58,6 +58,7 @@ class CoordinateDescent(InnerSolver):
         self.stale = True  # whether the model is too unlike the loss here
         self.largest = LARGEST_WORKING_SET
         self.careful = objective.precise
+        self.unique: Floats | None = None  # parameters that are known to have no ties
         self.only_scored = False  # if so, any coefficients will do whose cost is the least
         self.adopt(objective)
 
@@ -396,6 +397,8 @@ class CoordinateDescent(InnerSolver):
         allowed = share * point.cost if objective.problem.has_l1 else share**2 * objective.baseline
         if not (certificate := by_gap(self.gap(point), allowed)):
             return None
+        if point.parameters is self.unique:
+            return point.parameters, certificate
         edge = self._edge(point)
         # A zero may want to move, however little.
         if not (self.turns or self.iterated or self._covers(edge)):

@@ -106,9 +106,12 @@ def begin(
         start = objective.start(
             _fit_sample(objective, sampler) if once and guess is None else guess
         )
-        newton = Newton(CoordinateDescent(objective, sampler), start, limits, sharpen)
+        newton = Newton(
+            coordinates := CoordinateDescent(objective, sampler), start, limits, sharpen
+        )
         newton.steps = steps
         if converged:
+            coordinates.unique = guess
             newton.try_to_finish()
         return newton
     if method is Method.CONJUGATE_GRADIENTS:

@@ -111,3 +111,26 @@ def test_columns_follow_labels():
 def test_arguments_are_spelt_out(name):
     ours, theirs = (inspect.signature(getattr(side, name)) for side in (metrics, reference))
     assert theirs.parameters.keys() <= ours.parameters.keys()
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f4", "F"), ("u1", "C")])
+@pytest.mark.parametrize(("rows", "targets"), [(1031, 1), (77, 3), (19, 300)])
+def test_errors_of_any_layout(rows, targets, dtype, order):
+    rng = np.random.default_rng(0)
+    truth, guess = np.asarray(rng.integers(9, size=(2, rows, targets)), dtype, order=order)
+    errors, weights = truth.astype(float) - guess, rng.integers(3, size=rows)
+    asked = {"sample_weight": weights, "multioutput": "raw_values"}
+    squares, variance = np.mean(errors.repeat(weights, 0) ** 2, 0), truth.repeat(weights, 0)
+    np.testing.assert_allclose(metrics.mean_squared_error(truth, guess, **asked), squares)
+    np.testing.assert_allclose(
+        metrics.mean_absolute_error(truth, guess, **asked), np.average(abs(errors), 0, weights)
+    )
+    np.testing.assert_allclose(
+        1 - metrics.r2_score(truth, guess, **asked), squares / variance.var(0, float)
+    )
+
+
+def test_r2_keeps_its_digits_when_the_first_value_is_far_from_the_rest():
+    truth = np.append(0.0, 1e9 + np.arange(99_999) % 7)
+    expected = 1e16 / np.var(truth)
+    assert 1 - metrics.r2_score(truth, truth + 1e8) == pytest.approx(expected, rel=1e-12)

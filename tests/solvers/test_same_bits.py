@@ -42,8 +42,8 @@ def table():
 @pytest.fixture
 def shared_folds(monkeypatch):
     """Gets an entry whenever a worker is invited, as one thread would pass these tests too."""
-    invited, original = [], threads.inherited_hold
-    monkeypatch.setattr(threads, "inherited_hold", lambda: invited.append(1) or original())
+    invited, original = [], threads._post
+    monkeypatch.setattr(threads, "_post", lambda jobs: invited.extend(jobs) or original(jobs))
     monkeypatch.setattr("fastlin.solvers.running.interruptible", lambda task: task())
     return invited
 

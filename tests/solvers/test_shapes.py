@@ -191,3 +191,20 @@ def test_descent_on_a_packed_copy_takes_the_textbook_steps(rows, classes, dtype,
     model = fastlin.GDClassifier(0.05, max_iter=20, tol=0).fit(X, y, weights)
     expected = textbook(X.astype(float), y, classes, 0.05, 20, 0.0, "zscore", weights)
     assert_close(parameters(model), expected[0])
+
+
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("columns", "ratio"), [(1, 1.0), (9, 1.0), (9, 0.3), (48, 1.0)])
+def test_a_small_lasso_meets_the_conditions_of_its_optimum(columns, ratio, intercept, positive):
+    X, weights = normal(300, columns) + 0.5, 1.0 + np.arange(300) % 3
+    y = X[:, :4] @ [2.0, -1.0, 0.5, 0.01][:columns] + normal(300, seed=1)
+    model = fastlin.ElasticNet(0.1, l1_ratio=ratio, fit_intercept=intercept, positive=positive)
+    coef = model.fit(X, y, weights).coef_
+    shares = (y - model.predict(X)) * weights / weights.sum()
+    pulls = (shares @ X - 0.1 * (1 - ratio) * coef) / (0.1 * ratio)
+    assert coef[0] > 1
+    assert_close(pulls[coef != 0], np.sign(coef[coef != 0]), 1e-10)
+    assert (pulls if positive else np.abs(pulls))[coef == 0].max(initial=0) <= 1
+    assert abs(shares.sum() if intercept else model.intercept_) < 1e-12
+    assert 0 <= model.dual_gap_ < 1e-10
