@@ -21,21 +21,16 @@ if "-fsanitize" not in os.environ.get("CFLAGS", ""):
 X86_FLAGS = {"avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
 
 DEPENDENCIES = [
-    "joblib>=1.3",
-    "narwhals>=2.0",
-    "numpy>=1.26",
-    "scikit-learn>=1.6",
-    "scipy>=1.11",
-    "threadpoolctl>=3.2",
-    "tqdm>=4.60",
+    "joblib>=1.6",
+    "narwhals>=2.31",
+    "numpy>=2.5",
+    "scikit-learn>=1.10",
+    "scipy>=1.18",
+    "threadpoolctl>=3.8",
+    "tqdm>=4.70",
 ]
-# On Intel Macs, Numba's wheels stop at 0.62, which needs a Python before 3.14. Building a later
-# one would fail the whole install, so there the extension has to do.
-INTEL_MAC = "sys_platform == 'darwin' and platform_machine == 'x86_64'"
-NUMBA = [
-    "numba>=0.61; sys_platform != 'darwin' or platform_machine != 'x86_64'",
-    f"numba>=0.61,<0.63; {INTEL_MAC} and python_version < '3.14'",
-]
+# Numba has no wheels for Intel Macs, and building it would fail the whole install.
+NUMBA = ["numba>=0.68; sys_platform != 'darwin' or platform_machine != 'x86_64'"]
 
 
 def level_flags() -> dict[str, list[str]]:
@@ -81,7 +76,7 @@ def extension(level: str, flags: list[str]) -> Extension:
         f"fastlin_ext._{level}",
         [source.as_posix()],
         include_dirs=["fastlin_ext/primitives"],
-        define_macros=[("WIDTH", str(WIDTHS[level])), ("Py_LIMITED_API", "0x030B0000")],
+        define_macros=[("WIDTH", str(WIDTHS[level])), ("Py_LIMITED_API", "0x030F0000")],
         extra_compile_args=FLAGS + flags,
         py_limited_api=True,
     )
@@ -96,5 +91,5 @@ setup(
     # A build that is sure to have the extension does not need the fallback.
     install_requires=DEPENDENCIES + ([] if REQUIRED else NUMBA),
     # Always compile the C: file times do not show a change of compiler or flags.
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"force": True}},
+    options={"bdist_wheel": {"py_limited_api": "cp315"}, "build_ext": {"force": True}},
 )

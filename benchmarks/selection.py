@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import sklearn
 from scipy.special import expit
 from sklearn import linear_model, metrics, model_selection
 
@@ -20,8 +19,6 @@ from benchmarks.contests import (
     log_loss,
     skglm,
 )
-
-HAS_NEWTON_CD = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
 def sparse_response(X, true=50):
@@ -70,7 +67,7 @@ def sparse_logistic(X, share=None, y=None, C=None):
     penalty = {"C": 1 / (alpha * len(y)), "l1_ratio": 1.0}
     theirs, peers = linear_model.LogisticRegression, specialists.single_fits(X, y, alpha, True)
     if y.max() == 1:
-        if X.shape[1] < 1000 and HAS_NEWTON_CD:
+        if X.shape[1] < 1000:
             peers["newton-cd-gram"] = tightening(theirs, solver="newton-cd-gram", **penalty)
         if X.shape[1] < 1000 and glum:
             settings = {"family": "binomial", "alpha": alpha, "l1_ratio": 1}

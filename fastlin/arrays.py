@@ -1,15 +1,14 @@
 """Array types, and small helpers that every layer uses."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Value = TypeVar("Value")
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
 
 
 def as_indices(numbers: Array) -> Array:
@@ -34,21 +33,8 @@ def is_sparse(value: Any) -> bool:
     return issparse(value)
 
 
-def shallow_copy(value: Value) -> Value:
+def shallow_copy[Value](value: Value) -> Value:
     """A tenth of what `copy.copy` costs, which shows in small fits."""
     other = object.__new__(type(value))
     other.__dict__.update(value.__dict__)
     return other
-
-
-class remembered(Generic[Value]):
-    """`cached_property` without Python 3.11's lock, on which threads take turns."""
-
-    def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
-
-    def __get__(self, owner: Any, kind: type | None = None) -> Value:
-        if owner is None:
-            return self  # type: ignore[return-value]
-        value = owner.__dict__[self.compute.__name__] = self.compute(owner)
-        return value

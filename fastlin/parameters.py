@@ -55,7 +55,7 @@ def finite_array(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> 
     """A copy of `value` with the given shape, which it must have apart from axes of length one."""
     try:
         array = np.array(value).astype(np.float64, order="C", casting="same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         refuse(name, wanted, value)
     if array.squeeze().shape != tuple(n for n in shape if n != 1) or not np.isfinite(array).all():
         refuse(name, wanted, value)

@@ -61,7 +61,7 @@ def _libraries() -> list[Any]:
 
 
 def _set_limit(library: Any, limit: int) -> None:
-    # From threadpoolctl 3.8, the public setter makes this thread the only one that OpenBLAS obeys.
+    # The public setter makes this thread the only one that OpenBLAS obeys.
     getattr(library, "_real_set_num_threads", library.set_num_threads)(limit)
 
 

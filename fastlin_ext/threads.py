@@ -8,16 +8,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence, Sized
 from queue import SimpleQueue
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlin_ext.codes import BOARD, OPEN
 from fastlin_ext.limits import inherited_hold, thread_count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _Shared:
@@ -52,7 +48,7 @@ def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
         jobs.get()()
 
 
-class _Fold(Generic[Item, Result]):
+class _Fold[Item, Result]:
     """Threads claim items one by one. Results are merged up a binary tree, in the items' order."""
 
     def __init__(
@@ -142,7 +138,7 @@ def _post(jobs: Sequence[Callable[[], None]]) -> None:
         _shared.jobs.put(job)
 
 
-def fold(
+def fold[Item, Result](
     task: Callable[[Item], Result],
     items: Iterable[Item],
     merge: Callable[[Result, Result], Result],
@@ -210,7 +206,9 @@ def job_threads() -> int:
     return thread_count(_job.n_jobs)
 
 
-def each(task: Callable[[Item], object], items: Sequence[Item], threads: int | None = None) -> None:
+def each[Item](
+    task: Callable[[Item], object], items: Sequence[Item], threads: int | None = None
+) -> None:
     """For tasks that write their results in place; by default, on the threads of `with_jobs`."""
     if len(items) > 1:
         fold(task, items, lambda first, second: None, threads or job_threads())
@@ -218,7 +216,7 @@ def each(task: Callable[[Item], object], items: Sequence[Item], threads: int | N
         task(items[0])
 
 
-def with_jobs(n_jobs: int | None, task: Callable[[], Result]) -> Result:
+def with_jobs[Result](n_jobs: int | None, task: Callable[[], Result]) -> Result:
     """`task()`, whose algebra may use this many threads. Elsewhere it has one."""
     before, _job.n_jobs = _job.n_jobs, n_jobs
     try:
@@ -227,7 +225,7 @@ def with_jobs(n_jobs: int | None, task: Callable[[], Result]) -> Result:
         _job.n_jobs = before
 
 
-def interruptible(task: Callable[[], Result]) -> Result:
+def interruptible[Result](task: Callable[[], Result]) -> Result:
     """`task()`, on a thread of its own, so that Ctrl-C need not wait for a long compiled call."""
     if threading.current_thread() is not threading.main_thread():
         return task()

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats, remembered
+from fastlin.arrays import Array, Floats
 from fastlin.data.columns import MISSING, MISSING_LABEL, UNSEEN, Column
 from fastlin.data.intake import mistakes
 from fastlin.data.intake.frames import Frame
@@ -32,16 +33,16 @@ class Layout:
     def __getstate__(self) -> dict[str, Any]:
         return {"columns": self.columns, "named": self.named}  # without what is cached
 
-    @remembered
+    @cached_property
     def is_plain(self) -> bool:
         """Whether each column is one number, taken as it is."""
         return all(column.levels is None and column.mean is None for column in self.columns)
 
-    @remembered
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    @remembered
+    @cached_property
     def coefficient_names(self) -> list[str]:
         names = [name for column in self.columns for name in column.coefficient_names()]
         return names + [
@@ -53,33 +54,33 @@ class Layout:
         """For messages, which give a plain array's columns by number."""
         return self.coefficient_names if self.named or self.categorical else None
 
-    @remembered
+    @cached_property
     def owners(self) -> Array:
         """For each coefficient, the column that it comes from."""
         widths = [len(c.levels or []) if c.categorical else 1 for c in self.columns]
         flagged = np.flatnonzero([column.flagged for column in self.columns])
         return np.concatenate((np.repeat(np.arange(len(widths)), widths), flagged))
 
-    @remembered
+    @cached_property
     def owner_names(self) -> list[str]:
         owned = [c.name for c in self.columns for _ in (c.places if c.categorical else [c])]
         return owned + [column.name for column in self.columns if column.flagged]
 
-    @remembered
+    @cached_property
     def numeric(self) -> list[int]:
         return [k for k, column in enumerate(self.columns) if not column.categorical]
 
-    @remembered
+    @cached_property
     def categorical(self) -> dict[int, int]:
         """The first coefficient of each categorical column."""
         firsts = [0, *accumulate(len(c.places) if c.categorical else 1 for c in self.columns)]
         return {k: firsts[k] for k, column in enumerate(self.columns) if column.categorical}
 
-    @remembered
+    @cached_property
     def _dense_places(self) -> Array:
         return np.flatnonzero(~np.isin(self.owners, list(self.categorical)))
 
-    @remembered
+    @cached_property
     def _categories(self) -> Array:
         return np.where(np.isin(self.owners, list(self.categorical)), self.owners, -1)
 
@@ -156,7 +157,7 @@ class Layout:
                 for row in rows
                 for k, first in self.categorical.items()
             ]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             return None
         return self.assemble(np.array(numbers, np.float64), np.array(indices, np.int32), False)
 
@@ -221,7 +222,7 @@ class Layout:
         means = np.array([column.mean for column in columns])
         return np.hstack((np.where(missing, means, numbers), missing[:, flagged]))
 
-    @remembered
+    @cached_property
     def has_gaps(self) -> bool:
         return any(column.flagged for column in self.columns)
 

@@ -6,13 +6,13 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.data.precision import digits_in_use
-from fastlin.data.rows import Result, Rows
+from fastlin.data.rows import Rows
 from fastlin.data.sampling import sampled_rows
 from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
 from fastlin.matrix.base import Matrix
@@ -21,8 +21,6 @@ from fastlin_ext import compiled
 from fastlin_ext.codes import PROBABILITIES, SCORES, WEIGHT
 from fastlin_ext.limits import thread_count
 from fastlin_ext.threads import Crew, fold
-
-Measured = TypeVar("Measured", bound=Spread)
 
 # Work is counted in values read by a loss pass. This much takes about 100 microseconds, which is
 # the least that is worth waking a thread for.
@@ -57,7 +55,7 @@ class MemoryRows(Rows):
         return self.offset is not None
 
     @property
-    def at_hand(self) -> "MemoryRows":
+    def at_hand(self) -> MemoryRows:
         return self
 
     @property
@@ -74,39 +72,39 @@ class MemoryRows(Rows):
         assert self.y is not None
         return self.y
 
-    def take(self, rows: slice | Array) -> "MemoryRows":
+    def take(self, rows: slice | Array) -> MemoryRows:
         y = None if self.y is None else self.y[rows]
         weights = None if self.weights is None else self.weights[rows]
         X = self.X.take(rows, 1 if isinstance(rows, slice) else thread_count(self.n_jobs))
         offset = None if self.offset is None else self.offset[rows]
         return MemoryRows(X, y, weights, self.names, self.n_jobs, offset)
 
-    def tiles(self, rows: int) -> Iterator["MemoryRows"]:
+    def tiles(self, rows: int) -> Iterator[MemoryRows]:
         return (self.take(slice(start, start + rows)) for start in range(0, self.count, rows))
 
-    def with_features(self, X: Matrix, names: Sequence[str | int] | None = None) -> "MemoryRows":
+    def with_features(self, X: Matrix, names: Sequence[str | int] | None = None) -> MemoryRows:
         return MemoryRows(X, self.y, self.weights, names, self.n_jobs, self.offset)
 
-    def with_targets(self, y: Array | None) -> "MemoryRows":
+    def with_targets(self, y: Array | None) -> MemoryRows:
         return MemoryRows(self.X, y, self.weights, self.names, self.n_jobs, self.offset)
 
-    def alone(self) -> "MemoryRows":
+    def alone(self) -> MemoryRows:
         """Without y and the offset."""
         return MemoryRows(self.X, None, self.weights, self.names, self.n_jobs)
 
-    def weighted_by(self, factors: Array) -> "MemoryRows":
+    def weighted_by(self, factors: Array) -> MemoryRows:
         weights = factors.astype(np.float64, copy=False)
         weights = weights if self.weights is None else weights * self.weights
         return MemoryRows(self.X, self.y, weights, self.names, self.n_jobs, self.offset)
 
-    def with_weight(self) -> "MemoryRows":
+    def with_weight(self) -> MemoryRows:
         """Without the rows that weigh nothing."""
         if self.weights is None or self.weights.all():
             return self
         self.require_finite()  # while the rows have their own numbers
         return self.take(np.flatnonzero(self.weights))
 
-    def derived(self, change: Callable[["MemoryRows"], "MemoryRows"]) -> "MemoryRows":
+    def derived(self, change: Callable[[MemoryRows], MemoryRows]) -> MemoryRows:
         return change(self)
 
     def total_weight(self) -> float:
@@ -115,11 +113,11 @@ class MemoryRows(Rows):
     def sampling_stride(self, wanted: int) -> int:
         return min(wanted, self.X.widest_stride()) if wanted > 1 else 1
 
-    def sample(self, stride: int, totals: Floats | None, seed: int = 0) -> "MemoryRows":
+    def sample(self, stride: int, totals: Floats | None, seed: int = 0) -> MemoryRows:
         rows, shares = sampled_rows(self.labelled[:, 0], stride, totals, seed)
         return self.take(rows) if shares is None else self.take(rows).weighted_by(shares)
 
-    def _stand_in(self) -> "MemoryRows":
+    def _stand_in(self) -> MemoryRows:
         stride = self.count // STAND_IN_ROWS
         if stride < LEAST_SAVING or not self.X.is_filled:  # a sample lacks rare levels and words
             return self
@@ -156,7 +154,7 @@ class MemoryRows(Rows):
         count = 2 ** int(math.log2(max(most, 1)))
         return [*((self.count * k // count) & -multiple for k in range(count)), self.count]
 
-    def over_blocks(
+    def over_blocks[Result](
         self,
         task: Callable[[slice], Result],
         merge: Callable[[Result, Result], Result],
@@ -166,9 +164,9 @@ class MemoryRows(Rows):
         blocks = self.blocks(effort, size)
         return fold(task, blocks, merge, thread_count(self.n_jobs) if len(blocks) > 1 else 1)
 
-    def reduce(
+    def reduce[Result](
         self,
-        task: Callable[["MemoryRows"], Result],
+        task: Callable[[MemoryRows], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
         effort: float = 1.0,
         size: int = 0,
@@ -177,10 +175,10 @@ class MemoryRows(Rows):
             return task(self)
         return self.over_blocks(lambda rows: task(self.take(rows)), merge, effort, size)
 
-    def reduce_rows(
+    def reduce_rows[Result](
         self,
         rows: Array,
-        task: Callable[["MemoryRows"], Result],
+        task: Callable[[MemoryRows], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
     ) -> Result:
         """A pass over the rows with these numbers, gathered a cache's worth at a time."""
@@ -209,7 +207,7 @@ class MemoryRows(Rows):
         typical = Dense(self.weights[:, None]).typical_values(self.weights)[0]
         return min(1.0, float(typical * self.count / (self.total_weight() or 1.0)))
 
-    def _about_the_means(self, measure: Callable[[Floats], Measured]) -> Measured:
+    def _about_the_means[Measured: Spread](self, measure: Callable[[Floats], Measured]) -> Measured:
         """One pass, unless the first shift turns out too poor to keep the variances."""
         spread = measure(self.typical_values())
         for _ in range(3):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy import dask
 
 from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.memory import MemoryRows
-from fastlin.data.rows import Result, Rows
+from fastlin.data.rows import Rows
 from fastlin.data.sampling import RUN
 from fastlin.data.source import Source
 from fastlin.data.summaries import ColumnSummary, Moments
@@ -51,7 +52,7 @@ class DaskRows(Rows):
     def targets(self) -> int:
         return self.example.targets
 
-    def reduce(
+    def reduce[Result](
         self,
         task: Callable[[MemoryRows], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
@@ -64,7 +65,7 @@ class DaskRows(Rows):
         )
         return found[0]
 
-    def derived(self, change: Callable[[MemoryRows], MemoryRows]) -> "DaskRows":
+    def derived(self, change: Callable[[MemoryRows], MemoryRows]) -> DaskRows:
         load = self.load
         changed = DaskRows(
             self.source,
@@ -76,7 +77,7 @@ class DaskRows(Rows):
         changed.kept = self.kept and self.kept.derived(change)
         return changed
 
-    def weighted_by(self, factors: Array) -> "DaskRows":
+    def weighted_by(self, factors: Array) -> DaskRows:
         """The factors are counts of rows, which for folds compress to almost nothing."""
         self.source.require_fixed_order()
         load = self.load
@@ -92,7 +93,7 @@ class DaskRows(Rows):
     def sampling_stride(self, wanted: int) -> int:
         return max(self.count // self.kept.count, 3) if self.kept else 1
 
-    def sample(self, stride: int, totals: Floats | None) -> "DaskRows | None":
+    def sample(self, stride: int, totals: Floats | None) -> DaskRows | None:
         return self.kept if stride >= self.sampling_stride(stride) else None
 
 
@@ -108,7 +109,7 @@ class Survey:
     summary: ColumnSummary | None
     moments: Moments | None
 
-    def merged(self, other: "Survey") -> "Survey":
+    def merged(self, other: Survey) -> Survey:
         target, totals = self.target, None
         if target.classes is not None and other.target.classes is not None:
             classes = np.union1d(target.classes, other.target.classes)
@@ -141,7 +142,6 @@ def survey(
     sample: bool = False,
 ) -> tuple[DaskRows, Target]:
     """Read each partition once. `read` gives its rows, and what their y tells."""
-    import dask
 
     count = len(source.parts)
 

@@ -7,7 +7,7 @@ A holder of rows says how to do that (`reduce`) and how to change every block (`
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,11 +25,7 @@ from fastlin.data.summaries import (
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense
 from fastlin_ext.codes import SOFTMAX
-
-if TYPE_CHECKING:
-    from fastlin.data.memory import MemoryRows
-
-Result = TypeVar("Result")
+lazy from fastlin.data.memory import MemoryRows
 
 
 def _add_precisely(first: Floats, second: Floats) -> Floats:
@@ -56,21 +52,21 @@ class Rows(ABC):
     _summary: ColumnSummary | None = None
     _moments: Moments | None = None
     _totals: Floats | None = None
-    _features: "Rows | None" = None
+    _features: Rows | None = None
 
     @property
     @abstractmethod
     def targets(self) -> int: ...
 
     @property
-    def at_hand(self) -> "MemoryRows | None":
+    def at_hand(self) -> MemoryRows | None:
         """These rows, if single ones can be read at will."""
         return None
 
     @abstractmethod
-    def reduce(
+    def reduce[Result](
         self,
-        task: Callable[["MemoryRows"], Result],
+        task: Callable[[MemoryRows], Result],
         merge: Callable[[Result, Result], Result] = operator.iadd,
         effort: float = 1.0,
         size: int = 0,
@@ -78,11 +74,11 @@ class Rows(ABC):
         """One pass, which costs about `effort` loss passes and returns about `size` numbers."""
 
     @abstractmethod
-    def derived(self, change: Callable[["MemoryRows"], "MemoryRows"]) -> "Rows":
+    def derived(self, change: Callable[[MemoryRows], MemoryRows]) -> Rows:
         """The rows that `change` makes of each block."""
 
     @abstractmethod
-    def weighted_by(self, factors: Array) -> "Rows":
+    def weighted_by(self, factors: Array) -> Rows:
         """With each row's weight multiplied by its factor."""
 
     def _measure_summary(self) -> ColumnSummary:
@@ -95,13 +91,13 @@ class Rows(ABC):
         """The stride between sampled rows, given the one that would suit a solver."""
         return 1
 
-    def sample(self, stride: int, totals: Floats | None) -> "Rows | None":
+    def sample(self, stride: int, totals: Floats | None) -> Rows | None:
         """About one row in `stride`, and more of classes with small `totals`; or None."""
         return None
 
     # Other rows
 
-    def features(self) -> "Rows":
+    def features(self) -> Rows:
         """X and the weights alone. The targets that are taken from these rows share them."""
         if self._features is None:
             self._features = self.derived(lambda block: block.alone())
@@ -113,14 +109,14 @@ class Rows(ABC):
         """Whether those of X are known from other targets."""
         return bool(self._features and self._features._moments)
 
-    def take_targets(self, targets: Array) -> "Rows":
+    def take_targets(self, targets: Array) -> Rows:
         taken = self.derived(lambda block: block.with_targets(block.labelled[:, targets]))
         taken._features, taken.inherited_rounding = self.features(), self.inherited_rounding
         kept = np.append(np.arange(self.columns), self.columns + targets)
         taken._moments = self._moments and self._moments.part(kept)
         return taken
 
-    def take_columns(self, columns: Array) -> "Rows":
+    def take_columns(self, columns: Array) -> Rows:
         labels = [self.names[j] for j in columns.tolist()] if self.names else columns.tolist()
         taken = self.derived(
             lambda block: block.with_features(block.X.take_columns(columns, block.threads), labels)
@@ -131,7 +127,7 @@ class Rows(ABC):
         taken._moments, taken._totals = self._moments and self._moments.part(kept), self._totals
         return taken
 
-    def class_weighted(self, multipliers: Floats) -> "Rows":
+    def class_weighted(self, multipliers: Floats) -> Rows:
         weighted = self.derived(
             lambda block: block.weighted_by(multipliers[as_indices(block.labelled[:, 0])])
         )
@@ -160,7 +156,7 @@ class Rows(ABC):
     def class_totals(self, classes: int) -> Floats:
         """The weight of each class."""
 
-        def task(block: "MemoryRows") -> Floats:
+        def task(block: MemoryRows) -> Floats:
             numbers = block.labelled[:, 0]
             if classes == 2 and block.weights is None:
                 second = np.count_nonzero(numbers)
@@ -209,7 +205,7 @@ class Rows(ABC):
         with np.errstate(all="ignore"):
             return (spread or self._stand_in().features().summary()).deviation[: self.columns]
 
-    def _stand_in(self) -> "Rows":
+    def _stand_in(self) -> Rows:
         return self.sample(self.count, None) or self
 
     def scaling(self, name: str | None, centred: bool = True) -> Scaling:
@@ -225,7 +221,7 @@ class Rows(ABC):
     def table(self, shift: Floats) -> Floats:
         """The table of a `ColumnSummary` about `shift`."""
 
-        def task(block: "MemoryRows") -> Floats:
+        def task(block: MemoryRows) -> Floats:
             table = block.X.summary(block.weights, shift)
             if block.y is None:
                 return table
@@ -236,7 +232,7 @@ class Rows(ABC):
     def gram(self, shift: Floats, float32: bool = False) -> Floats:
         """The weighted Gram matrix of [X - shift, y - shift, 1]; `float32` allows 6 digits."""
 
-        def task(block: "MemoryRows") -> Floats:
+        def task(block: MemoryRows) -> Floats:
             return block.X.gram(block.y, block.weights, shift, float32)
 
         return self.reduce(
@@ -276,7 +272,7 @@ class Rows(ABC):
         """The same, with both products in twice the working precision."""
         outputs, columns = len(parameters), self.columns
 
-        def task(block: "MemoryRows") -> Floats:
+        def task(block: MemoryRows) -> Floats:
             scores = block.X.precise_scores(shift, parameters)
             value = block.loss_at(loss, shift[columns:], scores)
             origin = np.append(shift[:columns], np.zeros(outputs))
@@ -294,7 +290,7 @@ class Rows(ABC):
     def precise_gradient(self, shift: Floats, parameters: Floats) -> Floats:
         """The squared loss's gradient, whose residuals too have twice the working precision."""
 
-        def task(block: "MemoryRows") -> Floats:
+        def task(block: MemoryRows) -> Floats:
             return block.X.precise_gradient(block.y, block.weights, shift, parameters)
 
         high, low = self.reduce(task, _add_precisely, 3 * len(parameters))

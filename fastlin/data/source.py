@@ -9,6 +9,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+lazy import dask
+lazy import dask.array
+lazy from tqdm.dask import TqdmCallback
 
 from fastlin.data.intake.values import as_array
 from fastlin_ext.limits import serial_blas
@@ -95,8 +98,6 @@ def _known_lengths(collection: Any) -> tuple[int, ...] | None:
 
 
 def _lengths(collection: Any) -> tuple[int, ...]:
-    import dask
-
     return _known_lengths(collection) or dask.compute(
         *map(dask.delayed(_length), _delayed(collection))
     )
@@ -132,9 +133,6 @@ def _aligned(other: Any, name: str, X: Any) -> list[Any]:
 
 def _shown(*lazy: Any) -> tuple[Any, ...]:
     """Run, with a bar that counts the tasks."""
-    import dask
-    from tqdm.dask import TqdmCallback
-
     with TqdmCallback(desc="reading", leave=False):
         running: tuple[Any, ...] = dask.persist(*lazy)
     if (distributed := sys.modules.get("distributed")) and (
@@ -150,10 +148,8 @@ class Source:
     verbose: bool = False
 
     @staticmethod
-    def of(X: Any, *beside: Any) -> "Source":
+    def of(X: Any, *beside: Any) -> Source:
         """`beside` starts BESIDE_X."""
-        import dask
-
         if X.ndim != 2:
             raise ValueError(f"X must have two dimensions (rows and columns), but it has {X.ndim}.")
         X = _by_rows(X)
@@ -185,18 +181,14 @@ class Source:
                 "the data frame first."
             )
 
-    def mapped(self, task: Callable[..., Any], *extras: Sequence[Any]) -> "Source":
+    def mapped(self, task: Callable[..., Any], *extras: Sequence[Any]) -> Source:
         """task(part, *that part's extras) for each part, lazily."""
-        import dask
-
         run, shared = dask.delayed(_run), _Opaque(task)
         each = zip(self.parts, *extras, strict=True)
         return Source([run(shared, k, *arguments) for k, arguments in enumerate(each)])
 
     def tree(self, merge: Callable[[Any, Any], Any]) -> Any:
         """The parts merged, lazily, in their own order."""
-        import dask
-
         level = self.parts
         while len(level) > 1:
             level = [
@@ -206,14 +198,10 @@ class Source:
         return level[0]
 
     def persisted(self, *lazy: Any) -> tuple[Any, ...]:
-        import dask
-
         return _shown(*lazy) if self.verbose else tuple(dask.persist(*lazy))
 
     def result(self, lazy: Any) -> Any:
         """Compute a tree of these parts. An error gets its row's number among all the rows."""
-        import dask
-
         try:
             found = _shown(lazy)[0].compute() if self.verbose else lazy.compute()
         except PartitionError as error:
@@ -253,9 +241,6 @@ def map_rows(X: Any, function: Callable[..., Any], example: Any, *offsets: Any) 
             raise ValueError(f"{error} (Rows are counted from the start of a partition.)") from None
 
     if offsets:
-        import dask
-        import dask.array
-
         parts = Source.of(X, None, None, *offsets).parts
         run = dask.delayed(lambda p: apply(p[0], *p[3:]))
         lengths = _known_lengths(X) or (np.nan,) * len(parts)

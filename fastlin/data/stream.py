@@ -52,7 +52,7 @@ class Stream:
             fit and floats and pairs and np.shape(self.blur) in ((), (columns,)) and self.weight > 0
         )
 
-    def merged(self, other: "Stream") -> "Stream":
+    def merged(self, other: Stream) -> Stream:
         weight = self.weight + other.weight
         share = other.weight / weight
         change = (other.shift - self.shift) + (other.offset - self.offset)
@@ -74,7 +74,7 @@ class Stream:
             np.hypot(self.blur, other.blur),
         )
 
-    def mixed(self, mixture: Floats) -> "Stream":
+    def mixed(self, mixture: Floats) -> Stream:
         """With X @ mixture for X. A column keeps what was known of its main part."""
         main, columns = mixture == 1, self.columns
 

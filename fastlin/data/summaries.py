@@ -1,11 +1,12 @@
 """What a pass learns about columns. Sums are taken about a shift near the mean, to keep digits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats, remembered
+from fastlin.arrays import Array, Floats
 from fastlin.linalg.tolerances import EPS
 from fastlin_ext.codes import HIGHEST, LOWEST, MOST_CANCELLED, SQUARES, SUM, WEIGHT
 
@@ -28,7 +29,7 @@ class Spread:
     def mean(self) -> Floats:
         return self.shift + self.offset
 
-    @remembered
+    @cached_property
     def deviation(self) -> Floats:
         """The standard deviation, or zero where values differ by no more than their rounding."""
         return np.asarray(np.sqrt(np.maximum(self.variance, 0.0)) * self.varies)
@@ -42,7 +43,7 @@ class Spread:
         squares = np.maximum(self.variance, 0.0) + self.evenness * np.square(self.mean)
         return np.asarray(np.sqrt(self.weight * squares))
 
-    @remembered
+    @cached_property
     def varies(self) -> Array:
         return np.asarray(self.variance > np.square(2 * EPS * self.evenness**0.5 * self.shift))
 
@@ -71,7 +72,7 @@ class ColumnSummary(Spread):
         table[SQUARES] += change * (self.sums + table[SUM])
         return table
 
-    def merged(self, other: "ColumnSummary") -> "ColumnSummary":
+    def merged(self, other: ColumnSummary) -> ColumnSummary:
         """The summary of both sets of rows."""
         both = self.weight + other.weight
         start = np.where(self.weight > 0, self.shift, other.shift)
@@ -107,12 +108,12 @@ class Moments(Spread):
         """The Gram matrix that a pass with another shift would have returned."""
         return _total(shift, self)
 
-    def part(self, columns: Array) -> "Moments":
+    def part(self, columns: Array) -> Moments:
         """The moments of some of the columns of [X, y]."""
         kept = np.append(columns, -1)
         return Moments(self.shift[columns], self.gram.take(kept, 0).take(kept, 1), self.evenness)
 
-    def merged(self, other: "Moments") -> "Moments":
+    def merged(self, other: Moments) -> Moments:
         """The moments of both sets of rows."""
         if not (self.weight and other.weight):
             return self if self.weight else other

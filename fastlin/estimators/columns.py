@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -17,7 +17,6 @@ from fastlin.data.memory import MemoryRows
 from fastlin.data.source import Source
 from fastlin.parameters import jobs
 
-Estimator = TypeVar("Estimator")
 _few_numbered = functools.cache(numbered_layout)
 
 
@@ -38,7 +37,7 @@ class Columns:
     @staticmethod
     def learn(
         estimator: Any, X: Any, sample_weight: Any, encoding: Encoding
-    ) -> "tuple[Columns, MemoryRows]":
+    ) -> tuple[Columns, MemoryRows]:
         n_jobs = jobs(estimator.n_jobs)
         matrix, layout, weights = learn_features(X, sample_weight, encoding, n_jobs)
         count = len(layout.columns) if layout else matrix.columns
@@ -46,12 +45,12 @@ class Columns:
         return columns, MemoryRows(matrix, None, weights, layout.labels if layout else None, n_jobs)
 
     @staticmethod
-    def learn_lazily(estimator: Any, X: Any, source: Source, encoding: Encoding) -> "Columns":
+    def learn_lazily(estimator: Any, X: Any, source: Source, encoding: Encoding) -> Columns:
         layout = lazy_layout(X, source, encoding)
         return Columns(type(estimator).__name__, X.shape[1], layout, _are_textual(X))
 
     @staticmethod
-    def of(estimator: Any) -> "Columns":
+    def of(estimator: Any) -> Columns:
         """Those that it was fitted on, or that go with coefficients that were set by hand."""
         columns: Columns | None = estimator.__dict__.get("_columns")
         if columns:
@@ -101,7 +100,7 @@ def keep_arguments(arguments: dict[str, Any]) -> None:
     del attributes["self"]
 
 
-def for_workers(estimator: Estimator) -> Estimator:
+def for_workers[Estimator](estimator: Estimator) -> Estimator:
     """A copy that later fits do not change, and that keeps to one thread."""
     local: Any = shallow_copy(estimator)
     local.n_jobs = 1

@@ -1,6 +1,6 @@
 """Linear and logistic regression by batch gradient descent."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from fastlin import parameters
 from fastlin.estimators.base import Data, Fit, LinearModel
@@ -12,8 +12,6 @@ from fastlin.estimators.regressor import Regressor
 from fastlin.solvers.descent import Schedule, descend
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients, Solution
-
-Model = TypeVar("Model", bound=LinearModel)
 
 _REFERENCE = """
     Parameters
@@ -72,7 +70,7 @@ def _record(self: LinearModel, fit: Fit) -> None:
     self.converged_ = fit.solution.certificate.holds
 
 
-def fit(
+def fit[Model: LinearModel](
     self: Model,
     X: Any,
     y: Any,

@@ -1,7 +1,7 @@
 """`partial_fit` of least squares: a chunk of rows joins the stream of those before it."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from fastlin.estimators.regressor import Regressor
 from fastlin.solvers.running import running
 from fastlin.solvers.small import SmallFit
 from fastlin.solvers.streaming import MOST_COLUMNS, Remains, solve_stream, stream_of
-
-Model = TypeVar("Model", bound=Regressor)
 
 
 def stream_in(model: Regressor) -> Stream | None:
@@ -54,7 +52,7 @@ def _next_chunk(model: Regressor, earlier: Stream, X: Any, y: Any, sample_weight
     return Data(model._match_target(chunk, y), columns, Target(flat))
 
 
-def partial_fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+def partial_fit[Model: Regressor](self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
     """Add a chunk of rows. The model then equals one `fit` on all the rows so far.
 
     Memory does not grow with the rows. A chunk that is refused changes nothing.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
+
+lazy from tqdm import tqdm
 
 from fastlin.parameters import count
 from fastlin.solvers.problem import Report
-
-Item = TypeVar("Item")
 
 
 @contextmanager
@@ -15,7 +15,6 @@ def progress(verbose: Any, title: str, most_steps: int) -> Iterator[Report | Non
     if verbose is not True and (verbose is False or not count("verbose", verbose, 0)):
         yield None
         return
-    from tqdm import tqdm  # slow to import
 
     with tqdm(total=most_steps, desc=title, unit="step") as bar:
 
@@ -27,9 +26,8 @@ def progress(verbose: Any, title: str, most_steps: int) -> Iterator[Report | Non
         bar.total = bar.n  # a fit that converges early is finished, not abandoned
 
 
-def counted(folds: Iterable[Item], verbose: Any, splitter: Any = None) -> Iterable[Item]:
+def counted[Item](folds: Iterable[Item], verbose: Any, splitter: Any = None) -> Iterable[Item]:
     if not verbose:
         return folds
-    from tqdm import tqdm
 
     return tqdm(folds, total=getattr(splitter, "n_splits", None), desc="folds", unit="fold")

@@ -1,9 +1,6 @@
 """The descriptions of parameters that several estimators share, for their docstrings."""
 
 import textwrap
-from typing import TypeVar
-
-Documented = TypeVar("Documented", bound=type)
 
 SHARED = {
     "class_weight": """\
@@ -47,7 +44,7 @@ SHARED["lasso_routes"] = _needless("precompute", "copy_X", "random_state", "sele
 SHARED["logistic_routes"] = _needless("solver", "dual", "intercept_scaling", "random_state")
 
 
-def documented(estimator: Documented) -> Documented:
+def documented[Documented: type](estimator: Documented) -> Documented:
     """Replace each {name} in a class's docstring by its shared description."""
     summary, _, body = (estimator.__doc__ or "").partition("\n")
     estimator.__doc__ = f"{summary}\n{textwrap.dedent(body).format_map(SHARED)}"

@@ -35,7 +35,7 @@ class Family(ABC):
     def __init__(self, outputs: int = 1) -> None:
         self.outputs = outputs  # the number of scores a row
 
-    def weigh(self, rows: Rows) -> tuple[Rows, "Family"]:
+    def weigh(self, rows: Rows) -> tuple[Rows, Family]:
         """The rows as the objective counts them, and the family for what they hold."""
         return rows, self
 

@@ -72,7 +72,7 @@ class Information:
         fit_intercept: bool,
         allowed: Array,
         direction: Coefficients | None = None,
-    ) -> "Information":
+    ) -> Information:
         """`fit` must be zero outside the `allowed` columns. It may have gone far along a
         separating `direction`."""
         columns, moments = rows.columns, rows.moments()
@@ -214,7 +214,7 @@ class PlainInformation:
     @staticmethod
     def of(
         rows: Rows, family: Family, fit: Coefficients, fit_intercept: bool
-    ) -> "PlainInformation | None":
+    ) -> PlainInformation | None:
         """None unless the rows are few, dense and well conditioned."""
         at_hand, columns = rows.at_hand, rows.columns
         if not (at_hand and is_small(at_hand) and family.outputs == 1) or rows.has_offset:

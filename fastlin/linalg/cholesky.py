@@ -1,6 +1,7 @@
 """Cholesky factors, taken after scaling to a unit diagonal so that units cannot matter."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -27,7 +28,7 @@ class Cholesky:
     inverse: Floats | None = None  # of a small matrix, where one product beats two solves
 
     @staticmethod
-    def of(matrix: Array, float32: bool = False) -> "Cholesky":
+    def of(matrix: Array, float32: bool = False) -> Cholesky:
         """Overwrites `matrix`, which must be C-contiguous. Only its lower triangle counts.
 
         If it has only float32's digits, it is factored in float32, twice as fast.
@@ -43,12 +44,12 @@ class Cholesky:
         size = np.sqrt(squares, dtype=np.float64)
         scaled = np.empty_like(matrix, np.float32) if float32 and matrix.itemsize == 8 else matrix
         copy_scaled(matrix, np.zeros(count), 1 / size, 1 / size, scaled)
-        pocon = lapack.spocon if float32 else lapack.dpocon
+        pocon: Any = lapack.spocon if float32 else lapack.dpocon
         rcond = float(pocon(scaled.T, 1.0)[0]) if factor_lower(scaled) else 0.0
         return Cholesky(scaled.T, size, max(0.0, rcond))
 
     @staticmethod
-    def damped(matrix: Floats) -> "Cholesky":
+    def damped(matrix: Floats) -> Cholesky:
         """Of a singular matrix, with as little added to its diagonal as gives it a factor."""
         diagonal = matrix.diagonal()
         empty = diagonal < 1e-240  # as where every row's curvature has underflowed
@@ -59,7 +60,7 @@ class Cholesky:
         return factor
 
     @staticmethod
-    def of_root(root: Floats) -> "Cholesky":
+    def of_root(root: Floats) -> Cholesky:
         """Of root.T @ root, by QR, which resolves the square of what that product could."""
         size = np.linalg.norm(root, axis=0)
         size[empty := size < 1e-120] = 1.0
@@ -83,10 +84,8 @@ class Cholesky:
         if self.inverse is not None and self.rcond > LEAST_INVERSE_RCOND:
             return np.dot(rows, self.inverse)  # type: ignore[no-any-return]
         if rows.size == len(self.size):  # far quicker for one row
-            trsv, scaled = (
-                blas.dtrsv if self.upper.itemsize == 8 else blas.strsv,
-                rows.ravel() / self.size,
-            )
+            trsv: Any = blas.dtrsv if self.upper.itemsize == 8 else blas.strsv
+            scaled = rows.ravel() / self.size
             unit = 1.0 if self.upper.itemsize == 8 else np.abs(scaled).max() or 1.0
             half = trsv(self.upper, scaled / unit, trans=1, overwrite_x=True)
             return np.asarray(

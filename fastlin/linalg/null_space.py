@@ -55,7 +55,7 @@ class NullSpace:
     lengths: Floats | None = None  # of all the columns
 
     @staticmethod
-    def of_vectors(vectors: Floats, own: Array) -> "NullSpace":
+    def of_vectors(vectors: Floats, own: Array) -> NullSpace:
         """Each null vector has a one in its `own` column, where the others have zeros."""
         involved = np.asarray(vectors.any(axis=0))
         involved[own] = False
@@ -64,14 +64,14 @@ class NullSpace:
         return NullSpace(np.concatenate((independent, own)), effects)
 
     @staticmethod
-    def _of_fits(made_of: Floats, independent: Array, rest: Array, size: Floats) -> "NullSpace":
+    def _of_fits(made_of: Floats, independent: Array, rest: Array, size: Floats) -> NullSpace:
         """`made_of` gives each of the `rest` in the `independent` columns, all at a length of 1."""
         vectors = np.zeros((len(rest), len(size)))
         vectors[:, independent] = -made_of * size[rest, None] / size[independent]
         return replace(NullSpace.of_vectors(vectors, rest), lengths=size)
 
     @staticmethod
-    def of_gram(gram: Floats) -> "NullSpace | None":
+    def of_gram(gram: Floats) -> NullSpace | None:
         """What a Gram matrix takes for zero, which may be merely small. None if nothing is."""
         size = np.sqrt(gram.diagonal())
         independent, rest = independent_columns(gram, size, GRAM_ZERO)
@@ -84,7 +84,7 @@ class NullSpace:
         return NullSpace._of_fits(made_of * (np.abs(made_of) > GRAM_NOISE), independent, rest, size)
 
     @staticmethod
-    def of_columns(matrix: Floats) -> "NullSpace | None":
+    def of_columns(matrix: Floats) -> NullSpace | None:
         """By QR, for a matrix of `effects`, whose entries have about 12 digits."""
         size, noise = np.linalg.norm(matrix, axis=0), 0.1 * GRAM_ZERO
         upper, order = scipy.linalg.qr(matrix / size, mode="r", pivoting=True)

@@ -73,22 +73,22 @@ class Matrix(ABC):
         return self.rows
 
     @abstractmethod
-    def take(self, rows: slice | Array, threads: int = 1) -> "Matrix":
+    def take(self, rows: slice | Array, threads: int = 1) -> Matrix:
         """A view of a slice of rows, or a copy of the rows with these numbers."""
 
     @abstractmethod
-    def take_columns(self, columns: Array, threads: int = 1) -> "Matrix":
+    def take_columns(self, columns: Array, threads: int = 1) -> Matrix:
         """A copy of the columns with these rising numbers."""
 
     @abstractmethod
-    def mapped(self, change: Callable[[Array, Array], Floats]) -> "Matrix":
+    def mapped(self, change: Callable[[Array, Array], Floats]) -> Matrix:
         """A copy with change(values, their columns' numbers) for the values. Zeros must stay."""
 
     @abstractmethod
     def cells(self) -> Array:
         """Every value, zeros too. A copy, unless `is_filled`."""
 
-    def roughly(self, rough: bool = True) -> "Matrix":
+    def roughly(self, rough: bool = True) -> Matrix:
         """The same, for products with many outputs that need only the digits of float32."""
         return self
 

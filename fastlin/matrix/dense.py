@@ -55,7 +55,7 @@ class Dense(Matrix):
     def has_float32_gram(self) -> bool:
         return self.columns >= MOST_FLOAT32_KERNEL_COLUMNS[self._by_rows]
 
-    def roughly(self, rough: bool = True) -> "Dense":
+    def roughly(self, rough: bool = True) -> Dense:
         return Dense(self.values, rough)
 
     def is_rough(self, outputs: int) -> bool:
@@ -79,7 +79,7 @@ class Dense(Matrix):
     def stored(self) -> tuple[Array, Array]:
         return self.values.ravel(), np.tile(np.arange(self.columns), self.rows)
 
-    def take(self, rows: slice | Array, threads: int = 1) -> "Dense":
+    def take(self, rows: slice | Array, threads: int = 1) -> Dense:
         if isinstance(rows, slice):
             return Dense(self.values[rows], self.rough)
         numbers = np.ascontiguousarray(rows, np.int64)
@@ -92,10 +92,10 @@ class Dense(Matrix):
         each(copy, parts, threads)
         return Dense(out)
 
-    def take_columns(self, columns: Array, threads: int = 1) -> "Dense":
+    def take_columns(self, columns: Array, threads: int = 1) -> Dense:
         return Dense(self.values[:, columns])
 
-    def mapped(self, change: Callable[[Array, Array], Floats]) -> "Dense":
+    def mapped(self, change: Callable[[Array, Array], Floats]) -> Dense:
         return Dense(change(self.values, np.arange(self.columns)))
 
     def typical_values(self, weights: Floats | None) -> Floats:

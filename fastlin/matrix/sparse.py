@@ -6,13 +6,14 @@ no digits, because a column that is mostly zero has its mean within a few deviat
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from fastlin.arrays import Array, Floats, remembered
+from fastlin.arrays import Array, Floats
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import TILE_ROWS, Dense
 from fastlin.matrix.many_outputs import Piece, as_table, pass_by_columns, with_room, zero_table
@@ -61,7 +62,7 @@ class Sparse(Matrix):
         self._arrays = starts, self.rows, indices, values
 
     @staticmethod
-    def of(matrix: Any, dense: Dense | None = None, places: Array | None = None) -> "Sparse":
+    def of(matrix: Any, dense: Dense | None = None, places: Array | None = None) -> Sparse:
         """From a CSR matrix whose indices have been checked."""
         return Sparse(
             np.ascontiguousarray(matrix.indptr, np.int64),
@@ -80,14 +81,14 @@ class Sparse(Matrix):
         arrays = values, self.indices[part], (self.starts - self.starts[0]).astype(kind)
         return scipy.sparse.csr_array(arrays, shape=(self.rows, self.columns))
 
-    @remembered
+    @cached_property
     def _by_columns(self) -> list[list[Piece]]:
         """Blocks of columns for the scores, which must be merged, and more for the gradient."""
         whole = Sparse.of(self.matrix().T.tocsr())
         sizes = max(COPY_ENTRIES, LEAST_ENTRIES_A_ROW * self.rows), COPY_ENTRIES / 3
         return [[(part, whole.take(part)._arrays) for part in whole.parts(size)] for size in sizes]
 
-    @remembered
+    @cached_property
     def _dense_places(self) -> Array:
         """Among the parameters, so with the intercept's."""
         return np.concatenate((self.places, (-1,)))
@@ -151,7 +152,7 @@ class Sparse(Matrix):
         matrix, (values, places) = self.matrix(), self.dense.stored()
         return np.append(matrix.data, values), np.append(matrix.indices, self.places[places])
 
-    def with_dense(self, dense: Dense) -> "Sparse":
+    def with_dense(self, dense: Dense) -> Sparse:
         parts = self.starts, self.indices, self.values, self.columns
         return Sparse(*parts, dense, self.places, self._categories)
 
@@ -167,7 +168,7 @@ class Sparse(Matrix):
         counts = self.counts()
         return int(counts.min(where=counts > 0, initial=self.rows) / 30)
 
-    def take(self, rows: slice | Array, threads: int = 1) -> "Sparse":
+    def take(self, rows: slice | Array, threads: int = 1) -> Sparse:
         dense = self.dense.take(rows, threads)
         if isinstance(rows, slice):
             first, stop, _ = rows.indices(self.rows)
@@ -187,7 +188,7 @@ class Sparse(Matrix):
         parts = starts, self.indices[at], values, self.columns
         return Sparse(*parts, dense, self.places, self._categories)
 
-    def take_columns(self, columns: Array, threads: int = 1) -> "Sparse":
+    def take_columns(self, columns: Array, threads: int = 1) -> Sparse:
         numbers, starts = np.full(self.columns, -1, np.int32), np.zeros(self.rows + 1, np.int64)
         numbers[columns] = np.arange(len(columns))
         parts = self.parts(COPY_ENTRIES if threads > 1 else math.inf)
@@ -210,7 +211,7 @@ class Sparse(Matrix):
         categories = None if self._categories is None else self._categories[columns]
         return Sparse(starts, indices, values, len(columns), *dense, categories)
 
-    def mapped(self, change: Callable[[Array, Array], Floats]) -> "Sparse":
+    def mapped(self, change: Callable[[Array, Array], Floats]) -> Sparse:
         dense = Dense(change(self.dense.values, self.places))
         if self.values is None:  # levels
             return self.with_dense(dense)
@@ -291,7 +292,7 @@ class Sparse(Matrix):
             scores = np.hstack([self._scores(one[None], None) for one in coef])
         return scores if others is None else scores + others
 
-    def arranged(self, shift: Floats, parameters: Floats) -> "_Arranged":
+    def arranged(self, shift: Floats, parameters: Floats) -> _Arranged:
         dense_shift, own = self._split(shift)
         part = parameters.take(self._dense_places, axis=1)
         part[:, -1] -= parameters[:, :-1] @ own
@@ -302,7 +303,7 @@ class Sparse(Matrix):
         loss: int,
         y: Array | None,
         weights: Floats | None,
-        arranged: "_Arranged",
+        arranged: _Arranged,
         with_gradient: bool,
         others: Floats | None = None,
         crew: Crew | None = None,
@@ -314,7 +315,7 @@ class Sparse(Matrix):
             loss, y, weights, arranged[2:], with_gradient, others, crew, own
         )
 
-    def gradient(self, arranged: "_Arranged", sums: Floats) -> Floats:
+    def gradient(self, arranged: _Arranged, sums: Floats) -> Floats:
         table, own, _, part = arranged
         slopes = sums[table.size :][: part.size].reshape(part.shape)
         gradient = sums[: table.size].reshape(len(table), -1)[:, : len(part)].T

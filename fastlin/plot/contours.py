@@ -31,7 +31,7 @@ class Coordinates:
     scale: Floats
 
     @classmethod
-    def of(cls, model: Any, columns: Floats, sample_weight: Any) -> "Coordinates":
+    def of(cls, model: Any, columns: Floats, sample_weight: Any) -> Coordinates:
         zeros = np.zeros(columns.shape[1])
         if model.scaling is None:
             return cls(zeros, zeros + 1)

@@ -51,7 +51,7 @@ def sample(points: Floats, groups: Array | None = None) -> Array:
         kept += [order[shuffled == group][: MOST_POINTS // 4 // len(found) + 1] for group in found]
     wanted = np.concatenate([*kept, order[:MOST_POINTS]])
     firsts = np.sort(np.unique(wanted, return_index=True)[1])
-    return np.sort(wanted[firsts[:MOST_POINTS]])
+    return np.asarray(np.sort(wanted[firsts[:MOST_POINTS]]))
 
 
 def as_table(X: Any) -> Any:
@@ -80,7 +80,7 @@ class Data:
     target: str
 
     @classmethod
-    def read(cls, model: Any, X: Any, y: Any) -> "Data":
+    def read(cls, model: Any, X: Any, y: Any) -> Data:
         check_is_fitted(model)
         table = as_table(X)
         if isinstance(y, str):

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats, remembered
+from fastlin.arrays import Array, Floats
 from fastlin.data.layout import Layout
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
@@ -38,11 +39,11 @@ class Fold:
     train_moments: Moments | None = None
     test_moments: Moments | None = None
 
-    @remembered
+    @cached_property
     def _counts(self) -> Floats:
         return np.bincount(self.train_rows, minlength=self.whole.count).astype(np.float64)
 
-    @remembered
+    @cached_property
     def source(self) -> Rows:
         """All the rows, with their gaps filled from the training rows alone."""
         if (layout := self.layout) and layout.has_gaps:
@@ -59,7 +60,7 @@ class Fold:
             )
         return self.whole
 
-    @remembered
+    @cached_property
     def train(self) -> Rows:
         rows = as_slice(self.train_rows)
         source = self.source

@@ -31,7 +31,7 @@ class Trials:
     steps: Array | None = None  # of each fold
     by_row: Floats | None = None  # what leave-one-out keeps of each row and target
 
-    def joined(self, other: "Trials") -> "Trials":
+    def joined(self, other: Trials) -> Trials:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         order = np.argsort(-np.append(self.strengths, other.strengths), kind="stable")
         joined: list[Any] = [
@@ -61,7 +61,7 @@ def given_strengths(name: str, grid: Any, inverse: bool = False) -> Floats | Non
     wanted = "a count, or a list of numbers above 0"
     try:
         values = np.array(grid, np.float64, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parameters.refuse(name, wanted, grid)
     with np.errstate(divide="ignore"):
         strengths = 1 / values if inverse else values

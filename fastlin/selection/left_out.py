@@ -1,10 +1,11 @@
 """Exact leave-one-out residuals of least squares and ridge, for arrays and tables alike."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from fastlin.arrays import Array, Floats, remembered
+from fastlin.arrays import Array, Floats
 from fastlin.data.layout import Layout
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
@@ -56,7 +57,7 @@ class LeftOut:
         self.unit, self.rows, self.layout = unit, unit.rows, layout
         self.spectrum: Spectrum | None = None
 
-    @remembered
+    @cached_property
     def probes(self) -> Callable[[MemoryRows], Probes]:
         return _lone_levels(self.rows, self.layout)
 

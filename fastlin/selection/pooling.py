@@ -70,7 +70,7 @@ def pooled_scores(rows: Rows, fits: list[Coefficients], pool: Pool) -> Floats:
         block = block.take(np.flatnonzero(block.weights))
         return [block.total_weight(), *(pool.part(block, fit) for fit in fits)]
 
-    weight, *totals = rows.reduce(task, lambda a, b: list(map(operator.add, a, b)))
+    weight, *totals = rows.reduce(task, lambda a, b: list(map(operator.add, a, b, strict=False)))
     if not weight:
         return np.full(len(fits), np.nan)
     by_variance = pool.score.metric is metrics.r2_score

@@ -6,14 +6,15 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from fastlin import parameters
-from fastlin.arrays import Array, Floats, as_indices, remembered
+from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.intake.values import as_array
 from fastlin.data.layout import Layout
 from fastlin.data.rows import Rows
@@ -28,9 +29,7 @@ from fastlin.solvers.solution import Coefficients, Solution
 from fastlin_ext.limits import serial_blas, thread_count
 from fastlin_ext.threads import fold as fold_over
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-Result = dict[str, Any]
+type Result = dict[str, Any]
 """One fold's entries of what `cross_validate` returns."""
 Solver = Callable[[Problem, Coefficients | None], Solution]
 
@@ -78,7 +77,7 @@ class CrossValidator:
         self.successes, self.certified = 0, True  # the latter, of every path so far
         self.failures: list[Exception] = []
 
-    @remembered
+    @cached_property
     def truth(self) -> Array:
         """y, as class numbers for a classifier. Dask input is read for it."""
         at_hand = self.rows.at_hand
@@ -106,7 +105,7 @@ class CrossValidator:
             self.rows, self.layout, splits, bool(problem and needs_only_moments(problem))
         )
 
-    def over(
+    def over[Item, Outcome](
         self,
         folds: Iterable[Item],
         task: Callable[[Item], Outcome],

@@ -11,11 +11,12 @@ A combination is a row of parameters: its coefficients, and then its constant.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.linalg
 
-from fastlin.arrays import Array, Floats, remembered
+from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.linalg.cholesky import Cholesky, independent_columns
@@ -46,7 +47,7 @@ class Rounding:
         self.least = ROUNDING * magnitude if inherited is None else inherited
         self.most = EPS_FLOAT32 * magnitude if inherited is None else inherited
 
-    @remembered
+    @cached_property
     def actual(self) -> Floats:
         """This takes a look at the rows."""
         if self.most is self.least:
@@ -176,11 +177,11 @@ class Basis:
         terms = (np.abs(self.mixed[:, :-1]) @ lengths).max(initial=1.0)
         self.rcond = float(terms**-2)  # about that of the columns as they came
 
-    @remembered
+    @cached_property
     def null_space(self) -> NullSpace:
         return NullSpace.of_vectors(self.null, self.own[len(self.mixed) :])
 
-    @remembered
+    @cached_property
     def _spreader(self) -> Floats:
         return self.null_space.spreader(self.metric)
 

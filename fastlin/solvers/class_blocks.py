@@ -69,7 +69,7 @@ class ClassBlocks:
     per_weight: Floats
 
     @staticmethod
-    def of(product_rows: Rows, objective: Objective, axes: Floats) -> "ClassBlocks":
+    def of(product_rows: Rows, objective: Objective, axes: Floats) -> ClassBlocks:
         family, rank = objective.family, axes.shape[1]
         classes = family.outputs
         shift, step = objective.shift[:-1], max(TILE_VALUES // max(classes, rank), 512)

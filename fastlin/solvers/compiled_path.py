@@ -41,7 +41,7 @@ class CompiledPath:
     @staticmethod
     def of(
         objective: Objective, tolerance: float, most_work: float, most_steps: int
-    ) -> "CompiledPath | None":
+    ) -> CompiledPath | None:
         """None unless the rows are dense and have one score, and a pass is at most that work."""
         rows, family = objective.rows.at_hand, objective.family
         plain = not (family.quadratic or objective.problem.positive or objective.precise)

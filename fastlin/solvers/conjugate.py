@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from fastlin.arrays import Floats, remembered, shallow_copy
+from fastlin.arrays import Floats, shallow_copy
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.linalg.cg import Product, conjugate_gradients
@@ -64,7 +64,7 @@ class ConjugateGradients(InnerSolver):
     def adopt(self, objective: Objective) -> None:
         self.objective, self.precondition, self.least_steps = objective, None, 0
 
-    @remembered
+    @cached_property
     def _axes(self) -> Floats | None:
         return principal_axes(self.objective) if self.objective.family.outputs > 1 else None
 

@@ -47,7 +47,7 @@ class RotatedFits:
         )
 
     @staticmethod
-    def of(spectrum: ColumnSpectrum, strengths: Floats, rough: bool = False) -> "list[RotatedFits]":
+    def of(spectrum: ColumnSpectrum, strengths: Floats, rough: bool = False) -> list[RotatedFits]:
         shrink, cross, step = (
             spectrum.shrinkage(strengths),
             spectrum.cross,

@@ -34,7 +34,7 @@ class NormalEquations:
     spread: Spread
 
     @staticmethod
-    def of_moments(moments: Moments, columns: int, fit_intercept: bool) -> "NormalEquations":
+    def of_moments(moments: Moments, columns: int, fit_intercept: bool) -> NormalEquations:
         if fit_intercept:
             whole = moments.sums[:, None] * -moments.offset
             whole += moments.gram[:-1, :-1]
@@ -48,7 +48,7 @@ class NormalEquations:
         return NormalEquations(parts[0], parts[1], parts[2], *rest)
 
     @staticmethod
-    def of(rows: Rows, fit_intercept: bool) -> "NormalEquations":
+    def of(rows: Rows, fit_intercept: bool) -> NormalEquations:
         columns, targets = rows.columns, rows.targets
         if rows.known[0] or not (targets > MOST_GRAM_TARGETS or rows.shares_moments):
             return NormalEquations.of_moments(rows.moments(), columns, fit_intercept)

@@ -3,12 +3,12 @@
 import math
 import operator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from fastlin.arrays import Floats, remembered, shallow_copy
+from fastlin.arrays import Floats, shallow_copy
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family
@@ -76,12 +76,12 @@ class Objective:
         self.l2 = np.concatenate((problem.l2, (0.0,)))
         self.l1 = None if problem.is_smooth else np.concatenate((problem.l1, (0.0,)))
 
-    def with_penalty_of(self, problem: Problem) -> "Objective":
+    def with_penalty_of(self, problem: Problem) -> Objective:
         other = shallow_copy(self)
         other._adopt(problem)
         return other
 
-    @remembered
+    @cached_property
     def lengths(self) -> Floats:
         """Of the columns, at a typical curvature."""
         weight = self.rows.total_weight() * self.family.typical_curvature(self.rows)
@@ -112,7 +112,7 @@ class Objective:
         elif self.with_hessian and not self.basis:
             task = partial(_to_second_order, self.family, self.shift, parameters)
             cost, gradient, matrix = self.rows.reduce(
-                task, lambda a, b: tuple(map(operator.add, a, b))
+                task, lambda a, b: tuple(map(operator.add, a, b, strict=False))
             )
         else:
             cost, gradient = self.rows.loss_gradient(loss, self.shift, parameters)
@@ -122,7 +122,7 @@ class Objective:
             cost += sum(np.abs(parameters).dot(self.l1).tolist())
         return Point(parameters, cost, gradient, matrix)
 
-    def moved_from(self, earlier: "Objective", point: Point) -> Point:
+    def moved_from(self, earlier: Objective, point: Point) -> Point:
         """A point of the same loss under another penalty, with no new pass."""
         parameters, gradient, change = point.parameters, point.gradient.copy(), self.l2 - earlier.l2
         cost = compiled.add_penalty(gradient, parameters, change, len(change), len(parameters))

@@ -6,12 +6,13 @@ against the largest categorical column, whose own block is diagonal (Frisch and 
 """
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from fastlin.arrays import Array, Floats, remembered
+from fastlin.arrays import Array, Floats
 from fastlin.data.rows import Rows
 from fastlin.linalg.null_space import orthonormal
 from fastlin.linalg.tiled import LEAST_VECTOR
@@ -130,7 +131,7 @@ class Preconditioner:
         whole = self.weight and abs((self.shift + self.offset)[levels].sum() - 1) < GRAM_ZERO
         return scipy.sparse.csr_array(levels[None][: bool(whole)] * 1.0)
 
-    @remembered
+    @cached_property
     def _orthonormal_null(self) -> Any:
         return orthonormal(scipy.sparse.csr_array(self.null.multiply(np.sqrt(self.metric))))
 

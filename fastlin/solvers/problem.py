@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from fastlin.data.rows import Rows
 from fastlin.families.base import Family
 from fastlin.families.gaussian import Gaussian
 
-Report: TypeAlias = Callable[[int, float], None]
+type Report = Callable[[int, float], None]
 """Told the steps taken and the cost, now and then."""
 
 FREE_METRIC = 1e-20  # of a penalised column's, so that a free one takes all that it can
@@ -114,27 +113,27 @@ class Problem:
 
     # Related problems
 
-    def on(self, given: Rows) -> "Problem":
+    def on(self, given: Rows) -> Problem:
         """The same question of other rows, which have their own scales and class weights."""
         return Problem(given, self.given_family, self.penalty, self.fit_intercept, self.positive)
 
-    def with_penalty(self, penalty: Penalty) -> "Problem":
+    def with_penalty(self, penalty: Penalty) -> Problem:
         """`penalty` must name the same scaling."""
         other = shallow_copy(self)
         other.penalty, other._l2 = penalty, None
         return other
 
-    def with_strength(self, strength: float) -> "Problem":
+    def with_strength(self, strength: float) -> Problem:
         p = self.penalty
         return self.with_penalty(
             Penalty(strength, p.l1_ratio, p.factors, p.scaling, p.on_mean, p.by_target)
         )
 
-    def posed_as(self, rows: Rows, l2: Floats) -> "Problem":
+    def posed_as(self, rows: Rows, l2: Floats) -> Problem:
         """The same loss on other columns, whose only penalty is `l2`."""
         return Problem(rows, self.family, Penalty(1.0, factors=l2), self.fit_intercept)
 
-    def take_targets(self, targets: Array) -> "Problem":
+    def take_targets(self, targets: Array) -> Problem:
         """These must have one strength."""
         penalty = self.penalty
         if penalty.by_target is not None:
@@ -145,7 +144,7 @@ class Problem:
         other.known_scale = self.scale
         return other
 
-    def take_columns(self, columns: Array) -> "Problem":
+    def take_columns(self, columns: Array) -> Problem:
         factors = self.penalty.factors
         penalty = replace(self.penalty, factors=None if factors is None else factors[columns])
         return self.with_penalty(penalty).on(self.given.take_columns(columns))

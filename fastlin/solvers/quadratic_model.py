@@ -34,7 +34,7 @@ class QuadraticModel:
         point: Point,
         working: Array,
         sampler: Sampler,
-        earlier: "QuadraticModel | None" = None,
+        earlier: QuadraticModel | None = None,
     ) -> None:
         self.working, self.then = working, point.parameters
         self.outputs = outputs = len(point.parameters)
@@ -61,7 +61,7 @@ class QuadraticModel:
         self.matrix = np.dot(cross.T, -self.coupling)
         self.matrix += blocks[:, :-1, :, :-1].reshape(self.matrix.shape)
 
-    def _extend(self, objective: Objective, earlier: "QuadraticModel") -> bool:
+    def _extend(self, objective: Objective, earlier: QuadraticModel) -> bool:
         """A Hessian that never changes needs only the products of the columns that are new."""
         working, rows = self.working, objective.rows
         _, kept, places = np.intersect1d(working, earlier.working, True, True)

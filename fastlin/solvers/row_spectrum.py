@@ -80,7 +80,7 @@ class RowSpectrum:
         (beside, scales) = np.empty((2, size - 1))
         work = np.empty(32 * size), 32 * size, np.zeros(1, np.intc)
         fortran("dsytrd", b"L", size, packed, size, diagonal, beside, scales, *work)
-        vectors[1:, 1:] = lapack.dorgqr(packed[1:, :-1], scales, 64 * size)[0]
+        vectors[1:, 1:] = lapack.dorgqr(packed[1:, :-1], scales, lwork=64 * size)[0]
         self._adopt(diagonal, beside, vectors)
 
     def suits(self, strength: float) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,12 +9,10 @@ from fastlin.data.rows import Rows
 from fastlin_ext.limits import serial_blas
 from fastlin_ext.threads import interruptible, with_jobs
 
-Result = TypeVar("Result")
-
 LEAST_UNINTERRUPTED = 700  # coefficients. With fewer, no factorisation takes a quarter of a second
 
 
-def running(task: Callable[[], Result], rows: Rows, outputs: int = 1) -> Result:
+def running[Result](task: Callable[[], Result], rows: Rows, outputs: int = 1) -> Result:
     """`task()`, which looks for overflow and NaN itself, so that NumPy need not warn."""
     size = rows.columns * outputs
     with serial_blas(rows.count * size * size), np.errstate(all="ignore"):

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.matrix.dense import Dense
 from fastlin.solvers.certificate import Certificate
-
-if TYPE_CHECKING:
-    from fastlin.solvers.normal_equations import GramFactor
-    from fastlin.solvers.small import SmallFit
+lazy from fastlin.solvers.normal_equations import GramFactor
+lazy from fastlin.solvers.small import SmallFit
 
 
 def with_intercepts(coef: Floats, intercept: Floats | float) -> Floats:
@@ -44,16 +41,14 @@ class Coefficients:
         return with_intercepts(self.coef, score)
 
     @staticmethod
-    def of(parameters: Floats, shift: Floats) -> "Coefficients":
+    def of(parameters: Floats, shift: Floats) -> Coefficients:
         """The inverse of `at`."""
         coef = parameters[:, :-1].copy()
         columns = coef.shape[1]
         return Coefficients(coef, parameters[:, -1] + (shift[columns:] - coef @ shift[:columns]))
 
     @staticmethod
-    def precisely_of(
-        parameters: Floats, shift: Floats, low: Floats | None = None
-    ) -> "Coefficients":
+    def precisely_of(parameters: Floats, shift: Floats, low: Floats | None = None) -> Coefficients:
         """The same for `parameters + low`, where a small intercept is the difference of large
         numbers, which are summed without rounding."""
         parts = [parameters] if low is None else [parameters, low]
@@ -68,10 +63,10 @@ class Coefficients:
         return Coefficients(np.sum(parts, axis=0)[:, :-1].copy(), intercept[0])
 
     @staticmethod
-    def zeros(outputs: int, columns: int) -> "Coefficients":
+    def zeros(outputs: int, columns: int) -> Coefficients:
         return Coefficients(np.zeros((outputs, columns)), np.zeros(outputs))
 
-    def centred(self) -> "Coefficients":
+    def centred(self) -> Coefficients:
         """The same class probabilities, from rows that sum to zero."""
         coef, intercept = self.coef, self.intercept
         return Coefficients(coef - coef.mean(axis=0), intercept - intercept.mean())
@@ -83,16 +78,16 @@ class Solution:
     certificate: Certificate
     route: str  # how it was found, and why that way
     steps: int = 0
-    factor: "GramFactor | None" = None  # of the columns, if the route made one
+    factor: GramFactor | None = None  # of the columns, if the route made one
     root: Callable[[], Floats] | None = None  # has the singular values of the centred, scaled X
     costs: Floats | None = None  # at the start and after each step of a descent
     deviations: Floats | None = None  # of the columns, if the problem's own rows would not tell
     regular: bool = True  # whether a factor has shown the columns to be far from collinear
-    parts: Sequence["Solution"] = ()  # for each target, if they were solved apart
-    small: "SmallFit | None" = None  # in place of a factor
+    parts: Sequence[Solution] = ()  # for each target, if they were solved apart
+    small: SmallFit | None = None  # in place of a factor
 
     @staticmethod
-    def joined(groups: Sequence[Array], solutions: Sequence["Solution"]) -> "Solution":
+    def joined(groups: Sequence[Array], solutions: Sequence[Solution]) -> Solution:
         """From the solutions for these groups of targets."""
         order = np.argsort(np.concatenate(groups))
         coef = np.vstack([one.coefficients.coef for one in solutions])[order]
@@ -103,7 +98,7 @@ class Solution:
             worst, coefficients=Coefficients(coef, intercept), parts=[parts[k] for k in order]
         )
 
-    def widened(self, columns: Array, width: int) -> "Solution":
+    def widened(self, columns: Array, width: int) -> Solution:
         """From the solution on these columns, where the others are empty."""
         coef = widened(self.coefficients.coef, columns, width)
         coefficients = Coefficients(coef, self.coefficients.intercept)
@@ -121,13 +116,13 @@ class Path:
     warnings: set[str] = field(default_factory=set)
 
     @staticmethod
-    def through(coef: Floats, centre: Floats) -> "Path":
+    def through(coef: Floats, centre: Floats) -> Path:
         """The fits with these coefficients that pass through `centre`, a point of X and y."""
         columns = coef.shape[-1]
         return Path(coef, centre[columns:] - coef @ centre[:columns], np.ones(len(coef), int))
 
     @staticmethod
-    def of(solutions: Sequence[Solution]) -> "Path":
+    def of(solutions: Sequence[Solution]) -> Path:
         return Path(
             np.array([one.coefficients.coef for one in solutions]),
             np.array([one.coefficients.intercept for one in solutions]),
@@ -136,7 +131,7 @@ class Path:
         )
 
     @staticmethod
-    def joined(parts: Sequence["Path"]) -> "Path":
+    def joined(parts: Sequence[Path]) -> Path:
         if len(parts) == 1:
             return parts[0]
         return Path(

@@ -93,7 +93,7 @@ class Remains:
     extremes: Floats | None
 
     @staticmethod
-    def of(problem: Problem, solution: Solution) -> "Remains | SmallFit | None":
+    def of(problem: Problem, solution: Solution) -> Remains | SmallFit | None:
         """None if the fit formed no Gram matrix of the columns."""
         if solution.small:
             return solution.small
@@ -122,7 +122,7 @@ class Remains:
         return Remains(equations, factor, coef.copy(), slopes, rows.count, extremes)
 
     @staticmethod
-    def after(small: SmallFit) -> "Remains":
+    def after(small: SmallFit) -> Remains:
         factor, columns = small.factor(), len(small.l2)
         equations, coef = factor.equations, small.record[None, :columns]
         slopes = -small.l2 * coef

@@ -189,7 +189,7 @@ def tile_stride(X: Matrix) -> int:
 
 @entry
 def summary_workspace(X: Matrix) -> int:
-    return X.columns * (tile_stride(X) + 5 * WIDTH) + summary_rows(X) + padded(X.columns) + 16
+    return X.columns * (tile_stride(X) + 5 * WIDTH) + summary_rows(X) + padded(X.columns) + 24
 
 
 @entry

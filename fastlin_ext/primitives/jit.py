@@ -7,7 +7,7 @@ import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from llvmlite import binding, ir
@@ -15,8 +15,6 @@ from numba import extending, types
 from numba.core import cgutils
 
 from fastlin_ext.codes import LEVEL_WIDTHS
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _host_level() -> str:
@@ -126,19 +124,19 @@ _ARGUMENTS = {
 ENTRIES: dict[str, Callable[..., Any]] = {}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A compiled function that other kernels call."""
     compiled: Function = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
     return compiled
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A small kernel that belongs inside its caller's loop."""
     compiled: Function = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
     return compiled
 
 
-def entry(function: Function) -> Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that Python calls too, with arrays or None for its matrices and pointers."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process

@@ -36,7 +36,7 @@ CELLS = [
 def check(model, X, rows):
     try:
         model.fit(X, np.arange(rows) % 2)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return
     assert np.isfinite(parameters(model)).all()
     found = scores(model, X)

@@ -172,7 +172,7 @@ def test_a_mutated_file_predicts_or_is_a_clean_error(kind, path):
             return
         try:
             found = output(again, X)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return
         assert found.shape == output(model, X).shape
 

@@ -6,13 +6,14 @@ narwhals does the work, apart from the steps that it lacks or that cost more tha
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
-from fastlin.arrays import Array, remembered
+from fastlin.arrays import Array
 from fastlin.data.intake.containers import is_pandas, native_table, plain_column
 from fastlin.data.intake.values import NUMBER_TYPES, is_missing
 
@@ -59,11 +60,11 @@ class Frame:
     def _wrapped(self, j: int) -> Any:
         return nw.from_native(self.series(j), series_only=True)
 
-    @remembered
+    @cached_property
     def _dtypes(self) -> list[Any]:
         return list(self.native.dtypes.tolist() if self.pandas else [None] * len(self.names))
 
-    @remembered
+    @cached_property
     def _numpy_numbers(self) -> list[Any]:
         """For each column, its dtype if pandas holds it as NumPy numbers, densely or not."""
         dtypes = (d.subtype if hasattr(d, "fill_value") else d for d in self._dtypes)

@@ -20,7 +20,7 @@ class Offsets:
     exposure: str | bool = False
 
     @staticmethod
-    def of(given: tuple[Any, Any]) -> "Offsets":
+    def of(given: tuple[Any, Any]) -> Offsets:
         return Offsets(*(one if isinstance(one, str) else one is not None for one in given))
 
     @property
