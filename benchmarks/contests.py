@@ -1,6 +1,5 @@
 """Each kind of job: fastlin's call, the peers' calls, and one independent score for all."""
 
-import importlib
 import logging
 import os
 from collections.abc import Callable
@@ -16,15 +15,9 @@ from sklearn import linear_model
 
 import fastlin
 from benchmarks import data
+from benchmarks.specialists import optional
 
 TOLERANCES = [10.0**-k for k in range(2, 10)]
-
-
-def optional(name):
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        return None
 
 
 intelex, glum, skglm = optional("sklearnex.linear_model"), optional("glum"), optional("skglm")

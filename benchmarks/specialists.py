@@ -1,13 +1,28 @@
-"""The specialists in L1 penalties, each behind one call that gives a path of fits."""
+"""The specialists in L1 penalties, each behind one call that gives a path of fits.
 
+adelie needs NumPy 1, and so an older Python, which ADELIE_PYTHON names. This file runs there too,
+so it imports nothing of fastlin.
+"""
+
+import functools
+import importlib
 import os
+import pickle
+import subprocess
+import sys
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import scipy.sparse
 
-from benchmarks.contests import optional
+
+def optional(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
 
 CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
 adelie, celer, glmnet = optional("adelie"), optional("celer"), optional("glmnet")
@@ -53,6 +68,43 @@ def paths(X, y, logistic):
     }
 
 
+def ask(worker, question):
+    pickle.dump(question, worker.stdin, protocol=4)  # NumPy 1 cannot read its successor's fifth
+    worker.stdin.flush()
+    return pickle.load(worker.stdout)
+
+
+def with_adelie(maker):
+    """Adds adelie's attempts, from a process that is given the data once."""
+
+    @functools.wraps(maker)
+    def attempts(*arguments, **options):
+        found = maker(*arguments, **options)
+        if (python := os.environ.get("ADELIE_PYTHON")) and not adelie:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            worker = subprocess.Popen([python, "-m", __name__], **pipes)
+            if count := ask(worker, (maker.__name__, arguments, options)):
+                found["adelie"] = [partial(ask, worker, k) for k in range(count)]
+        return found
+
+    return attempts
+
+
+def serve():
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # adelie prints
+    name, arguments, options = pickle.load(sys.stdin.buffer)
+    calls = globals()[name](*arguments, **options).get("adelie", [])
+    answer = len(calls)
+    while True:
+        pickle.dump(answer, answers)
+        answers.flush()
+        if not sys.stdin.buffer.peek(1):
+            return
+        answer = calls[pickle.load(sys.stdin.buffer)]()
+
+
+@with_adelie
 def single_fits(X, y, alpha, logistic):
     # With many classes, glmnet does not converge from a cold start.
     alphas = alpha * np.geomspace(20, 1, 8) if logistic and y.max() > 1 else [alpha]
@@ -67,6 +119,7 @@ def single_fits(X, y, alpha, logistic):
     }
 
 
+@with_adelie
 def tuning(X, y, alphas, folds, logistic):
     """Calls that give the mean test loss for each alpha, after a last fit to all the rows."""
 
@@ -87,3 +140,7 @@ def tuning(X, y, alphas, folds, logistic):
         name: [partial(curve, path) for path in calls]
         for name, calls in paths(X, y, logistic).items()
     }
+
+
+if __name__ == "__main__":
+    serve()
