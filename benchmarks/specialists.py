@@ -41,9 +41,10 @@ def by_glmnet(X, y, alphas, tol, logistic):
 def by_adelie(X, y, alphas, tol, logistic):
     family = adelie.glm.binomial if logistic else adelie.glm.gaussian
     sparse = scipy.sparse.issparse(X)
+    y = y.astype(X.dtype)
     X = adelie.matrix.sparse(X.tocsc()) if sparse else np.asfortranarray(X)
     settings = {"early_exit": False, "progress_bar": False, "tol": tol, "irls_tol": tol}
-    fit = adelie.grpnet(X, family(y.astype(X.dtype)), lmda_path=np.array(alphas), **settings)
+    fit = adelie.grpnet(X, family(y), lmda_path=np.array(alphas), **settings)
     return fit.betas.toarray(), fit.intercepts
 
 

@@ -114,15 +114,19 @@ def add_outer_products(
     a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
     for i in range(count):
         at = i * stride
-        a, b, c, d = splat(left[at]), splat(left[at + 1]), splat(left[at + 2]), splat(left[at + 3])
-        x = load(right, at)
-        a0, b0, c0, d0 = fma(a, x, a0), fma(b, x, b0), fma(c, x, c0), fma(d, x, d0)
+        x = y = z = load(right, at)
         if registers > 1:
-            x = load(right, at + WIDTH)
-            a1, b1, c1, d1 = fma(a, x, a1), fma(b, x, b1), fma(c, x, c1), fma(d, x, d1)
+            y = z = load(right, at + WIDTH)
         if registers > 2:
-            x = load(right, at + 2 * WIDTH)
-            a2, b2, c2, d2 = fma(a, x, a2), fma(b, x, b2), fma(c, x, c2), fma(d, x, d2)
+            z = load(right, at + 2 * WIDTH)
+        factor = splat(left[at])  # one at a time, so that it all fits sixteen registers
+        a0, a1, a2 = fma(factor, x, a0), fma(factor, y, a1), fma(factor, z, a2)
+        factor = splat(left[at + 1])
+        b0, b1, b2 = fma(factor, x, b0), fma(factor, y, b1), fma(factor, z, b2)
+        factor = splat(left[at + 2])
+        c0, c1, c2 = fma(factor, x, c0), fma(factor, y, c1), fma(factor, z, c2)
+        factor = splat(left[at + 3])
+        d0, d1, d2 = fma(factor, x, d0), fma(factor, y, d1), fma(factor, z, d2)
     add_down(out, stride, a0, b0, c0, d0)
     if registers > 1:
         add_down(out + WIDTH, stride, a1, b1, c1, d1)
