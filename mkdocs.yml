@@ -20,7 +20,7 @@ nav:
       - descent.md
       - scaling.md
       - penalties.md
-      - poisson.md
+      - families.md
   - Data:
       - tables.md
       - input.md

@@ -3,7 +3,7 @@
 import numpy as np
 
 import fastlin
-from benchmarks import data, selection, tables, work
+from benchmarks import data, families, selection, tables, work
 from benchmarks.contests import agreement, bare_least_squares, least_squares, logistic, predictions
 
 
@@ -81,6 +81,17 @@ JOBS = {
     "L1, 20 classes, text": (on_text(15_000, 30_000, l1_on_topics(20, 0.1)), 2),
     "tuned L1 logistic, wide": (on(250, 750, selection.tuned_l1, True, 50), 2),
     "tuned L1 logistic, tall": (on(30_000, 150, selection.tuned_l1, True, 50), 3),
+    "Poisson, table with exposure": (families.claims, 10),
+    "Poisson, text": (on_text(40_000, 20_000, lambda X: families.tweedie(X, 1)), 2),
+    "Poisson, tuned L1": (on(20_000, 100, families.tuned_poisson), 2),
+    "Tweedie": (on(500_000, 40, families.tweedie, 1.5), 6),
+    "Tweedie, L1": (on(200_000, 80, families.tweedie, 1.5, 1.0), 2),
+    "gamma": (on(300_000, 30, families.tweedie, 2), 2),
+    "negative binomial": (on(200_000, 20, families.negative_binomial), 2),
+    "binomial shares": (on(300_000, 30, families.shares), 2),
+    "Huber": (on(300_000, 25, families.huber), 10),
+    "quantile": (on(200_000, 15, families.quantile), 5),
+    "ridge classifier": (on(200_000, 100, families.ridge_classifier), 2),
     "predict_proba, one row": (on(5_000, 30, predictions, 1), 10),
     "predict_proba, many": (on(1_000_000, 30, predictions), 2.5),
     "table, logistic": (tables.flights, 8),

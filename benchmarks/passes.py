@@ -14,7 +14,8 @@ from benchmarks import data, work
 from benchmarks.timing import read_seconds, seconds
 from fastlin.data.memory import MemoryRows
 from fastlin.matrix.dense import Dense
-from fastlin_ext.codes import LOGISTIC, SQUARED
+from fastlin.matrix.losses import SQUARED, shaped
+from fastlin_ext.codes import LOGISTIC
 
 VALUES = 60_000_000  # far more than any cache holds
 
@@ -28,7 +29,7 @@ def passes():
         read = read_seconds(X)
         squared, logistic = (
             seconds(partial(rows.loss_gradient, loss, *point), 0.5) / read
-            for loss in (SQUARED, LOGISTIC)
+            for loss in (SQUARED, shaped(LOGISTIC))
         )
         print(
             f"{X.dtype!s:8} {order:5} {columns:7} {1e3 * read:9.1f} {squared:8.2f} {logistic:9.2f}"

@@ -7,14 +7,23 @@ from fastlin import metrics
 from fastlin.engine import Backend, backend
 from fastlin.estimators.curves import learning_curve, validation_curve
 from fastlin.estimators.descent import GDClassifier, GDRegressor
+from fastlin.estimators.glm import (
+    BinomialRegressor,
+    GammaRegressor,
+    NegativeBinomialRegressor,
+    PoissonRegressor,
+    TweedieRegressor,
+)
 from fastlin.estimators.lasso import ElasticNet, Lasso
 from fastlin.estimators.lasso_cv import ElasticNetCV, LassoCV
 from fastlin.estimators.learning_rate import LearningRateSearch, search_learning_rate
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.logistic import LogisticRegression
 from fastlin.estimators.logistic_cv import LogisticRegressionCV
-from fastlin.estimators.poisson import PoissonRegressor
+from fastlin.estimators.penalty_search import PenaltySearch
+from fastlin.estimators.ridge_classifier import RidgeClassifier, RidgeClassifierCV
 from fastlin.estimators.ridge_cv import RidgeCV
+from fastlin.estimators.robust import HuberRegressor, QuantileRegressor
 from fastlin.estimators.scalers import MaxAbsScaler, MeanNormalizer, StandardScaler
 from fastlin.estimators.validation import cross_val_predict, cross_val_score, cross_validate
 from fastlin.files import load, save
@@ -25,12 +34,15 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Backend",
+    "BinomialRegressor",
     "Bootstrap",
     "ElasticNet",
     "ElasticNetCV",
     "GDClassifier",
     "GDRegressor",
+    "GammaRegressor",
     "HoldOut",
+    "HuberRegressor",
     "Lasso",
     "LassoCV",
     "LearningRateSearch",
@@ -39,11 +51,17 @@ __all__ = [
     "LogisticRegressionCV",
     "MaxAbsScaler",
     "MeanNormalizer",
+    "NegativeBinomialRegressor",
+    "PenaltySearch",
     "PoissonRegressor",
+    "QuantileRegressor",
     "Ridge",
     "RidgeCV",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
     "StandardScaler",
     "Summary",
+    "TweedieRegressor",
     "backend",
     "cross_val_predict",
     "cross_val_score",

@@ -10,6 +10,7 @@ import numpy as np
 from fastlin.arrays import Floats
 from fastlin.data.intake.frames import plain
 from fastlin.data.layout import Layout
+from fastlin.linalg.bounds import Bounds
 
 SCALINGS = (None, "max", "mean", "zscore")
 
@@ -62,21 +63,63 @@ def finite_array(name: str, value: Any, shape: tuple[int, ...], wanted: str) -> 
     return array.reshape(shape)
 
 
+def _by_column(name: str, value: Any, layout: Layout | None, columns: int, default: Any) -> Any:
+    """A dict by name as a list. Anything else stays as it is."""
+    names = layout.names if layout and layout.named else []
+    if not hasattr(value, "keys") or not (
+        isinstance(value, Mapping) or (names and isinstance(next(iter(value.keys())), str))
+    ):
+        return value
+    if unknown := [key for key in dict(value) if key not in names]:
+        raise ValueError(f"{name} names {unknown}, but the named columns of X are {names}.")
+    return [value.get(key, default) for key in names] or [default] * columns
+
+
+def _ends(pair: Any, label: str) -> tuple[float, float]:
+    pair = (None, None) if pair is None else pair
+    ends = list(pair) if np.iterable(pair) and not isinstance(pair, str | set | Mapping) else []
+    if len(ends) == 2 and all(end is None or isinstance(end, Real) for end in ends):
+        low = -math.inf if ends[0] is None else float(ends[0])
+        high = math.inf if ends[1] is None else float(ends[1])
+        if low <= high and low < 1e100 and high > -1e100:
+            return low, high
+    raise ValueError(
+        f"The bounds of {label} must be (low, high), with low <= high and None for an open end, "
+        f"not {pair!r}."
+    )
+
+
+def bounds(value: Any, positive: bool, layout: Layout | None, coefficients: int) -> Bounds | None:
+    """From a pair for each column of X, for some by name, or for all. None if none has an end."""
+    if value is None and not positive:
+        return None
+    found, columns = Bounds.open(coefficients), len(layout.columns) if layout else coefficients
+    if value is not None:
+        pairs = _by_column("bounds", value, layout, columns, None)
+        pairs = list(pairs) if np.iterable(pairs) and not isinstance(pairs, str) else [pairs]
+        if len(pairs) == 2 and all(end is None or isinstance(end, Real) for end in pairs):
+            ends = np.array([_ends(pairs, "the columns")]).repeat(columns, axis=0)
+        elif len(pairs) == columns:
+            names = layout.names if layout and layout.named else range(columns)
+            ends = np.array([_ends(p, f"column {n!r}") for p, n in zip(pairs, names, strict=True)])
+        else:
+            wanted = f"a (low, high) for each of the {columns} columns, one for all, or a dict"
+            refuse("bounds", wanted, value)
+        own = layout.own_coefficients() if layout else np.arange(columns)
+        found.ends[:, own] = ends[layout.owners[own] if layout else own].T
+    if positive:
+        if (found.high < 0).any():
+            raise ValueError("positive=True contradicts bounds that are below 0. Set one of them.")
+        np.maximum(found.low, 0.0, out=found.low)
+    return found if np.isfinite(found.ends).any() else None
+
+
 def penalty_factors(value: Any, layout: Layout | None, coefficients: int) -> Floats:
     """One for each coefficient, from one for each column of X or a dict by name."""
     if value is None:
         return np.ones(coefficients)
     columns = len(layout.columns) if layout else coefficients
-    if hasattr(value, "keys") and (
-        isinstance(value, Mapping)
-        or (layout and layout.named and isinstance(next(iter(value.keys())), str))
-    ):
-        names = layout.names if layout and layout.named else []
-        if unknown := [name for name in dict(value) if name not in names]:
-            raise ValueError(
-                f"penalty_factor names {unknown}, but the named columns of X are {names}."
-            )
-        value = [value.get(name, 1.0) for name in names] or [1.0] * columns
+    value = _by_column("penalty_factor", value, layout, columns, 1.0)
     wanted = f"one finite number of at least 0 for each of the {columns} columns"
     factors = finite_array("penalty_factor", value, (columns,), wanted)
     if (factors < 0).any():

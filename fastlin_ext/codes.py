@@ -17,13 +17,11 @@ SETTLED = 1e-24  # Of the cost. A coordinate that would gain less has 12 digits.
 # (Bach, 2010), so an older Hessian can no longer certify an answer.
 STALE_SCORES = 4.0
 
-# Losses
-SQUARED, LOGISTIC, SOFTMAX, SCORE_VARIANCE, POISSON = range(5)
+# Losses. A kernel takes one as an array: its code, and then the numbers that shape it.
+SQUARED, LOGISTIC, SOFTMAX, SCORE_VARIANCE, TWEEDIE, BINOMIAL, HUBER, PINBALL = range(8)
 
 # What a prediction returns. The first two give two numbers for the one score of two classes.
-PROBABILITIES, LOG_PROBABILITIES, SCORES, LOGISTIC_CURVATURE, EXPONENTIAL, POISSON_CURVATURE = (
-    range(6)
-)
+PROBABILITIES, LOG_PROBABILITIES, SCORES, SHARES, EXPONENTIAL = range(5)
 
 # The rows of a column summary
 WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
@@ -42,8 +40,10 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     PENALTY,  # the penalty's curvature along each scaled weight
     METRIC,  # multiplies the gradient in a step; zero holds a parameter still
     YARDSTICK,  # the raw gradient that counts as 1 in the stopping rule
+    FLOOR,  # the bounds on the scaled parameters
+    CEILING,
     VECTORS,
-) = range(13)
+) = range(15)
 
 # The scalars of a descent, and of Newton's method
 (
@@ -78,6 +78,21 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     DEBT,  # along a path, the passes that a newer Hessian might have saved
     SCALARS,
 ) = range(29)
+
+# The vectors of the interior-point method. Each has one entry a kink.
+(
+    DUAL,  # from 0 to 1: where its slope lies between its two
+    ROOM,  # 1 - DUAL, with digits of its own
+    ABOVE,  # the residual is ABOVE - BELOW, and both are positive
+    BELOW,
+    KINK_WEIGHT,
+    CURVATURE,  # of the barrier, in the residual
+    PULL,
+    DUAL_STEP,
+    ABOVE_STEP,
+    BELOW_STEP,
+    KINK_ROWS,
+) = range(11)
 
 # The counters of a crew, each on a cache line of its own. Those of its tree of merges follow
 CLAIMED, FINISHED, OPEN, TALLY, BOARD = range(0, 80, 16)

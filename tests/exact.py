@@ -25,27 +25,50 @@ def solve_linear(matrix, right):
     return system[:, -1]
 
 
-def minimise_quadratic(hessian, gradient, start, l1, positive):
-    """Feature-sign search: gradient @ d + d @ hessian @ d / 2 + l1 @ |start + d|."""
-    point, signed = start.copy(), (l1 > 0) | positive
+def minimise_quadratic(hessian, gradient, start, l1, low, high):
+    """An active set for gradient @ d + d @ hessian @ d / 2 + l1 @ |start + d|, within bounds."""
+    point = np.minimum(np.maximum(start, low), high)
     signs = np.array([(v > 0) - (v < 0) for v in point])
-    active = (signs != 0) | ~signed
+    active = ((signs != 0) | (l1 == 0)) & (low < point) & (point < high)
     while True:
         slope = gradient + hessian @ (point - start)
         step = 0 * point
         step[active] = -solve_linear(hessian[np.ix_(active, active)], (slope + l1 * signs)[active])
-        falling = np.flatnonzero(signed & (step * signs < 0))
-        share, first = min(((-point[j] / step[j], j) for j in falling), default=(1, None))
+        stops = [(low[j] if step[j] < 0 else high[j], j) for j in np.flatnonzero(step != 0)]
+        stops += [(Decimal(0), j) for j in np.flatnonzero((l1 > 0) & (step * signs < 0))]
+        limits = (((kink - point[j]) / step[j], j, kink) for kink, j in stops)
+        share, first, kink = min(limits, default=(1, None, None))
         point = point + min(share, 1) * step
         if share < 1:
-            point[first], signs[first], active[first] = Decimal(0), 0, False
+            point[first], active[first] = kink, False
             continue
         slope = gradient + hessian @ (point - start)
-        excess = (np.where(positive, -slope, abs(slope)) - l1) * ~active
-        if excess.max() <= Decimal("1e-150"):
+        up = (-slope - np.where(point >= 0, l1, -l1)) * (point < high) * ~active
+        down = (slope - np.where(point <= 0, l1, -l1)) * (point > low) * ~active
+        excess = np.maximum(up, down)
+        if excess[j := excess.argmax()] <= Decimal("1e-150"):
             return point
-        j = excess.argmax()
-        active[j], signs[j] = True, -1 if slope[j] > 0 else 1
+        leaning = point[j] or up[j] - down[j]
+        active[j], signs[j] = True, 1 if leaning > 0 else -1
+
+
+def x_log(x, of):
+    return x * log(of + (x == 0))
+
+
+def log_link_terms(family, shape, y, scores):
+    mean = exp(scores)
+    if family == "poisson":
+        return mean - y + x_log(y, y) - y * scores, mean - y, mean
+    if family == "gamma":
+        return y / mean - 1 + scores - log(y), 1 - y / mean, y / mean
+    if family == "tweedie":
+        a, b = 1 - shape, 2 - shape
+        upper, lower = exp(b * scores), y * exp(a * scores)
+        return y**b / (a * b) - lower / a + upper / b, upper - lower, b * upper - a * lower
+    loss = x_log(y, y) - y * scores - (y + shape) * log((y + shape) / (mean + shape))
+    whole = mean + shape
+    return loss, shape * (mean - y) / whole, shape * mean * (y + shape) / whole**2
 
 
 @dataclass
@@ -61,7 +84,8 @@ class Exact:
     l2: np.ndarray
     metric: np.ndarray
     fit_intercept: bool
-    positive: bool
+    bounds: np.ndarray  # the lows and the highs
+    shape: float = 0.0  # the power, the size of a negative binomial, or Huber's scale
 
     def __post_init__(self):
         self.A = exactly(np.column_stack([self.X, np.full(len(self.X), self.fit_intercept)]))
@@ -87,9 +111,17 @@ class Exact:
         y = exactly(self.y)[:, None]
         if self.family == "gaussian":
             return (scores - y) ** 2 / 2, scores - y, (0 * scores + 1)[:, None]
-        if self.family == "poisson":
-            mean = exp(scores)
-            return mean - y + y * (log(y + (y == 0)) - scores), mean - y, mean[:, None]
+        shape = Decimal(self.shape)
+        if self.family in ("poisson", "gamma", "tweedie", "negative binomial"):
+            loss, slope, curvature = log_link_terms(self.family, shape, y, scores)
+            return loss, slope, curvature[:, None]
+        if self.family == "shares":
+            p, q = 1 / (1 + exp(-scores)), 1 / (1 + exp(scores))
+            return x_log(y, y / p) + x_log(1 - y, (1 - y) / q), p - y, (p * q)[:, None]
+        if self.family == "huber":  # with an epsilon of 2
+            clipped = np.minimum(np.maximum(errors := scores - y, -2 * shape), 2 * shape)
+            loss = shape + clipped * (2 * errors - clipped) / shape
+            return loss, 2 * clipped / shape, ((clipped == errors) * (2 / shape))[:, None]
         wrong = scores * (1 - 2 * y)
         odds = exp(-abs(wrong))
         p = np.where(wrong > 0, 1, odds) / (1 + odds)
@@ -126,7 +158,7 @@ class Exact:
         with decimal.localcontext(CONTEXT):
             point, outputs = exactly(start), len(start)
             l2, l1 = np.tile(self.L2 + FAINT * self.ridge, outputs), np.tile(self.L1, outputs)
-            positive = np.tile(np.arange(point.shape[1]) < len(self.l1), outputs) & self.positive
+            ends = np.tile(exactly(np.column_stack([self.bounds, [-np.inf, np.inf]])), outputs)
             cost = self._cost(point)
             for _ in range(400):
                 _, derivatives, curvature = self._terms(point)
@@ -140,7 +172,7 @@ class Exact:
                         for a in range(outputs)
                     ]
                 )
-                end = minimise_quadratic(hessian, gradient, point.ravel(), l1, positive)
+                end = minimise_quadratic(hessian, gradient, point.ravel(), l1, *ends)
                 step = end.reshape(point.shape) - point
                 if self.family == "gaussian" or abs(self.A @ step.T).max() < Decimal("1e-15"):
                     return (point + step).astype(float)

@@ -61,6 +61,10 @@ class Layout:
         flagged = np.flatnonzero([column.flagged for column in self.columns])
         return np.concatenate((np.repeat(np.arange(len(widths)), widths), flagged))
 
+    def own_coefficients(self) -> Array:
+        """All but the indicators of missing numbers."""
+        return np.arange(len(self.owners) - sum(column.flagged for column in self.columns))
+
     @cached_property
     def owner_names(self) -> list[str]:
         owned = [c.name for c in self.columns for _ in (c.places if c.categorical else [c])]

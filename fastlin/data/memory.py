@@ -16,7 +16,8 @@ from fastlin.data.rows import Rows
 from fastlin.data.sampling import sampled_rows
 from fastlin.data.summaries import ColumnSummary, Moments, Scaling, Spread
 from fastlin.matrix.base import Matrix
-from fastlin.matrix.dense import LEAST_BLAS_OUTPUTS, Dense, prediction_width
+from fastlin.matrix.dense import LEAST_BLAS_OUTPUTS, SCORE_LINE, Dense, prediction_width
+from fastlin.matrix.losses import Loss
 from fastlin_ext import compiled
 from fastlin_ext.codes import PROBABILITIES, SCORES, WEIGHT
 from fastlin_ext.limits import thread_count
@@ -78,6 +79,19 @@ class MemoryRows(Rows):
         X = self.X.take(rows, 1 if isinstance(rows, slice) else thread_count(self.n_jobs))
         offset = None if self.offset is None else self.offset[rows]
         return MemoryRows(X, y, weights, self.names, self.n_jobs, offset)
+
+    @staticmethod
+    def stacked(parts: Sequence[MemoryRows]) -> MemoryRows:
+        """One after another."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        weighted = any(part.weights is not None for part in parts)
+        weights = np.concatenate([part.row_weights for part in parts]) if weighted else None
+        offsets = [part.offset for part in parts if part.offset is not None]
+        X, y = first.X.stacked([part.X for part in parts]), np.vstack([p.labelled for p in parts])
+        offset = np.concatenate(offsets) if offsets else None
+        return MemoryRows(X, y, weights, first.names, first.n_jobs, offset)
 
     def tiles(self, rows: int) -> Iterator[MemoryRows]:
         return (self.take(slice(start, start + rows)) for start in range(0, self.count, rows))
@@ -233,23 +247,36 @@ class MemoryRows(Rows):
 
     # Losses
 
-    def _offsets(self) -> Floats | None:
-        """A copy, as kernels overwrite what is added to the scores."""
-        return None if self.offset is None else self.offset[:, None].copy()
+    def _offsets(self, outputs: int) -> Floats | None:
+        """A copy for each output, as kernels overwrite what is added to the scores."""
+        return None if self.offset is None else self.offset[:, None].repeat(outputs, axis=1)
+
+    def less_offset(self) -> MemoryRows:
+        """With y - offset for y, which is all the same to a loss of the residuals."""
+        if self.offset is None:
+            return self
+        y = self.labelled - self.offset[:, None]
+        return MemoryRows(self.X, y, self.weights, self.names, self.n_jobs)
+
+    def curvatures(self, loss: Loss, shift: Floats, parameters: Floats) -> Floats:
+        """Of each row's loss in its one score, apart from its weight."""
+        scores, work = self.scores(shift, parameters).ravel(), np.empty(3 * SCORE_LINE)
+        compiled.curvature_pass(loss, scores, self.labelled, None, shift[self.columns :], work)
+        return scores
 
     def own_loss(
-        self, loss: int, arranged: Any, with_gradient: bool, crew: Crew | None = None
+        self, loss: Loss, arranged: Any, outputs: int, with_gradient: bool, crew: Crew | None = None
     ) -> Floats:
         """On this thread, or on those of a crew."""
-        others = self._offsets()
+        others = self._offsets(outputs)
         return self.X.loss(loss, self.y, self.weights, arranged, with_gradient, others, crew)
 
-    def _loss_sums(self, loss: int, arranged: Any, outputs: int, with_gradient: bool) -> Floats:
+    def _loss_sums(self, loss: Loss, arranged: Any, outputs: int, with_gradient: bool) -> Floats:
         effort, size = self.X.loss_effort(outputs), self._loss_size(outputs) * with_gradient
         if self.work() * effort < 2 * BLOCK_WORK:
-            return self.own_loss(loss, arranged, with_gradient)
+            return self.own_loss(loss, arranged, outputs, with_gradient)
         if outputs < LEAST_BLAS_OUTPUTS and self.work() * effort < MOST_CREW_PASS:
-            return self.own_loss(loss, arranged, with_gradient, self.crew(effort, size))
+            return self.own_loss(loss, arranged, outputs, with_gradient, self.crew(effort, size))
         return super()._loss_sums(loss, arranged, outputs, with_gradient)
 
     def table(self, shift: Floats) -> Floats:
@@ -264,13 +291,13 @@ class MemoryRows(Rows):
 
         return np.hstack(fold(task, parts, operator.iadd, self.threads))
 
-    def loss_gradient(self, loss: int, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
+    def loss_gradient(self, loss: Loss, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
         if not self.X.goes_by_columns(len(parameters)):
             return super().loss_gradient(loss, shift, parameters)
         loss_at = partial(self.loss_at, loss, shift[self.columns :])
         return self.X.wide_pass(shift, parameters, loss_at, self.threads)
 
-    def loss_at(self, loss: int, y_shift: Floats, scores: Floats) -> float:
+    def loss_at(self, loss: Loss, y_shift: Floats, scores: Floats) -> float:
         """The loss at given scores, before the offset. They become its weighted derivatives."""
         if self.offset is not None:
             scores += self.offset[:, None]
@@ -283,7 +310,7 @@ class MemoryRows(Rows):
 
         return float(nothing.over_blocks(task, operator.add, scores.shape[1]))
 
-    def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
+    def loss_of(self, loss: Loss, coef: Floats, intercept: Floats) -> float:
         columns, shift = self.columns, np.zeros(self.columns + self.targets)
         shift[:columns] = centre = self.X.typical_values(self.weights)
         parameters = np.empty((len(coef), columns + 1))
@@ -301,7 +328,7 @@ class MemoryRows(Rows):
         X, outputs = self.X, len(intercept)
         assert coef.shape == (outputs, self.columns)
         out = np.empty((self.count, prediction_width(kind, outputs)))
-        others = self._offsets()
+        others = self._offsets(outputs)
         if self.work() * outputs < 2 * BLOCK_WORK:
             return out, X.predict(kind, shift, coef, intercept, out, others)
 

@@ -24,6 +24,7 @@ from fastlin.data.summaries import (
 )
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import Dense
+from fastlin.matrix.losses import Loss
 from fastlin_ext.codes import SOFTMAX
 lazy from fastlin.data.memory import MemoryRows
 
@@ -108,6 +109,10 @@ class Rows(ABC):
     def shares_moments(self) -> bool:
         """Whether those of X are known from other targets."""
         return bool(self._features and self._features._moments)
+
+    def labels_alone(self) -> Rows:
+        """Without X."""
+        return self.derived(lambda block: block.with_features(Dense(np.empty((block.count, 0)))))
 
     def take_targets(self, targets: Array) -> Rows:
         taken = self.derived(lambda block: block.with_targets(block.labelled[:, targets]))
@@ -244,30 +249,30 @@ class Rows(ABC):
     def _loss_size(self, outputs: int) -> int:
         return outputs * self.columns if outputs > 1 else self.columns // 3
 
-    def _loss_sums(self, loss: int, arranged: Any, outputs: int, with_gradient: bool) -> Floats:
+    def _loss_sums(self, loss: Loss, arranged: Any, outputs: int, with_gradient: bool) -> Floats:
         return self.reduce(
-            lambda block: block.own_loss(loss, arranged, with_gradient),
+            lambda block: block.own_loss(loss, arranged, outputs, with_gradient),
             effort=self.X.loss_effort(outputs),
             size=with_gradient * self._loss_size(outputs),
         )
 
-    def loss(self, loss: int, shift: Floats, parameters: Floats) -> float:
+    def loss(self, loss: Loss, shift: Floats, parameters: Floats) -> float:
         """The weighted sum of the losses."""
         arranged = self.X.arranged(shift, parameters)
         return float(self._loss_sums(loss, arranged, len(parameters), False)[-1])
 
-    def loss_of(self, loss: int, coef: Floats, intercept: Floats) -> float:
+    def loss_of(self, loss: Loss, coef: Floats, intercept: Floats) -> float:
         """The same, for coefficients in the user's units."""
         return self.reduce(lambda block: block.loss_of(loss, coef, intercept))
 
-    def loss_gradient(self, loss: int, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
+    def loss_gradient(self, loss: Loss, shift: Floats, parameters: Floats) -> tuple[float, Floats]:
         """That sum and its gradient, in one read of X."""
         arranged = self.X.arranged(shift, parameters)
         sums = self._loss_sums(loss, arranged, len(parameters), True)
         return float(sums[-1]), self.X.gradient(arranged, sums)
 
     def precise_loss_gradient(
-        self, loss: int, shift: Floats, parameters: Floats
+        self, loss: Loss, shift: Floats, parameters: Floats
     ) -> tuple[float, Floats]:
         """The same, with both products in twice the working precision."""
         outputs, columns = len(parameters), self.columns
@@ -277,7 +282,7 @@ class Rows(ABC):
             value = block.loss_at(loss, shift[columns:], scores)
             origin = np.append(shift[:columns], np.zeros(outputs))
             parts = block.X.precise_gradient(-scores, None, origin, np.zeros(parameters.shape))
-            if loss == SOFTMAX:  # a row's derivatives sum to zero, but for what rounding lost
+            if loss[0] == SOFTMAX:  # a row's derivatives sum to zero, but for what rounding lost
                 total = np.append(np.ones(outputs), 0.0)[None]
                 lost = Dense(scores).precise_scores(origin[columns:], total)
                 own = lost * (block.labelled == np.arange(outputs))

@@ -29,6 +29,7 @@ from fastlin.estimators.progress import progress
 from fastlin.families.base import Family
 from fastlin.inference.summarise import Request, summarise
 from fastlin.inference.table import Summary
+from fastlin.linalg.bounds import Bounds
 from fastlin.matrix.dense import prediction_width
 from fastlin.matrix.sparse import Sparse
 from fastlin.solvers.problem import Limits, Penalty, Problem
@@ -57,6 +58,10 @@ class Fit:
     solution: Solution
     stream: Stream | None = None  # of all the rows so far, if `data` is only the last of them
 
+    @property
+    def family(self) -> Family:
+        return self.solution.family or self.problem.family
+
 
 def _total(found: Coefficients) -> float:
     coef = found.coef.ravel()
@@ -67,6 +72,7 @@ def _total(found: Coefficients) -> float:
 
 class LinearModel(BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
+    bounds: Any
     scaling: str | None
     ordinal: Any
     unseen: str
@@ -82,10 +88,11 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     _l2: Any = None
     _class_weights: Floats | None = None
     _offsets = NO_OFFSETS
+    _penalty_unit: ClassVar[float] = 1.0  # the strength that alpha=1 stands for
     _penalty_on_mean: ClassVar[bool] = False
-    _quadratic: ClassVar[bool] = False  # whether its family is
     _gains_from_a_start: ClassVar[bool] = False  # whether one saves work, and changes no answer
     _unpenalised: ClassVar[str]  # the model that has valid p-values
+    _weights_are: ClassVar[str | None] = None  # for `summary`, if they can mean only one thing
 
     # What a regressor or a classifier adds
 
@@ -102,6 +109,13 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _fitted_family(self) -> Family:
         raise NotImplementedError
+
+    def _is_quadratic(self) -> bool:
+        """Whether its family will be."""
+        return False
+
+    def _has_log_link(self) -> bool:
+        return False
 
     def _hold(self, coefficients: Coefficients, data: Data, family: Family) -> None:
         """Set what predictions need, in the shapes that scikit-learn gives it."""
@@ -140,6 +154,14 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         fill = parameters.choice("missing", self.missing, ("error", "mean")) == "mean"
         return Encoding(parameters.orders(self.ordinal), fill)
 
+    def _given(self, offset: Any, exposure: Any) -> Given:
+        if exposure is not None and not self._has_log_link():
+            raise ValueError(
+                f"An exposure multiplies the mean of a log link, which this {type(self).__name__} "
+                "does not have. Pass offset= to add a known part to each score."
+            )
+        return NOT_GIVEN if offset is None and exposure is None else (offset, exposure)
+
     def _read(self, X: Any, y: Any, sample_weight: Any, given: Given = NOT_GIVEN) -> Data:
         X, y = split_target(X, y)
         require_no_leak(X, y)
@@ -158,9 +180,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         def read(part: Part) -> tuple[MemoryRows, Target]:
             return (block := reader(part)), local._read_target(block, part[1])
 
-        moments = self._quadratic and columns.width <= Sparse.most_gram_columns
+        quadratic = self._is_quadratic()
+        moments = quadratic and given is NOT_GIVEN and columns.width <= Sparse.most_gram_columns
         summary = self.scaling not in (None, "zscore" if moments else None) or hasattr(self, "cv")
-        rows, target = survey(source, read, moments, summary, sample=not self._quadratic)
+        rows, target = survey(source, read, moments, summary, sample=not quadratic)
         if not rows.total_weight():
             raise ValueError(NO_WEIGHT)
         return Data(rows, columns, target, offsets)
@@ -168,8 +191,9 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _penalty(self, data: Data) -> Penalty:
         strength, ratio = self._strength(data)
         factors = getattr(self, "penalty_factor", None)
-        if factors is not None:
+        if factors is not None or self._penalty_unit != 1:
             factors = parameters.penalty_factors(factors, data.columns.layout, data.rows.columns)
+            factors = self._penalty_unit * factors
         scaling = parameters.choice("scaling", self.scaling, parameters.SCALINGS)
         if isinstance(strength, float):
             return Penalty(strength, ratio, factors, scaling, self._penalty_on_mean)
@@ -177,8 +201,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _problem(self, data: Data) -> Problem:
         intercept = parameters.flag("fit_intercept", self.fit_intercept)
+        bounds = self._bounds(data.columns)
+        return Problem(data.rows, self._family(data), self._penalty(data), intercept, bounds)
+
+    def _bounds(self, columns: Columns) -> Bounds | None:
         positive = parameters.flag("positive", getattr(self, "positive", False))
-        return Problem(data.rows, self._family(data), self._penalty(data), intercept, positive)
+        return parameters.bounds(self.bounds, positive, columns.layout, columns.width)
 
     def _warm_start(self, data: Data, problem: Problem) -> Coefficients | None:
         """The previous fit, if `warm_start` asks for it. A new level starts from zero."""
@@ -223,16 +251,28 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         self._l1, self._l2, self._offsets = l1, l2, fit.data.offsets
         return self
 
-    def _fit(self, data: Data) -> Self:
+    def _fit(self, data: Data, guess: Coefficients | None = None) -> Self:
         problem = self._problem(data)
-        return self._land(Fit(data, problem, self._solve(problem, self._warm_start(data, problem))))
+        start = self._warm_start(data, problem)
+        if guess and self._gains_from_a_start and len(guess.coef) == problem.family.outputs:
+            start = guess
+        return self._land(Fit(data, problem, self._solve(problem, start)))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> Self:
         """Find the optimum. For a table, y may be the name of one of its columns.
 
-        A row of weight k counts as k copies of it.
+        Parameters
+        ----------
+        sample_weight : array of shape (n_samples,)
+            A row of weight k counts as k copies of it.
+        offset, exposure : array of shape (n_samples,), a number, or a column's name
+            The offset is added to each row's score. With a log link, the exposure multiplies its
+            mean. A named column is no feature, and the other methods read it from their own
+            tables. If the fit was given numbers, they need numbers too.
         """
-        return self._fit(self._read(X, y, sample_weight))
+        return self._fit(self._read(X, y, sample_weight, self._given(offset, exposure)))
 
     # Using the fit
 
@@ -352,9 +392,15 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             penalty if self._penalty_on_mean else penalty / weight
         )
 
-    def cost(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def cost(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> float:
         """The objective that this model minimises, penalty included, on the given rows."""
-        return self._cost(self._scoring_rows(X, y, sample_weight))
+        return self._cost(self._scoring_rows(X, y, sample_weight, self._given(offset, exposure)))
+
+    def _is_held(self) -> bool:
+        bounds = self._bounds(Columns.of(self))
+        return bool(bounds and bounds.holds(self._coefficients().coef).any())
 
     def _obstacle(self) -> str | None:
         """Why p-values of this fit would mislead, and how to get real ones."""
@@ -366,45 +412,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
                 "No p-values: class weights distort the likelihood. For real ones, fit without "
                 "class_weight."
             )
-        if getattr(self, "positive", False) and not np.all(self.coef_):
-            return (
-                "No p-values: positive=True holds coefficients at zero. For real ones, fit "
-                "without it."
-            )
+        if self._is_held():
+            name = "positive=True holds" if self.bounds is None else "bounds hold"
+            return f"No p-values: {name} some coefficients at a limit. For real ones, fit without."
         return None
-
-    def _summary(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        weights: Any,
-        errors: Any,
-        level: Any,
-        given: Given,
-    ) -> Summary:
-        if sample_weight is not None and weights is None:
-            raise ValueError(
-                "Say what sample_weight means, as the errors differ: weights='counts' if a row "
-                "stands for that many identical rows, or weights='sampling' for survey weights."
-            )
-        sampled = parameters.choice("weights", weights, (None, "counts", "sampling")) == "sampling"
-        kinds = None, "HC0", "HC1", "HC3", *["classical"] * (not sampled)
-        errors = parameters.choice("errors", errors, kinds) or ("HC1" if sampled else "classical")
-        level = parameters.number("level", level, positive=True, most=1 - 1e-12)
-        rows = self._scoring_rows(X, y, sample_weight, given, training=True)
-        model = (
-            type(self).__name__,
-            self._fitted_family(),
-            Columns.of(self).described,
-            self.fit_intercept,
-        )
-        converged = getattr(self, "converged_", self._l2 is not None)
-        zeros = bool(np.count_nonzero(self._l1) or getattr(self, "positive", False)) and not np.all(
-            self.coef_
-        )
-        request = Request(*model, errors, sampled, level, converged, self._obstacle(), zeros)
-        return summarise(rows, self._coefficients(), request)
 
     def summary(
         self,
@@ -415,19 +426,41 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         weights: str | None = None,
         errors: str | None = None,
         level: float = 0.95,
+        offset: Any = None,
+        exposure: Any = None,
     ) -> Summary:
         """The coefficient table, from the rows that the model was fitted on.
 
         Parameters
         ----------
-        weights : "counts" or "sampling"
-            What `sample_weight` means: copies of a row, or 1 / its sampling probability.
+        weights : "counts", "sampling" or "precision"
+            What `sample_weight` means: copies of a row, 1 / its sampling probability, or the
+            number of observations that its y is the mean of.
         errors : "classical", "HC0", "HC1" or "HC3"
             The default is classical errors, or HC1 for sampling weights.
         level : float
             The confidence of the intervals.
         """
-        return self._summary(X, y, sample_weight, weights, errors, level, NOT_GIVEN)
+        weights = self._weights_are if weights is None else weights
+        if sample_weight is not None and weights is None:
+            raise ValueError(
+                "Say what sample_weight means, as the errors differ: weights='counts' if a row "
+                "stands for that many identical rows, weights='precision' if its y is a mean of "
+                "that many, or weights='sampling' for survey weights."
+            )
+        described, family = Columns.of(self).described, self._fitted_family()
+        meanings = None, "counts", "sampling", *["precision"] * family.has_likelihood
+        weights = parameters.choice("weights", weights, meanings) or "counts"
+        sampled = weights == "sampling"
+        kinds = None, "HC0", "HC1", "HC3", *["classical"] * (not sampled)
+        errors = parameters.choice("errors", errors, kinds) or ("HC1" if sampled else "classical")
+        level = parameters.number("level", level, positive=True, most=1 - 1e-12)
+        rows = self._scoring_rows(X, y, sample_weight, self._given(offset, exposure), training=True)
+        model = type(self).__name__, family, described, self.fit_intercept
+        converged = getattr(self, "converged_", self._l2 is not None)
+        zeros = bool(np.count_nonzero(self._l1) and not np.all(self.coef_)) or self._is_held()
+        request = Request(*model, errors, weights, level, converged, self._obstacle(), zeros)
+        return summarise(rows, self._coefficients(), request)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""What classifiers share: labels, class weights and probabilities."""
+"""What classifiers share: labels, class weights and scores."""
 
 import operator
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.intake import labels
 from fastlin.data.intake.features import split_target
 from fastlin.data.intake.frames import is_declared
+from fastlin.data.intake.offsets import NO_OFFSETS
 from fastlin.data.intake.values import read_column, read_weights
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
@@ -26,9 +27,24 @@ from fastlin.solvers.solution import Coefficients
 from fastlin_ext import codes
 
 
+def _flat_if_single(scores: Floats) -> Floats:
+    return scores.ravel() if scores.shape[1] == 1 else scores
+
+
+def predict_proba(self: LinearModel, X: Any, *, offset: Any = None) -> Any:
+    """The probability of each class, in the order of `classes_`."""
+    return self._predict(X, codes.PROBABILITIES, given=self._given(offset, None))
+
+
+def predict_log_proba(self: LinearModel, X: Any, *, offset: Any = None) -> Any:
+    """The logarithms of `predict_proba`, accurate even where it rounds to 0 or 1."""
+    return self._predict(X, codes.LOG_PROBABILITIES, given=self._given(offset, None))
+
+
 class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     class_weight: Any
     classes_: Array
+    _kind = staticmethod(categorical)
     _unpenalised = "LogisticRegression(alpha=0)"
 
     def _read_target(self, rows: MemoryRows, y: Any) -> Target:
@@ -55,7 +71,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
             or (isinstance(asked, str) and asked == "balanced")
         ):
             parameters.refuse("class_weight", "None, 'balanced' or a dict", asked)
-        return categorical(classes, asked)
+        return self._kind(classes, asked)
 
     def _fitted_family(self) -> Family:
         return categorical(np.asarray(self.classes_))
@@ -75,37 +91,34 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
             )
         return found
 
-    def decision_function(self, X: Any) -> Any:
-        """The log-odds of the second class or, with more than two, a score for each class."""
-        return self._predict(
-            X, codes.SCORES, lambda scores: scores.ravel() if scores.shape[1] == 1 else scores
-        )
+    def decision_function(self, X: Any, *, offset: Any = None) -> Any:
+        """The score of the second class or, with more than two, a score for each class.
 
-    def predict(self, X: Any) -> Any:
-        """The likeliest class of each row."""
+        For a logistic model, the former is the log-odds.
+        """
+        return self._predict(X, codes.SCORES, _flat_if_single, self._given(offset, None))
+
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """The class with the highest score in each row."""
         Columns.of(self)
-        classes = np.asarray(self.classes_)
-        return self._predict(X, codes.SCORES, lambda scores: classes.take(labels.likeliest(scores)))
+        classes, given = np.asarray(self.classes_), self._given(offset, None)
+        return self._predict(X, codes.SCORES, lambda s: classes.take(labels.likeliest(s)), given)
 
-    def predict_proba(self, X: Any) -> Any:
-        """The probability of each class, in the order of `classes_`."""
-        return self._predict(X, codes.PROBABILITIES)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        """The logarithms of `predict_proba`, accurate even where it rounds to 0 or 1."""
-        return self._predict(X, codes.LOG_PROBABILITIES)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The accuracy."""
         X, y = split_target(X, y)
         if not is_dask(X):
-            return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+            return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+        X, given = self._with_offsets(X, self._given(offset, None))
         local = for_workers(self)
+        local._offsets = NO_OFFSETS
 
         def right_and_all(part: Part) -> Floats:
             weights = read_weights(part[2], part[0].shape[0], all_zero_allowed=True)
             weight = part[0].shape[0] if weights is None else weights.sum()
-            return np.array([weight and local.score(*part[:3]) * weight, weight], np.float64)
+            return np.array(
+                [weight and local.score(*part[:3], offset=part[3]) * weight, weight], np.float64
+            )
 
-        right, weight = Source.of(X, y, sample_weight).reduce(right_and_all, operator.add)
+        right, weight = Source.of(X, y, sample_weight, *given).reduce(right_and_all, operator.add)
         return float(right / weight)

@@ -13,7 +13,7 @@ from fastlin.estimators.study import Study
 from fastlin.selection.splitters import Split
 from fastlin.selection.validator import CrossValidator, Result
 
-READING_PARAMETERS = {"ordinal", "missing", "n_jobs"}
+READING_PARAMETERS = {"ordinal", "missing", "n_jobs", "power"}
 
 
 def _tables(validator: CrossValidator, results: list[list[Result]], *keys: str) -> list[Array]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastlin import parameters
 from fastlin.estimators.base import Data, Fit, LinearModel
-from fastlin.estimators.classifier import Classifier
+from fastlin.estimators.classifier import Classifier, predict_log_proba, predict_proba
 from fastlin.estimators.columns import keep_arguments
 from fastlin.estimators.progress import progress
 from fastlin.estimators.reference import documented
@@ -77,12 +77,15 @@ def fit[Model: LinearModel](
     sample_weight: Any = None,
     coef_init: Any = None,
     intercept_init: Any = None,
+    *,
+    offset: Any = None,
+    exposure: Any = None,
 ) -> Model:
     """Descend from `coef_init` and `intercept_init`, in the units of X; by default from zero.
 
-    A row of weight k counts as k copies of it.
+    A row of weight k counts as k copies of it. `offset` is added to each row's score.
     """
-    data = self._read(X, y, sample_weight)
+    data = self._read(X, y, sample_weight, self._given(offset, exposure))
     problem = self._problem(data)
     start, shape = self._warm_start(data, problem), (problem.family.outputs, data.rows.columns)
     if coef_init is not None:
@@ -124,6 +127,7 @@ class GDRegressor(Regressor):
         warm_start: bool = False,
         verbose: bool = False,
         n_jobs: int | None = None,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",
@@ -137,6 +141,7 @@ class GDClassifier(Classifier):
 
     Minimises J = −1/m Σ log p(y | x) + l2/(2m) Σ w² over m rows.
     """ + _REFERENCE.replace("{model}", "{class_weight}\n    {model}")
+    predict_proba, predict_log_proba = predict_proba, predict_log_proba
     _strength, _solve, _record, fit = _strength, _solve, _record, fit
 
     def __init__(
@@ -154,6 +159,7 @@ class GDClassifier(Classifier):
         verbose: bool = False,
         n_jobs: int | None = None,
         class_weight: Any = None,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",

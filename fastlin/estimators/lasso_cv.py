@@ -1,6 +1,6 @@
 """Lasso and elastic net with their penalties chosen by cross-validation."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from fastlin.estimators.tuning import (
     Search,
     by_ratio,
     coef_path,
+    fit,
     get_metadata_routing,
 )
+from fastlin.selection.splitters import Params
 
 _REFERENCE = """
     alphas : int, or a list of floats
@@ -33,6 +35,7 @@ _REFERENCE = """
     verbose : bool or int
         Show a progress bar.
     {positive}
+    {rule}
     {penalty_factor}
     {model}
     {lasso_routes}
@@ -78,6 +81,7 @@ class LassoCV(Regressor):
     )
     _penalty_on_mean = True
     _limits, _record, coef_path_ = limits_of, record, coef_path
+    fit = fit
     __metadata_request__fit, get_metadata_routing = SPLITTER_DECIDES, get_metadata_routing
 
     def __init__(
@@ -95,9 +99,11 @@ class LassoCV(Regressor):
         random_state: Any = None,
         selection: str = "cyclic",
         verbose: int = 0,
+        rule: str = "best",
         scaling: str | None = None,
         penalty_factor: Any = None,
         n_jobs: int | None = None,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",
@@ -107,16 +113,8 @@ class LassoCV(Regressor):
     def _strength(self, data: Data) -> tuple[float, float]:
         return 1.0, 1.0
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
-    ) -> Self:
-        """Choose the penalty by cross-validation, then fit on all rows with it.
-
-        A row of weight k counts as k copies of it, which are held out together. `groups` goes to
-        the splitter, and `params` wherever scikit-learn's metadata routing sends it.
-        """
-        _tune(self, Search(self, X, y, sample_weight=sample_weight, groups=groups, **params), [1.0])
-        return self
+    def _tune(self, X: Any, y: Any, params: Params) -> None:
+        _tune(self, Search(self, X, y, params), [1.0])
 
 
 @documented
@@ -132,6 +130,7 @@ class ElasticNetCV(Regressor):
     )
     _penalty_on_mean = True
     _limits, _record, coef_path_ = limits_of, record, coef_path
+    fit = fit
     __metadata_request__fit, get_metadata_routing = SPLITTER_DECIDES, get_metadata_routing
 
     def __init__(
@@ -150,9 +149,11 @@ class ElasticNetCV(Regressor):
         random_state: Any = None,
         selection: str = "cyclic",
         verbose: int = 0,
+        rule: str = "best",
         scaling: str | None = None,
         penalty_factor: Any = None,
         n_jobs: int | None = None,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",
@@ -162,15 +163,7 @@ class ElasticNetCV(Regressor):
     def _strength(self, data: Data) -> tuple[float, float]:
         return 1.0, 1.0
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
-    ) -> Self:
-        """Choose the penalty by cross-validation, then fit on all rows with it.
-
-        A row of weight k counts as k copies of it, which are held out together. `groups` goes to
-        the splitter, and `params` wherever scikit-learn's metadata routing sends it.
-        """
-        search = Search(self, X, y, sample_weight=sample_weight, groups=groups, **params)
+    def _tune(self, X: Any, y: Any, params: Params) -> None:
+        search = Search(self, X, y, params)
         _tune(self, search, parameters.ratios("l1_ratio", self.l1_ratio))
         self.l1_ratio_ = search.ratio
-        return self

@@ -85,6 +85,7 @@ class LinearRegression(Regressor):
         positive: bool = False,
         scaling: str | None = None,
         penalty_factor: Any = None,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",
@@ -124,16 +125,7 @@ class Ridge(Regressor):
     verbose : bool or int
         Show the progress of each read of Dask input.
     {model}
-    copy_X
-        {needless}
-    max_iter
-        {needless}
-    tol
-        {needless}
-    solver
-        {needless}
-    random_state
-        {needless}
+    {ridge_routes}
 
     Attributes
     ----------
@@ -163,6 +155,7 @@ class Ridge(Regressor):
         penalty_factor: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",

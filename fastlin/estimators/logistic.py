@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlin import parameters
 from fastlin.estimators.base import Data, Fit, LinearModel
-from fastlin.estimators.classifier import Classifier
+from fastlin.estimators.classifier import Classifier, predict_log_proba, predict_proba
 from fastlin.estimators.columns import keep_arguments
 from fastlin.estimators.reference import documented
 from fastlin.solvers.problem import Limits
@@ -88,6 +88,7 @@ class LogisticRegression(Classifier):
     """
 
     _gains_from_a_start = True
+    predict_proba, predict_log_proba = predict_proba, predict_log_proba
     _limits, _record = limits_of, record
 
     def __init__(
@@ -110,6 +111,7 @@ class LogisticRegression(Classifier):
         n_jobs: int | None = None,
         scaling: str | None = None,
         penalty_factor: Any = None,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",

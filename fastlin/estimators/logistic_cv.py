@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from fastlin import parameters
 from fastlin.data.intake.features import split_target
 from fastlin.estimators.base import Data, Fit
-from fastlin.estimators.classifier import Classifier
+from fastlin.estimators.classifier import Classifier, predict_log_proba, predict_proba
 from fastlin.estimators.columns import Columns, keep_arguments
 from fastlin.estimators.foreign import scorer_for
 from fastlin.estimators.handover import is_routing
@@ -21,10 +21,12 @@ from fastlin.estimators.tuning import (
     Search,
     by_ratio,
     coef_path,
+    fit,
     get_metadata_routing,
 )
 from fastlin.selection.grid import strongest_best
 from fastlin.selection.scoring import call_scorer
+from fastlin.selection.splitters import Params
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.solution import Coefficients, Solution
 
@@ -66,6 +68,7 @@ class LogisticRegressionCV(Classifier):
     verbose : bool or int
         Show a progress bar.
     {class_weight}
+    {rule}
     {penalty_factor}
     {model}
     {logistic_routes}
@@ -84,7 +87,9 @@ class LogisticRegressionCV(Classifier):
     """
 
     scores_: Any
+    predict_proba, predict_log_proba = predict_proba, predict_log_proba
     _limits, _record, coef_path_ = limits_of, record, coef_path
+    fit = fit
     __metadata_request__fit, get_metadata_routing = SPLITTER_DECIDES, get_metadata_routing
 
     @property
@@ -113,8 +118,10 @@ class LogisticRegressionCV(Classifier):
         random_state: Any = None,
         use_legacy_attributes: bool = False,
         pos_label: Any = None,
+        rule: str = "best",
         scaling: str | None = None,
         penalty_factor: Any = None,
+        bounds: Any = None,
         ordinal: Any = None,
         unseen: str = "error",
         missing: str = "error",
@@ -139,25 +146,21 @@ class LogisticRegressionCV(Classifier):
                 f"As in scikit-learn, the search takes the label {labels[1]} as positive, but "
                 "`score` and the metrics take 1. Set pos_label= to say which is.",
                 UserWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
-    ) -> Self:
-        """Choose the penalty by cross-validation, then fit on all rows with it.
-
-        A row of weight k counts as k copies of it, which are held out together. `groups` goes to
-        the splitter, and `params` wherever scikit-learn's metadata routing sends it.
-        """
+    def _tune(self, X: Any, y: Any, params: Params) -> None:
         refit = parameters.flag("refit", self.refit)
         legacy = is_given(self.use_legacy_attributes)
         legacy = legacy and parameters.flag("use_legacy_attributes", self.use_legacy_attributes)
         grid = "Cs" if is_given(self.Cs) else "alphas"
         if grid == "Cs" and (np.ndim(self.alphas) or self.alphas != 10):
             raise ValueError("Set either alphas or Cs, which are 1 / alphas, but not both.")
-        params |= {"sample_weight": sample_weight, "groups": groups}
-        search = Search(self, X, y, "neg_log_loss", **params)
+        if self.rule == "one_se" and not refit:
+            raise ValueError(
+                "rule='one_se' chooses one penalty for all folds, so needs refit=True."
+            )
+        search = Search(self, X, y, params)
         self._take_two_over_one(search)
         search.run(search.by_folds(), grid, self._ratios(), lambda ratio: 1e-4 if ratio else 1e-6)
         trials: list[Any] = search.trials
@@ -166,7 +169,7 @@ class LogisticRegressionCV(Classifier):
             kept = one.paths[:, known]
             one.paths = kept if kept.shape[1] > 2 else kept[:, 1:] - kept[:, :1]
         # A fold, the trials of one L1 ratio, and a place in them.
-        best = search.ratios.index(search.ratio), search.found.best
+        best = search.ratios.index(search.ratio), search.place
         picks = [(fold, *best) for fold in range(len(trials[0].parts))]
         if not refit:
             scores = by_ratio([one.parts for one in trials]).swapaxes(0, 1)
@@ -185,7 +188,6 @@ class LogisticRegressionCV(Classifier):
         averaged = Solution(start, folds, "the mean of the folds' fits")
         self._land(Fit(search.data, problem, self._solve(problem, start) if refit else averaged))
         self._record_search(search, grid, legacy)
-        return self
 
     def _record_search(self, search: Search, grid: str, legacy: bool) -> None:
         """In scikit-learn's shapes, and in the order of a grid that the user gave."""
@@ -221,10 +223,14 @@ class LogisticRegressionCV(Classifier):
     def _own_scoring(self) -> Any:
         return None if self.scoring == "warn" else self.scoring
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The `scoring` that was asked for, or the accuracy."""
         if self._own_scoring() is None:
-            return super().score(X, y, sample_weight)
+            return super().score(X, y, sample_weight, offset=offset)
+        if offset is not None:
+            raise ValueError(
+                "A scorer takes an offset only as a column that `fit` was given by name."
+            )
         Columns.of(self)
         scorer = scorer_for(self.scoring, self.classes_, self.pos_label)
         if is_routing() and callable(self.scoring):

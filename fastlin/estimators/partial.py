@@ -8,6 +8,7 @@ import numpy as np
 from fastlin.data.intake import learning
 from fastlin.data.intake.features import part_layout, part_of_a_table, split_target
 from fastlin.data.intake.frames import require_same_order
+from fastlin.data.intake.offsets import Offsets, read_offset
 from fastlin.data.intake.values import read_targets, read_weights
 from fastlin.data.source import is_dask
 from fastlin.data.stream import Stream
@@ -52,16 +53,24 @@ def _next_chunk(model: Regressor, earlier: Stream, X: Any, y: Any, sample_weight
     return Data(model._match_target(chunk, y), columns, Target(flat))
 
 
-def partial_fit[Model: Regressor](self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+def partial_fit[Model: Regressor](
+    self: Model, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+) -> Model:
     """Add a chunk of rows. The model then equals one `fit` on all the rows so far.
 
     Memory does not grow with the rows. A chunk that is refused changes nothing.
     """
     if is_dask(X):
         raise TypeError("partial_fit takes chunks that are in memory. Pass Dask input to fit.")
-    earlier = stream_in(self)
+    earlier, given = stream_in(self), self._given(offset, None)
     if earlier:
+        X, y = split_target(X, y)
+        X, values = self._with_offsets(X, given)
         data = _next_chunk(self, earlier, X, y, sample_weight)
+        rows = data.rows.at_hand
+        assert rows
+        rows.offset = read_offset(rows.count, rows.weights, *values)
+        data.offsets = self._offsets if offset is None else Offsets.of(given)
     elif "coef_" in self.__dict__:
         raise ValueError(
             "partial_fit cannot go on from this fit, which made no Gram matrix: its columns "
@@ -70,8 +79,8 @@ def partial_fit[Model: Regressor](self: Model, X: Any, y: Any, sample_weight: An
         )
     else:
         with part_of_a_table():
-            data = self._read(X, y, sample_weight)
-    chunk, problem = data.rows.at_hand, self._problem(data)
+            data = self._read(X, y, sample_weight, given)
+    chunk = (problem := self._problem(data)).rows.at_hand
     assert chunk
     if chunk.columns > MOST_COLUMNS:
         raise ValueError(

@@ -33,7 +33,7 @@ class Study:
         if self.groups is not None and takes_groups(getattr(model, "cv", None)):
             self.params.setdefault("groups", self.groups)
         own = [name for name in NAMES if name in self.params and has_fit_parameter(model, name)]
-        given = _offsets(self.params) if own else NOT_GIVEN
+        given = model._given(*_offsets(self.params)) if own else NOT_GIVEN
         self.data = data = model._read(self.X, self.y, weights, given)
         scoring = model._own_scoring() if asked.get("scoring") is None else asked["scoring"]
         self.validator = CrossValidator(
@@ -98,7 +98,9 @@ class Study:
         def scorer(name: str, rows: Array) -> Any:
             own, weights = validator.scores[name], validator.weights_of(rows)
             if own and own.needs != "loss":
-                guess = predictions(own.kind(validator.family), rows)
+                guess = predictions(
+                    own.kind(family if family.classes is None else validator.family), rows
+                )
                 known = validator.known_classes(family.classes)
                 return own(validator.truth[rows], guess, weights, validator.classes, known)
             X, y, _, params = self._rows(rows)

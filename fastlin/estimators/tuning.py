@@ -7,17 +7,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from fastlin import parameters
-from fastlin.arrays import Array, Floats
+from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.data.intake.features import split_target
 from fastlin.estimators.base import Data, LinearModel
 from fastlin.estimators.foreign import scorer_for, take_params, take_rows
 from fastlin.estimators.handover import is_routing
 from fastlin.estimators.progress import counted
 from fastlin.families.base import Family
-from fastlin.families.categorical import categorical
 from fastlin.selection.grid import (
     Trials,
     given_strengths,
@@ -28,7 +28,7 @@ from fastlin.selection.grid import (
 )
 from fastlin.selection.scoring import call_scorer
 from fastlin.selection.splitters import Params
-from fastlin.selection.tuning import SQUARED_ERROR, FoldPaths
+from fastlin.selection.tuning import FoldPaths
 from fastlin.selection.validator import CrossValidator
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.running import running
@@ -96,31 +96,47 @@ class Search:
     """A strength is alpha, or 1 / C. Everything here is on the columns that are not empty."""
 
     def __init__(
-        self, model: LinearModel, X: Any, y: Any, default_score: str = SQUARED_ERROR, **params: Any
+        self,
+        owner: Any,
+        X: Any,
+        y: Any,
+        params: Params,
+        model: LinearModel | None = None,
+        default_score: str | None = None,
     ) -> None:
-        """`params` holds `sample_weight`, and the other arguments of `fit`."""
-        self.split_params, self.score_params = _routed(model, params)
-        scoring = getattr(model, "scoring", None)
-        scoring = default_score if scoring in (None, "warn") else scoring
+        """The `owner` has the settings, and the `model`, if that is another, has strength 1.
+
+        `params` holds `sample_weight`, and the other arguments of `fit`.
+        """
+        model, params, self.owner = owner if model is None else model, dict(params), owner
+        given = model._given(params.pop("offset", None), params.pop("exposure", None))
+        self.one_se = parameters.choice("rule", owner.rule, ("best", "one_se")) == "one_se"
+        self.split_params, self.score_params = _routed(owner, params)
+        scoring = getattr(owner, "scoring", None)
         if isinstance(scoring, list | tuple | set | dict):
             parameters.refuse("scoring", "one score", scoring)
         self.model, (self.X, self.y) = model, split_target(X, y)
-        self.data: Data = model._read(self.X, self.y, params["sample_weight"])
+        self.data: Data = model._read(self.X, self.y, params["sample_weight"], given)
         self.whole = self.unit = whole = model._problem(self.data)
+        if scoring in (None, "warn"):
+            scoring = default_score or whole.given_family.tuning_score
         class_weights = None
         if (multipliers := whole.family.class_weights) is not None:
             # As in scikit-learn, they come from all the rows, and weigh the scores too.
-            labels, given = np.asarray(whole.family.classes), np.asarray(whole.given_family.classes)
-            class_weights = np.zeros(len(given))
-            class_weights[np.searchsorted(given, labels)] = multipliers
-            fixed = dict(zip(given.tolist(), class_weights, strict=True))
-            whole.given_family = categorical(given, fixed)
-        rows = self.data.rows
-        self.occupied = rows.X.occupied() if rows.at_hand else None
+            labels, classes = (
+                np.asarray(whole.family.classes),
+                np.asarray(whole.given_family.classes),
+            )
+            class_weights = np.zeros(len(classes))
+            class_weights[np.searchsorted(classes, labels)] = multipliers
+            fixed = dict(zip(classes.tolist(), class_weights, strict=True))
+            whole.given_family = shallow_copy(whole.given_family)
+            whole.given_family.class_weight = fixed
+        self.occupied = whole.occupied()
         if self.occupied is not None:
             self.unit = self.whole.take_columns(self.occupied)
         layout = self.data.columns.layout
-        asked = scoring, "raise", getattr(model, "pos_label", None)
+        asked = scoring, "raise", getattr(owner, "pos_label", None)
         self.validator = CrossValidator(self.unit.given, self.unit.given_family, layout, *asked)
         self.validator.class_weights = class_weights
         self.ratios: list[float] = []
@@ -139,16 +155,17 @@ class Search:
 
     def _foreign_score(self, fit: Coefficients, family: Family, rows: Array) -> float:
         model = copy.copy(self.model)
+        model._offsets = self.data.offsets
         model._hold(Coefficients(self.widened(fit.coef), fit.intercept), self.data, family)
         scorer = scorer_for(self.validator.scoring["score"], None)
         X, y = take_rows(self.X, rows), take_rows(self.y, rows)
         return float(call_scorer(scorer, model, X, y, **self.scorer_params(rows)))
 
     def by_folds(self) -> Attempt:
-        validator, model = self.validator, self.model
-        splits = validator.splits(validator.splitter(model.cv), self.X, self.y, self.split_params)
+        validator, model, owner = self.validator, self.model, self.owner
+        splits = validator.splits(validator.splitter(owner.cv), self.X, self.y, self.split_params)
         folds = validator.over([splits], lambda s: list(validator.folds(self.unit, s)), False)[0]
-        shown = partial(counted, verbose=getattr(model, "verbose", 0))
+        shown = partial(counted, verbose=getattr(owner, "verbose", 0))
         return FoldPaths(
             validator, folds, model._limits() or Limits(), self._foreign_score, shown
         ).attempt
@@ -157,7 +174,7 @@ class Search:
         self, attempt: Attempt, name: str, ratios: list[float], depth: Callable[[float], float]
     ) -> None:
         """`name` is the parameter that holds the grid, and `depth` its default ratio of ends."""
-        grid = getattr(self.model, name)
+        grid = getattr(self.owner, name)
         given = given_strengths(name, grid, inverse=name == "Cs")
         count = parameters.count(name, grid) if given is None and grid is not None else None
         for ratio in ratios:
@@ -168,12 +185,13 @@ class Search:
         self.ratios = ratios
         chosen = strongest_best(np.array([one.scores[one.best] for one in self.trials]))
         self.ratio, self.found = ratios[chosen], self.trials[chosen]
-        self.strength = float(self.found.strengths[self.found.best])
+        self.place = self.found.within_one_error() if self.one_se else self.found.best
+        self.strength = float(self.found.strengths[self.place])
         spread = running(self.unit.given.spread, self.unit.given)
         self.deviations = self.widened(spread.deviation[: self.unit.rows.columns])
         if given is not None:
-            inverse = name == "Cs" and self.strength
-            warn_if_on_edge(self.found, name, 1 / self.strength if inverse else self.strength)
+            best = float(self.found.strengths[self.found.best])
+            warn_if_on_edge(self.found, name, 1 / best if name == "Cs" and best else best)
 
     def chosen(self, strength: float | Floats | None = None) -> Problem:
         """On all the rows and columns, with the best penalty or another, maybe for each target."""
@@ -183,6 +201,28 @@ class Search:
         return self.whole.with_penalty(
             replace(penalty, strength=self.strength if strength is None else strength)
         )
+
+
+def fit[Tuned: BaseEstimator](
+    self: Tuned,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    offset: Any = None,
+    exposure: Any = None,
+    **params: Any,
+) -> Tuned:
+    """Choose the penalty by cross-validation, then fit on all rows with it.
+
+    A row of weight k counts as k copies of it, which are held out together. `groups` goes to
+    the splitter, and `params` wherever scikit-learn's metadata routing sends it. `offset` and
+    `exposure` are as for a model that is not tuned.
+    """
+    own = {"sample_weight": sample_weight, "groups": groups, "offset": offset, "exposure": exposure}
+    self._tune(X, y, params | own)
+    return self
 
 
 def by_ratio(arrays: list[Any]) -> Array:

@@ -44,7 +44,7 @@ def _by_leverage(model: LinearModel, study: Study) -> dict[str, Array] | None:
     problem, weights = model._problem(study.data), validator.weights
     by_row = all(asked in ROW_SCORES for asked in validator.scoring.values())
     learns_in_folds = problem.penalty.scaling or (layout and layout.has_gaps)
-    plain = not problem.positive and problem.penalty.by_target is None
+    plain = not problem.bounds and problem.penalty.by_target is None
     tall = rows.columns < min(rows.count, 2000)
     if learns_in_folds or not (by_row and plain and tall and (weights is None or weights.all())):
         return None

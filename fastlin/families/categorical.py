@@ -9,7 +9,8 @@ import numpy as np
 from fastlin.arrays import Array, Floats, as_indices
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
-from fastlin.families.base import Family, Pairs
+from fastlin.families.base import Family, Pairs, mean_offset
+from fastlin.matrix.losses import shaped
 from fastlin_ext import codes
 
 
@@ -37,6 +38,7 @@ class Categorical(Family):
 
     classes: Array
     mean_kind = codes.PROBABILITIES
+    tuning_score = "neg_log_loss"
     r_squared_name = "McFadden's R²"
     no_optimum = (
         "The classes are separated by {columns}: the cost keeps falling as their coefficients "
@@ -62,6 +64,11 @@ class Categorical(Family):
                 f"y has only one class with a positive weight: {family.classes.tolist()}. "
                 "A classifier needs samples of at least 2 classes."
             )
+        if rows.has_offset and family.outputs > 1:
+            raise ValueError(
+                f"An offset is added to the one score of two classes, but y has "
+                f"{len(family.classes)}, whose probabilities it would not change. Leave it out."
+            )
         if len(family.classes) == len(present):
             return rows, family
         places = np.maximum(np.cumsum(present) - 1, 0)  # rows of no weight get any number
@@ -78,13 +85,14 @@ class Categorical(Family):
     def null_model(self, rows: Rows, fit_intercept: bool) -> tuple[Floats, float]:
         totals = self.strata(rows)
         logs = np.log(totals / totals.sum() if fit_intercept else 0 * totals + 1 / len(totals))
+        if rows.has_offset and self.outputs == 1:
+            return self.constant_fit(rows, logs[1] - logs[0] - fit_intercept * mean_offset(rows))
         loss = -float(totals @ logs if totals.all() else totals[totals > 0] @ logs[totals > 0])
         return logs[1:] - logs[0] if self.outputs == 1 else logs - logs.mean(), loss
 
 
-class Binomial(Categorical):
-    loss = codes.LOGISTIC
-    curvature_kind = codes.LOGISTIC_CURVATURE
+class Bernoulli(Categorical):
+    loss = shaped(codes.LOGISTIC)
     most_curvature = 0.25
 
     def margins(self, y: Array, scores: Floats) -> Floats:
@@ -92,8 +100,8 @@ class Binomial(Categorical):
 
 
 class Multinomial(Categorical):
-    loss = codes.SOFTMAX
-    product_loss = codes.SCORE_VARIANCE
+    loss = shaped(codes.SOFTMAX)
+    product_loss = shaped(codes.SCORE_VARIANCE)
     most_curvature = 0.5
 
     def curvature(self, block: MemoryRows, shift: Floats, parameters: Floats) -> Pairs:
@@ -132,4 +140,4 @@ class Multinomial(Categorical):
 
 
 def categorical(classes: Array, class_weight: Any = None) -> Categorical:
-    return (Multinomial if len(classes) > 2 else Binomial)(classes, class_weight)
+    return (Multinomial if len(classes) > 2 else Bernoulli)(classes, class_weight)

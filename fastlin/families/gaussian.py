@@ -2,18 +2,24 @@
 
 import math
 
+import numpy as np
+
 from fastlin.arrays import Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family, Pairs
-from fastlin_ext.codes import SQUARED
+from fastlin.matrix.losses import SQUARED
 
 
 class Gaussian(Family):
     loss = SQUARED
     most_curvature = 1.0
-    quadratic = True
+    quadratic = of_residuals = has_dispersion = True
+    tuning_score = "neg_mean_squared_error"
     r_squared_name = "R²"
+
+    def weigh(self, rows: Rows) -> tuple[Rows, Family]:
+        return rows.derived(MemoryRows.less_offset) if rows.has_offset else rows, self
 
     def null_model(self, rows: Rows, fit_intercept: bool) -> tuple[Floats, float]:
         spread, targets = rows.spread(), slice(rows.columns, None)
@@ -26,9 +32,17 @@ class Gaussian(Family):
         yield 0, 0, None
 
     def r_squared(self, rows: Rows, loss: float, implied_constant: bool) -> float:
-        null = self.null_model(rows, implied_constant)[1]
+        null = self.null_model(self.weigh(rows)[0], implied_constant)[1]
         return 1 - loss / null if null > 0 else math.nan
 
-    def log_likelihood(self, rows: Rows, loss: float, n: float) -> float:
-        variance = 2 * loss / rows.total_weight()
-        return -n / 2 * (math.log(2 * math.pi * variance) + 1) if variance else math.inf
+    def log_likelihood(self, rows: Rows, loss: float, dispersion: float, counts: bool) -> float:
+        return normal_likelihood(rows, loss, counts)
+
+
+def normal_likelihood(rows: Rows, loss: float, counts: bool) -> float:
+    """At the variance that makes it greatest."""
+    n, logs = rows.total_weight(), 0.0
+    if not counts:
+        n = rows.weighted_count()
+        logs = rows.reduce(lambda block: np.log(block.row_weights[block.row_weights > 0]).sum())
+    return (logs - n * (math.log(4 * math.pi * loss / n) + 1)) / 2 if loss else math.inf

@@ -15,6 +15,7 @@ from fastlin.estimators.base import LinearModel
 from fastlin.estimators.columns import Columns
 from fastlin.estimators.linear import Spectrum
 from fastlin.estimators.partial import stream_in
+from fastlin.estimators.penalty_search import PenaltySearch
 from fastlin.estimators.scalers import Scaler
 from fastlin.estimators.tuning import Paths
 from fastlin.files.values import decode, encode, packed
@@ -147,7 +148,46 @@ def _restore_scaler(scaler: Any, content: Section) -> None:
         scaler.set_output(transform=parameters.choice("output", content["output"], OUTPUTS))
 
 
+def _describe_search(search: PenaltySearch) -> Section:
+    best, own, paths = describe(search._best()), search.get_params(deep=False), search._paths
+    fitted = {key: value for key, value in vars(search).items() if _is_public(key)}
+    del fitted["best_estimator_"]
+    model = own.pop("model")
+    return {
+        "class": "PenaltySearch",
+        "model": {"class": type(model).__name__, "parameters": _section(**model.get_params())},
+        "parameters": _section(**own),
+        "fitted": _section(**fitted),
+        "paths": _section(columns=paths.occupied, coef=paths.coef),
+        "best": best,
+    }
+
+
+def _unfitted(content: Section) -> Any:
+    kind = _class_named(content["class"])
+    _require(kind, f"there is no estimator named {content['class']!r}")
+    return kind(**_values(content["parameters"]))
+
+
+def _fitted(content: Section) -> Section:
+    fitted = _values(content["fitted"])
+    strangers = [key for key in fitted if not _is_public(key)]
+    _require(not strangers, f"{strangers} are not fitted attributes")
+    return fitted
+
+
+def _rebuild_search(content: Section) -> PenaltySearch:
+    search = PenaltySearch(_unfitted(content["model"]), **_values(content["parameters"]))
+    best, paths = rebuild(content["best"]), _values(content["paths"])
+    _require(isinstance(best, LinearModel), "its best estimator is no model")
+    vars(search).update(_fitted(content), best_estimator_=best)
+    search._paths = Paths(Columns.of(best).width, paths["columns"], paths["coef"])
+    return search
+
+
 def describe(estimator: Any) -> Section:
+    if type(estimator) is PenaltySearch:
+        return _describe_search(estimator)
     name = type(estimator).__name__
     if _class_named(name) is not type(estimator):
         raise TypeError(f"save(model, path) takes one of fastlin's own estimators, not a {name}.")
@@ -165,15 +205,13 @@ def describe(estimator: Any) -> Section:
 
 
 def rebuild(content: Section) -> Any:
-    kind = _class_named(content["class"])
-    _require(kind, f"there is no estimator named {content['class']!r}")
-    estimator, fitted = kind(**_values(content["parameters"])), _values(content["fitted"])
-    strangers = [key for key in fitted if not _is_public(key)]
-    _require(not strangers, f"{strangers} are not fitted attributes")
+    if content["class"] == "PenaltySearch":
+        return _rebuild_search(content)
+    estimator, fitted = _unfitted(content), _fitted(content)
     count = parameters.count("n_features_in_", fitted["n_features_in_"])
     layout = _read_table(content["table"]) if "table" in content else None
     _require(not layout or layout.is_consistent(count), "its columns do not match n_features_in_")
     vars(estimator).update(fitted)
-    Columns(kind.__name__, count, layout, "feature_names_in_" in fitted).give_to(estimator)
+    Columns(content["class"], count, layout, "feature_names_in_" in fitted).give_to(estimator)
     (_restore_scaler if isinstance(estimator, Scaler) else _restore_model)(estimator, content)
     return estimator

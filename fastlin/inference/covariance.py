@@ -78,7 +78,7 @@ class Information:
         columns, moments = rows.columns, rows.moments()
         zeros = np.zeros(columns + 1)
         basis = find_basis(rows, fit_intercept, zeros[:-1], zeros[:-1] + 1, allowed)
-        shift = np.append(basis.shift, moments.shift[-1] * (family.quadratic and fit_intercept))
+        shift = np.append(basis.shift, moments.shift[-1] * (family.of_residuals and fit_intercept))
         parameters = fit.at(shift)
         if family.quadratic and not len(basis.mixed):
             chosen = np.append(basis.kept, -1)
@@ -176,7 +176,7 @@ class Information:
         typical = np.sqrt(2 * self.total_loss / rows.total_weight()) + 1e-12 * self.score_size
 
         def part(block: MemoryRows) -> list[Floats]:
-            scale = typical + (0.0 if self.family.quadratic else block.labelled[:, 0])
+            scale = typical + (0.0 if self.family.of_residuals else block.labelled[:, 0])
             exact = np.abs(self._derivatives(block)[:, 0]) <= EXACTLY_FITTED * scale
             chosen = np.flatnonzero(exact & (block.row_weights > 0))
             found = [np.zeros((0, self.rank))]
@@ -219,16 +219,14 @@ class PlainInformation:
         at_hand, columns = rows.at_hand, rows.columns
         if not (at_hand and is_small(at_hand) and family.outputs == 1) or rows.has_offset:
             return None
+        if not family.is_canonical:
+            return None
         out, record = np.empty(2 * columns + 5), np.empty((columns + 3) * (columns + 2) - 1)
         given = at_hand.X.cells(), at_hand.y, at_hand.weights
         model = fit.coef, float(fit.intercept[0]), fit_intercept, out, record
-        curvature, room = (
-            (0, None) if family.quadratic else (family.curvature_kind, np.empty(rows.count))
-        )
+        room = None if family.quadratic else np.empty(rows.count)
         work = np.empty(workspace(columns) + compiled.pass_workspace(given[0], 1))
-        if not compiled.small_information(
-            family.loss, curvature, *given, *model, room, work, None, None
-        ):
+        if not compiled.small_information(family.loss, *given, *model, room, work, None, None):
             return None
         parts = out[None, : columns + 1], out[columns + 1 : -3], columns + fit_intercept
         return PlainInformation(*parts, *out[-3:].tolist())

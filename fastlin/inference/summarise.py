@@ -21,9 +21,11 @@ from fastlin.solvers.problem import Penalty, Problem
 from fastlin.solvers.running import running
 from fastlin.solvers.separation import no_optimum, separating_direction
 from fastlin.solvers.solution import Coefficients, with_intercepts
+from fastlin_ext.codes import EXPONENTIAL, SHARES
 
 MOST_COEFFICIENTS = 5000
 FAR = 1e-3  # a fit whose squared distance from the optimum is more than this many variances
+LEAST_OVERDISPERSION = 1.2  # which makes errors a tenth too small
 MOST_NAMED = 10  # in one note
 
 
@@ -34,15 +36,21 @@ class Request:
     layout: Layout
     fit_intercept: bool
     errors: str
-    sampled: bool  # whether weights are sampling weights, not counts
+    weights: str  # what they are: "counts", "sampling" or "precision"
     level: float
     converged: bool
     obstacle: str | None  # why the model has no valid p-values
     has_zeros: bool  # whether a penalty or a bound has set coefficients to zero
 
     @property
+    def by_row(self) -> bool:
+        """Whether each row is one observation, whatever its weight."""
+        return self.weights != "counts"
+
+    @property
     def classes(self) -> list[Any] | None:
-        return None if self.family.classes is None else self.family.classes.tolist()
+        plain = self.family.classes is None or self.family.quadratic
+        return None if plain else np.asarray(self.family.classes).tolist()
 
 
 def _against_baselines(
@@ -80,24 +88,52 @@ def _r_squared(rows: Rows, request: Request, loss: float) -> float:
     return family.r_squared(rows, loss, implied)
 
 
+def _dispersion(
+    rows: Rows, fit: Coefficients, family: Family, loss: float, freedom: float
+) -> float:
+    if not freedom > 0:
+        return math.nan
+    if family.quadratic:
+        return 2 * loss / freedom
+    return family.dispersion(rows, fit.coef, fit.intercept, freedom)
+
+
+def _overdispersion(request: Request, dispersion: float, freedom: float) -> list[str]:
+    """A note, if classical errors assume a dispersion of 1 that the residuals rule out."""
+    family, plain = request.family, request.errors == "classical"
+    if family.has_dispersion or family.nuisance is not None or not plain:
+        return []
+    if not (
+        dispersion > LEAST_OVERDISPERSION and special.chdtrc(freedom, dispersion * freedom) < 0.01
+    ):
+        return []
+    other = ", or fit NegativeBinomialRegressor" * (family.mean_kind == EXPONENTIAL)
+    return [
+        f"Overdispersion: y varies {dispersion:.3g} times as much as this model assumes, so these "
+        f"errors are too small. Pass errors='HC1'{other}."
+    ]
+
+
 def _errors(
     rows: Rows,
     information: Information | PlainInformation,
     request: Request,
     n: float,
+    dispersion: float,
     notes: list[str],
 ) -> Floats | None:
     """The standard errors; or None, with the reason in `notes`."""
-    linear = request.family.quadratic
     freedom = n - information.rank
     weight = rows.total_weight()
     if freedom <= 0:
         notes.append(f"No p-values: {n:.10g} rows are too few for {information.rank} coefficients.")
         return None
-    variance = 2 * information.total_loss / freedom if linear else weight / n
+    variance = weight / n if request.weights == "sampling" else 1.0
+    variance = dispersion if request.family.has_dispersion else variance
     # Rounding the coefficients to float64 moves the scores too.
     exact = 1e-27 * weight * information.score_size**2
-    if not information.decrement <= FAR * variance + exact:
+    exact *= 1.0 if request.family.quadratic else request.family.typical_curvature(rows)
+    if request.family.is_smooth and not information.decrement <= FAR * variance + exact:
         notes.append(
             "No p-values: the coefficients are not the unconstrained optimum for these rows. "
             "Pass the rows and weights that the model was fitted on, and let the fit converge."
@@ -106,11 +142,11 @@ def _errors(
     if request.errors == "classical":
         return information.errors(None) * math.sqrt(variance)
     assert isinstance(information, Information)
-    meat = information.meat(rows, request.sampled, jackknife=request.errors == "HC3")
+    meat = information.meat(rows, request.by_row, jackknife=request.errors == "HC3")
     errors = information.errors(meat * (n / freedom if request.errors == "HC1" else 1.0))
     classical = information.errors(None)
     hollow = errors < 1e-6 * classical * math.sqrt(variance)
-    if (lone := information.lone_rows(rows, request.sampled)).any():
+    if (lone := information.lone_rows(rows, request.by_row)).any():
         hollow |= information.errors(lone) > 1e-5 * classical
     if hollow.any():
         notes.append(_hollow_note(hollow.max(axis=0), request.layout))
@@ -181,6 +217,7 @@ class _Evidence:
     errors: Floats | None
     rank: float
     loss: float
+    dispersion: float
     r_squared: float
     deviation: Floats  # of each column, and one more
     notes: list[str]
@@ -194,29 +231,33 @@ def _plainly(rows: Rows, fit: Coefficients, request: Request, n: float) -> _Evid
     if not (information := PlainInformation.of(rows, family, fit, True)):
         return None
     notes: list[str] = []
-    errors, loss = _errors(rows, information, request, n, notes), information.total_loss
+    loss = information.total_loss
+    dispersion = _dispersion(rows, fit, family, loss, n - information.rank)
+    errors = _errors(rows, information, request, n, dispersion, notes)
     if family.quadratic:
         r_squared = 1 - 2 * loss / (rows.total_weight() * float(information.deviation[-1]) ** 2)
     else:
         r_squared = family.r_squared(rows, loss, True)
     rank, places = math.nan if errors is None else information.rank, np.arange(-1, rows.columns)
-    return _Evidence(fit, places, {}, errors, rank, loss, r_squared, information.deviation, notes)
+    figures = rank, loss, dispersion, r_squared, information.deviation
+    return _Evidence(fit, places, {}, errors, *figures, notes)
 
 
 def _carefully(rows: Rows, fit: Coefficients, request: Request, n: float) -> _Evidence:
     fit, shown, baselines = _against_baselines(fit, request)
     notes: list[str] = []
-    errors, rank = None, math.nan
+    errors, rank, dispersion = None, math.nan, request.family.nuisance or math.nan
     limit = f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
     if obstacle := request.obstacle or limit * (fit.coef.size > MOST_COEFFICIENTS):
         notes.append(obstacle)
         loss = rows.loss_of(request.family.loss, fit.coef, fit.intercept)
     else:
         direction, separation = _separation(rows, fit, request)
-        information = Information.of(
-            rows, request.family, fit, request.fit_intercept, shown, direction
-        )
-        errors = _errors(rows, information, request, n, notes)
+        robust = request.errors != "classical"
+        family = request.family.for_errors(rows, fit.coef, fit.intercept, robust)
+        information = Information.of(rows, family, fit, request.fit_intercept, shown, direction)
+        dispersion = _dispersion(rows, fit, family, information.total_loss, n - information.rank)
+        errors = _errors(rows, information, request, n, dispersion, notes)
         if direction:
             errors = None if errors is None or not np.nansum(errors) else errors
             lacking = "No p-values" if errors is None else "Some terms have no p-value"
@@ -229,7 +270,13 @@ def _carefully(rows: Rows, fit: Coefficients, request: Request, n: float) -> _Ev
         if information.collinear:
             notes += _collinear_notes(information.collinear, request.layout, rows.spread())
     places = np.array([-1] * request.fit_intercept + np.flatnonzero(shown).tolist(), np.intp)
-    figures = rank, loss, _r_squared(rows, request, loss), rows.spread().deviation.copy()
+    figures = (
+        rank,
+        loss,
+        dispersion,
+        _r_squared(rows, request, loss),
+        rows.spread().deviation.copy(),
+    )
     return _Evidence(fit, places, baselines, errors, *figures, notes)
 
 
@@ -247,7 +294,8 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
         request.classes,
         rows.total_weight(),
     )
-    n = rows.weighted_count() if request.sampled else weight
+    n = rows.weighted_count() if request.by_row else weight
+    sampled = request.weights == "sampling"
     found = _plainly(rows, fit, request, n) or running(
         lambda: _carefully(rows, fit, request, n), rows, len(fit.coef)
     )
@@ -270,7 +318,15 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
     tail = special.ndtr(lower) if freedom is None else special.stdtr(freedom, lower)
     margin = error * _quantile(freedom, (1 + request.level) / 2)
     # Sampling weights give no likelihood, only estimating equations.
-    likelihood = math.nan if request.sampled else family.log_likelihood(rows, found.loss, n)
+    likelihood, dispersion, share = math.nan, found.dispersion, n / weight if sampled else 1.0
+    if family.has_likelihood and not sampled:
+        likelihood = family.log_likelihood(rows, found.loss, dispersion, not request.by_row)
+    if errors is not None and not math.isnan(dispersion):
+        found.notes += _overdispersion(request, dispersion, n - found.rank)
+    deviance = 2 * found.loss * share
+    if not family.has_likelihood:
+        deviance = dispersion = math.nan
+    shares, fitted = family.mean_kind == SHARES, family.nuisance is not None
     found.deviation[-1], numbers = np.nan, places.tolist()
     names, owners = [*layout.coefficient_names, "intercept"], [*layout.owner_names, None]
     several = classes[first_row:] if classes and count > 1 else None
@@ -288,14 +344,17 @@ def _one(rows: Rows, fit: Coefficients, request: Request) -> Summary:
         deviation=found.deviation.take(places if count == 1 else numbers * count),
         statistic_name="z" if freedom is None else "t",
         level=request.level,
-        logistic=bool(classes),
-        has_odds=against_a_class,
+        logistic=bool(classes) or shares,
+        has_odds=against_a_class or shares,
+        has_rates=family.mean_kind == EXPONENTIAL,
         r_squared_name=family.r_squared_name,
-        deviance=2 * found.loss * n / weight,
+        deviance=deviance,
+        dispersion=dispersion * (1.0 if fitted else share),
+        is_glm=family.deviance_name is not None,
         n=n,
         r_squared=found.r_squared,
         log_likelihood=likelihood,
-        aic=2 * found.rank - 2 * likelihood,
+        aic=2 * (found.rank + fitted) - 2 * likelihood,
         baselines=found.baselines,
         notes=[f"Baselines: {', '.join(compared)}.", *found.notes] if compared else found.notes,
     )
@@ -308,9 +367,12 @@ def summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
                 "X has levels that training never saw. Pass the rows that the model was fitted on."
             )
         rows = rows.take_columns(np.arange(width))
+    if rows.has_offset and request.family.quadratic:
+        rows = request.family.weigh(rows)[0]
     if rows.targets == 1:
         return _one(rows, fit, request)
-    request = replace(request, family=Gaussian())
+    classes, request = request.family.classes, replace(request, family=Gaussian())
+    labels = range(rows.targets) if classes is None else classes.tolist()
     parts = [
         _one(
             rows.take_targets(np.array([k])),
@@ -322,13 +384,13 @@ def summarise(rows: Rows, fit: Coefficients, request: Request) -> Summary:
     arrays = ["estimate", "std_error", "statistic", "p_value", "lower", "upper", "deviation"]
     joined: dict[str, Any] = {
         name: np.hstack([getattr(part, name) for part in parts])
-        for name in [*arrays, "r_squared", "deviance", "log_likelihood", "aic"]
+        for name in [*arrays, "r_squared", "deviance", "dispersion", "log_likelihood", "aic"]
     }
     return replace(
         parts[0],
         terms=parts[0].terms * len(parts),
         columns=parts[0].columns * len(parts),
-        outputs=[k for k, part in enumerate(parts) for _ in part.terms],
+        outputs=[k for k, part in zip(labels, parts, strict=True) for _ in part.terms],
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         **joined,
     )

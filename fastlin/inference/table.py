@@ -15,6 +15,14 @@ MOST_LEVELS = 25  # a column with more is printed as one line
 MOST_LINES = 5000
 
 
+def _ratios(flag: str, logarithms: str) -> property:
+    @np.errstate(over="ignore")
+    def ratios(table: Summary) -> Any:
+        return np.exp(getattr(table, logarithms)) if getattr(table, flag) else None
+
+    return property(ratios)
+
+
 @dataclass(repr=False, eq=False)
 class Summary:
     """What `model.summary(X, y)` returns. Each array has an entry for each of `terms`.
@@ -34,9 +42,13 @@ class Summary:
     deviation : array
         The standard deviation of each term's column; NaN for the intercept.
     odds_ratio, odds_lower, odds_upper : arrays, or None if there is no baseline class
+    rate_ratio, rate_lower, rate_upper : arrays, or None if the link is not the logarithm
     n, r_squared, deviance, log_likelihood, aic : numbers; arrays for several targets
-        For a classifier, `r_squared` is McFadden's, and for counts it is D². For least squares,
+        For a classifier, `r_squared` is McFadden's, and for a generalised linear model D². For least squares,
         `deviance` is the sum of the squared residuals.
+    dispersion : number, or an array for several targets
+        Pearson's estimate, which for least squares is the residuals' variance. For a negative
+        binomial model, its `dispersion_`.
     baselines : dict
         The level that each categorical column's others are compared with.
     notes : list of str
@@ -57,30 +69,22 @@ class Summary:
     level: float
     logistic: bool
     has_odds: bool  # whether estimates are log odds against one class
+    has_rates: bool  # whether they are logarithms of ratios of means
+    is_glm: bool  # whether the deviance and the dispersion are worth printing
     n: float
     r_squared: Any
     r_squared_name: str
     deviance: Any
+    dispersion: Any
     log_likelihood: Any
     aic: Any
     baselines: dict[str, Any]
     notes: list[str]
 
-    def _odds(self, values: Floats) -> Floats | None:
-        with np.errstate(over="ignore"):
-            return np.exp(values) if self.has_odds else None
-
-    @property
-    def odds_ratio(self) -> Floats | None:
-        return self._odds(self.estimate)
-
-    @property
-    def odds_lower(self) -> Floats | None:
-        return self._odds(self.lower)
-
-    @property
-    def odds_upper(self) -> Floats | None:
-        return self._odds(self.upper)
+    odds_ratio = _ratios("has_odds", "estimate")
+    odds_lower, odds_upper = _ratios("has_odds", "lower"), _ratios("has_odds", "upper")
+    rate_ratio = _ratios("has_rates", "estimate")
+    rate_lower, rate_upper = _ratios("has_rates", "lower"), _ratios("has_rates", "upper")
 
     def _labels(self) -> dict[str, list[Any]]:
         output = "class" if self.logistic else "target"
@@ -89,6 +93,7 @@ class Summary:
     def _numbers(self) -> dict[str, Floats]:
         names = ["estimate", "std_error", "statistic", "p_value", "lower", "upper"]
         names += ["odds_ratio", "odds_lower", "odds_upper"] * self.has_odds
+        names += ["rate_ratio", "rate_lower", "rate_upper"] * self.has_rates
         return {name: getattr(self, name) for name in names}
 
     def to_frame(self, backend: Any = "pandas") -> Any:
@@ -124,9 +129,10 @@ class Summary:
             "p_value": "p",
             "lower": f"[{tail:.4g}%",
             "upper": f"{100 - tail:.4g}%]",
-            "odds_ratio": "odds ratio",
         }
-        headers |= {"odds_lower": headers["lower"], "odds_upper": headers["upper"]}
+        for kind in "odds", "rate":
+            headers[f"{kind}_ratio"] = f"{kind} ratio"
+            headers |= {f"{kind}_{side}": headers[side] for side in ("lower", "upper")}
         lines = self._lines()[:MOST_LINES]
         firsts, folded = [line[0] for line in lines], np.array([len(line) > 1 for line in lines])
         labels = {name: [values[k] for k in firsts] for name, values in self._labels().items()}
@@ -142,6 +148,7 @@ class Summary:
     def _footer(self) -> list[str]:
         fit = {
             self.r_squared_name: self.r_squared,
+            **({"deviance": self.deviance, "dispersion": self.dispersion} if self.is_glm else {}),
             "log-likelihood": self.log_likelihood,
             "AIC": self.aic,
         }

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.active_set import ActiveSet
+from fastlin.linalg.bounds import Bounds
 from fastlin.linalg.cholesky import Cholesky, independent_columns, plus_diagonal
 from fastlin.linalg.qr import graded_qr, right_inverse
 from fastlin.linalg.tolerances import GRAM_NOISE, GRAM_ZERO
@@ -168,7 +169,9 @@ def _by_weighting(effects: Floats, start: Floats, signs: Floats) -> Floats:
         weight = NORM_WEIGHT * size / (before := np.linalg.norm(point))
         matrix = np.vstack((effects, weight * np.eye(len(start))))
         residual = matrix @ point - np.append(wanted, zeros)
-        solver = ActiveSet(matrix, residual, point, zeros, signs != 0)
+        solver = ActiveSet(
+            matrix, residual, point, zeros, Bounds.of(np.where(signs, 0.0, -np.inf), zeros + np.inf)
+        )
         solver.minimise()
         if np.linalg.norm(point := solver.coef) > 0.1 * before or not point.any():
             break

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlin.arrays import Floats
+from fastlin.linalg.bounds import Bounds
 from fastlin_ext import compiled
 
 
@@ -15,7 +16,7 @@ class Quadratic:
     matrix: Floats
     coef: Floats
     slope: Floats
-    positive: bool
+    bounds: Bounds | None
 
     def follow(
         self, l1: Floats, l2: Floats, strengths: Floats, enough: float, noise: float | None = None
@@ -27,7 +28,7 @@ class Quadratic:
         """
         size, length = len(l1), len(strengths)
         found, rconds = np.empty((length, size)), np.empty(length)
-        problem = self.matrix, size, self.coef, self.slope, l1, l2, self.positive
+        problem = self.matrix, size, self.coef, self.slope, l1, l2, self.bounds and self.bounds.ends
         rule = enough, noise is None, noise or 0.0
         work = np.empty(size, np.int64), np.empty((size + 6) * size)
         count = compiled.follow_path(*problem, *rule, strengths, length, found, rconds, *work)
@@ -39,7 +40,15 @@ class Quadratic:
 
     def approach(self, l1: Floats, l2: Floats) -> bool:
         """Sweep, which needs no factor. Returns whether that soon came near the minimum."""
-        problem = self.matrix, len(l1), self.coef, self.slope, l1, l2, self.positive
+        problem = (
+            self.matrix,
+            len(l1),
+            self.coef,
+            self.slope,
+            l1,
+            l2,
+            self.bounds and self.bounds.ends,
+        )
         enough = 1e-6 * compiled.sweep_coordinates(*problem, 0.0, 0.0)
         gains = (compiled.sweep_coordinates(*problem, enough, 0.0) for _ in range(len(l1) // 40))
         return any(gain <= enough for gain in gains)

@@ -1,12 +1,13 @@
 """What a way of storing X must answer about a block of its rows. `Rows` does the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.matrix.losses import Loss
 from fastlin_ext.threads import Crew
 
 
@@ -77,6 +78,10 @@ class Matrix(ABC):
         """A view of a slice of rows, or a copy of the rows with these numbers."""
 
     @abstractmethod
+    def stacked(self, parts: Sequence[Matrix]) -> Matrix:
+        """A copy of these blocks of rows, stored as this is."""
+
+    @abstractmethod
     def take_columns(self, columns: Array, threads: int = 1) -> Matrix:
         """A copy of the columns with these rising numbers."""
 
@@ -129,7 +134,7 @@ class Matrix(ABC):
     @abstractmethod
     def loss(
         self,
-        loss: int,
+        loss: Loss,
         y: Array | None,
         weights: Floats | None,
         arranged: Any,

@@ -1,7 +1,7 @@
 """A dense matrix, and the kernels that read a block of its rows."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from fastlin.arrays import Array, Floats, aligned
 from fastlin.linalg.tiled import copy_scaled, mirrored, sum_of_grams
 from fastlin.matrix.base import Matrix
+from fastlin.matrix.losses import SQUARED, Loss
 from fastlin_ext import compiled
-from fastlin_ext.codes import HIGHEST, SCORE_VARIANCE, SCORES, SQUARED
+from fastlin_ext.codes import HIGHEST, SCORE_VARIANCE, SCORES
 from fastlin_ext.threads import Crew, each, fold
 
 # Past these widths BLAS multiplies faster than our kernel; if columns lie together, and if rows do.
@@ -91,6 +92,9 @@ class Dense(Matrix):
 
         each(copy, parts, threads)
         return Dense(out)
+
+    def stacked(self, parts: Sequence[Matrix]) -> Dense:
+        return Dense(np.vstack([part.cells() for part in parts]))
 
     def take_columns(self, columns: Array, threads: int = 1) -> Dense:
         return Dense(self.values[:, columns])
@@ -193,7 +197,7 @@ class Dense(Matrix):
 
     def loss(
         self,
-        loss: int,
+        loss: Loss,
         y: Array | None,
         weights: Floats | None,
         arranged: Any,
@@ -206,7 +210,7 @@ class Dense(Matrix):
             return self.shared_loss(loss, y, weights, arranged, with_gradient, others, crew)
         outputs, sums = len(parameters), np.zeros(parameters.size * with_gradient + 1)
         gradient = sums[:-1].reshape(outputs, -1) if with_gradient else None
-        if others is None and self._suits_blas(outputs, loss in (SQUARED, SCORE_VARIANCE)):
+        if others is None and self._suits_blas(outputs, loss[0] in (SQUARED[0], SCORE_VARIANCE)):
             sums[-1] = self._loss_by_blas(loss, y, weights, shift, parameters, gradient)
         else:
             work = np.empty(compiled.pass_workspace(X, outputs))
@@ -217,7 +221,7 @@ class Dense(Matrix):
 
     def shared_loss(
         self,
-        loss: int,
+        loss: Loss,
         y: Array | None,
         weights: Floats | None,
         arranged: tuple[Floats, Floats],
@@ -239,7 +243,7 @@ class Dense(Matrix):
 
     def _loss_by_blas(
         self,
-        loss: int,
+        loss: Loss,
         y: Array | None,
         weights: Floats | None,
         shift: Floats,
@@ -257,7 +261,7 @@ class Dense(Matrix):
         scored = gradient is None or parameters[:, :-1].any()
         for rows, tile in self._tiles(shift, step, dtype):
             targets, own = (None if part is None else part[rows] for part in (y, weights))
-            if loss == SCORE_VARIANCE:
+            if loss[0] == SCORE_VARIANCE:
                 errors = (tile @ parameters.T).T
                 value += compiled.variance_of_rows(errors.T, targets, own)
             else:

@@ -5,7 +5,7 @@ no digits, because a column that is mostly zero has its mean within a few deviat
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ import scipy.sparse
 from fastlin.arrays import Array, Floats
 from fastlin.matrix.base import Matrix
 from fastlin.matrix.dense import TILE_ROWS, Dense
+from fastlin.matrix.losses import Loss
 from fastlin.matrix.many_outputs import Piece, as_table, pass_by_columns, with_room, zero_table
 from fastlin_ext import compiled
 from fastlin_ext.codes import HIGHEST, SCORES, SQUARES, SUM
@@ -188,6 +189,17 @@ class Sparse(Matrix):
         parts = starts, self.indices[at], values, self.columns
         return Sparse(*parts, dense, self.places, self._categories)
 
+    def stacked(self, parts: Sequence[Matrix]) -> Matrix:
+        alike = [
+            p for p in parts if isinstance(p, Sparse) and np.array_equal(p.places, self.places)
+        ]
+        if len(alike) < len(parts):  # each partition has found its own full columns
+            return Dense(np.empty((0, self.columns))).stacked(parts)
+        whole = Sparse.of(scipy.sparse.vstack([part.matrix() for part in alike], "csr"))
+        entries = whole.starts, whole.indices, None if self.values is None else whole.values
+        dense = self.dense.stacked([part.dense for part in alike])
+        return Sparse(*entries, self.columns, dense, self.places, self._categories)
+
     def take_columns(self, columns: Array, threads: int = 1) -> Sparse:
         numbers, starts = np.full(self.columns, -1, np.int32), np.zeros(self.rows + 1, np.int64)
         numbers[columns] = np.arange(len(columns))
@@ -300,7 +312,7 @@ class Sparse(Matrix):
 
     def loss(
         self,
-        loss: int,
+        loss: Loss,
         y: Array | None,
         weights: Floats | None,
         arranged: _Arranged,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin.arrays import Floats
+from fastlin.arrays import Array, Floats
 from fastlin.data.intake.values import read_targets, read_weights
 from fastlin.metrics.checks import read_rows, require_finite, warn_undefined
 from fastlin_ext import compiled
@@ -23,13 +23,19 @@ class _Means(NamedTuple):
     rows: int
 
 
-def _means(y_true: Any, y_pred: Any, sample_weight: Any) -> _Means:
+def read_pair(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, Floats | None]:
+    """With a column for each target."""
     truth = read_rows(y_true, "y_true", wide=True)
     guess = read_rows(y_pred, "y_pred", rows := len(truth), wide=True)
     if truth.shape != guess.shape:
         raise ValueError(f"y_true has shape {truth.shape}, but y_pred {guess.shape}.")
     truth, guess = (read_targets(part, rows, True).reshape(rows, -1) for part in (truth, guess))
-    weights, targets = read_weights(sample_weight, rows), truth.shape[1]
+    return truth, guess, read_weights(sample_weight, rows)
+
+
+def _means(y_true: Any, y_pred: Any, sample_weight: Any) -> _Means:
+    truth, guess, weights = read_pair(y_true, y_pred, sample_weight)
+    rows, targets = truth.shape
     block = min(max(TILE_VALUES // targets & -8, 8), 512)
     work, zeros = np.empty((2 * targets + 2) * block), np.zeros(targets)
 
@@ -50,7 +56,7 @@ def _means(y_true: Any, y_pred: Any, sample_weight: Any) -> _Means:
         return _Means(squared, absolute, np.maximum(spread - offset * offset, 0.0), rows)
 
 
-def _over_targets(scores: Floats, multioutput: Any) -> Any:
+def over_targets(scores: Floats, multioutput: Any) -> Any:
     if not isinstance(multioutput, str):
         return float(np.average(scores, weights=multioutput))
     if multioutput not in ("raw_values", "uniform_average"):
@@ -64,7 +70,7 @@ def mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
     """The mean of the squared errors."""
-    return _over_targets(_means(y_true, y_pred, sample_weight).squared_error, multioutput)
+    return over_targets(_means(y_true, y_pred, sample_weight).squared_error, multioutput)
 
 
 def root_mean_squared_error(
@@ -74,14 +80,14 @@ def root_mean_squared_error(
     squares = mean_squared_error(
         y_true, y_pred, sample_weight=sample_weight, multioutput="raw_values"
     )
-    return _over_targets(np.sqrt(squares), multioutput)
+    return over_targets(np.sqrt(squares), multioutput)
 
 
 def mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
     """The mean of |y_true - y_pred|."""
-    return _over_targets(_means(y_true, y_pred, sample_weight).absolute_error, multioutput)
+    return over_targets(_means(y_true, y_pred, sample_weight).absolute_error, multioutput)
 
 
 def r2_score(
@@ -105,4 +111,4 @@ def r2_score(
         scores = np.where(variance > 0, scores, 1.0 * (unexplained == 0))
     if isinstance(multioutput, str) and multioutput == "variance_weighted":
         multioutput = variance if variance.any() else "uniform_average"
-    return _over_targets(scores, multioutput)
+    return over_targets(scores, multioutput)

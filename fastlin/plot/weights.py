@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 
 from fastlin.arrays import Floats
 from fastlin.estimators.logistic import is_given
+from fastlin.estimators.ridge_classifier import RidgeClassifierCV
 from fastlin.estimators.ridge_cv import RidgeCV
 from fastlin.inference.table import Summary
 from fastlin.plot.canvas import GUIDE, LITERAL, axes, legend, point_style, spaced, spread_out
@@ -88,7 +89,7 @@ def coefficients(
     if summary.outputs is not None:
         names = [f"{summary.outputs[row]}: {summary.terms[row]}" for row in rows]
 
-    unit = _unit(scale) + (" (log odds)" if summary.logistic else "")
+    unit = _unit(scale) + " (log odds)" * summary.logistic + " (log ratio)" * summary.has_rates
     level = f"with {100 * summary.level:g}% interval"
     note = level if np.isfinite(lower).any() else "with no interval: see the summary's notes"
     part = f"The {len(rows)} strongest of {len(found):,}" if len(rows) < len(found) else ""
@@ -118,7 +119,7 @@ def _coefficient_names(model: Any) -> list[str]:
 
 def _path(model: Any, output: int | None) -> tuple[str, Floats, Floats]:
     """The penalty's name, its values, and a row of coefficients for each value."""
-    cure = "Fit RidgeCV, LassoCV, ElasticNetCV or LogisticRegressionCV."
+    cure = "Fit a PenaltySearch, or a tuned model such as LassoCV."
     path = np.asarray(require(model, "coef_path_", cure))
     name = "C" if is_given(getattr(model, "Cs", None)) else "alpha"
     values = np.asarray(getattr(model, f"{name}s_"))
@@ -147,7 +148,7 @@ def regularisation_path(
 
     Parameters
     ----------
-    model : fitted RidgeCV, LassoCV, ElasticNetCV or LogisticRegressionCV
+    model : fitted PenaltySearch, or a tuned model such as LassoCV
         Or a pipeline that ends in one. Of several L1 ratios, the chosen one is shown.
     scale : "zscore", numbers by name or for each coefficient, or None
         Multiplies the coefficients. "zscore" makes them comparable, by their standard deviations.
@@ -166,7 +167,9 @@ def regularisation_path(
     beyond = 10 * values[np.isfinite(values)].max(initial=1e-300)
     values, best = np.minimum(values, beyond), min(best, beyond)
 
-    unit = _unit(scale) + ("" if isinstance(tuned, RidgeCV) else ",\nmean of the folds")
+    unit = _unit(scale) + (
+        "" if isinstance(tuned, RidgeCV | RidgeClassifierCV) else ",\nmean of the folds"
+    )
     ax = axes(ax, name, unit)
     entries = [
         (ax.plot(values, path[:, j], **spaced(k, len(values)))[0], names[j])

@@ -30,6 +30,7 @@ class Trials:
     paths: Floats | None = None  # (folds, outputs, coefficients and intercept)
     steps: Array | None = None  # of each fold
     by_row: Floats | None = None  # what leave-one-out keeps of each row and target
+    errors: Floats | None = None  # the standard errors of the scores
 
     def joined(self, other: Trials) -> Trials:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -42,6 +43,15 @@ class Trials:
     @property
     def best(self) -> int:
         return strongest_best(self.scores)
+
+    def within_one_error(self) -> int:
+        """The strongest that scores within one standard error of the best (Breiman et al., 1984)."""
+        if self.errors is None or np.isnan(error := self.errors[self.best]):
+            raise ValueError(
+                "rule='one_se' needs a standard error: at least two folds, or leave-one-out with "
+                "the squared error."
+            )
+        return int((self.scores >= self.scores[self.best] - error).argmax())
 
 
 def strongest_best(scores: Floats) -> int:
@@ -88,6 +98,8 @@ def scaled_strengths(unit: Problem, count: int | None, depth: float) -> Floats:
 
     `unit` is the problem at strength 1, and `depth` the least ratio of the two ends.
     """
+    if unit.family.nuisance is not None:
+        unit = unit.with_family(unit.family.with_nuisance(unit.family.first_nuisance(unit.rows)[0]))
     rows, family = unit.rows, unit.family
     squares = rows.total_weight() * rows.spread().size(unit.fit_intercept)[: rows.columns] ** 2
     used = (unit.l2 > 0) & (squares > 0)
@@ -136,5 +148,5 @@ def warn_if_on_edge(trials: Trials, name: str, value: float) -> None:
             f"may lie beyond it. Widen `{name}`, or leave it at its default, which grows as "
             "needed.",
             UserWarning,
-            stacklevel=5,
+            stacklevel=6,
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics as reference
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from fastlin import metrics
 from fastlin.arrays import Array, Floats
@@ -87,6 +87,23 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Floats) -> Floats:
         return X
+
+
+class _ClassEcho(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    def __init__(self, classes: Array) -> None:
+        self.classes = self.classes_ = classes
+
+    def decision_function(self, X: Floats) -> Floats:
+        return X[:, 0] if X.shape[1] == 1 else X
+
+    def predict(self, X: Floats) -> Array:
+        return self.classes.take(likeliest(X))
+
+
+def by_class_scorer(
+    scorer: Any, classes: Array, truth: Array, scores: Floats, **params: Any
+) -> Any:
+    return call_scorer(scorer, _ClassEcho(classes), scores, classes.take(truth), **params)
 
 
 def by_scorer(scorer: Any, truth: Floats, guess: Floats, **params: Any) -> Any:
@@ -174,7 +191,30 @@ def _mean_deviance(family: Family, rows: Rows, loss: float) -> float:
     return 2 * loss / rows.total_weight()
 
 
+def _mean_loss(family: Family, rows: Rows, loss: float) -> float:
+    return loss / rows.total_weight()
+
+
+def _mean_log_likelihood(family: Family, rows: Rows, loss: float) -> float:
+    return family.log_likelihood(rows, loss, math.nan, True) / rows.total_weight()
+
+
 D_SQUARED = Score(_d_squared, 1, "loss")
+BY_LOSS = {
+    "neg_mean_deviance": Score(_mean_deviance, -1, "loss"),
+    "mean_log_likelihood": Score(_mean_log_likelihood, 1, "loss"),
+    "neg_mean_huber_loss": Score(_mean_loss, -1, "loss"),
+    "neg_mean_pinball_loss": Score(_mean_loss, -1, "loss"),
+}
+
+
+def _regression_scores(family: Family) -> dict[str, Score]:
+    """The first is what the model's `score` gives."""
+    own = {name: score for name, score in BY_LOSS.items() if name == family.tuning_score}
+    if not family.deviance_name:
+        return REGRESSION | own | ({} if family.is_smooth else {"d2": D_SQUARED})
+    names = "neg_mean_deviance", f"neg_mean_{family.deviance_name}_deviance"
+    return {"d2": D_SQUARED} | dict.fromkeys(names, BY_LOSS[names[0]]) | own | REGRESSION
 
 
 def class_score(name: str, classes: Array, pos_label: Any) -> Score:
@@ -192,10 +232,7 @@ def class_score(name: str, classes: Array, pos_label: Any) -> Score:
 
 def find_score(scoring: Any, family: Family, pos_label: Any = None) -> Score | None:
     """None for a callable, or for a name that needs the labels themselves."""
-    classes, known = family.classes, REGRESSION
-    if family.deviance_name:
-        deviance = f"neg_mean_{family.deviance_name}_deviance"
-        known = {"d2": D_SQUARED, deviance: Score(_mean_deviance, -1, "loss")} | known
+    classes, known = family.classes, _regression_scores(family)
     if scoring is None:
         scoring = next(iter(known)) if classes is None else "accuracy"
     if callable(scoring):
@@ -208,7 +245,14 @@ def find_score(scoring: Any, family: Family, pos_label: Any = None) -> Score | N
             "a callable."
         )
     if classes is not None:
-        return class_score(scoring, classes, pos_label) if scoring in CLASSIFICATION else None
+        score = class_score(scoring, classes, pos_label) if scoring in CLASSIFICATION else None
+        by_probability = score and score.needs in ("probabilities", "ranks" * (len(classes) > 2))
+        if by_probability and family.mean_kind != PROBABILITIES:
+            raise ValueError(
+                f"{scoring!r} needs probabilities, which this model does not give. Use 'accuracy', "
+                "or fit LogisticRegression."
+            )
+        return score
     if scoring in CLASSIFICATION:
         raise ValueError(
             f"{scoring!r} scores classes, but this model is a regressor. Use one of {list(known)}."

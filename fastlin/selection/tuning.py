@@ -38,12 +38,18 @@ class FoldPaths:
 
     def _scores(self, fold: Fold, family: Family, path: Path) -> Floats:
         score, rows = self.validator.scores["score"], fold.test_rows
-        by_squares = score is REGRESSION[SQUARED_ERROR] and family.quadratic
+        by_squares = (
+            score is REGRESSION[SQUARED_ERROR] and family.quadratic and not fold.whole.has_offset
+        )
         if by_squares and (errors := fold.squared_errors(path)) is not None:
             return -errors
         at_hand, two = fold.source.at_hand, self.validator.family.outputs == 1
         if score is CLASSIFICATION["neg_log_loss"] and two and at_hand and not at_hand.has_offset:
             return -fold.log_losses(path, at_hand, self.validator.weights_of(rows))
+        if score and path.families:
+            each = zip(path.points(), path.families, strict=True)
+            scores_of = self.validator.scores_of
+            return np.hstack([scores_of(fold, [fit], own, score, rows) for fit, own in each])
         if score:
             return self.validator.scores_of(fold, path.points(), family, score, rows)
         if not self.validator.rows.at_hand:
@@ -83,4 +89,6 @@ class FoldPaths:
         )
         scores, paths, steps = (np.array(parts) for parts in zip(*found, strict=True))
         scored = scores[~np.isnan(scores).all(axis=1)]
-        return Trials(strengths, scored.sum(axis=0) / (len(scored) or np.nan), scores, paths, steps)
+        mean = scored.sum(axis=0) / (count := len(scored) or np.nan)
+        errors = np.sqrt(np.square(scored - mean).sum(axis=0) / (count * (count - 1) or np.nan))
+        return Trials(strengths, mean, scores, paths, steps, errors=errors)

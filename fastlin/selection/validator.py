@@ -101,9 +101,8 @@ class CrossValidator:
 
     def folds(self, problem: Problem | None, splits: Iterable[Split]) -> Iterator[Fold]:
         """For fits like `problem`, which may all get their moments from one pass."""
-        return make_folds(
-            self.rows, self.layout, splits, bool(problem and needs_only_moments(problem))
-        )
+        shared = problem and problem.rows is problem.given and needs_only_moments(problem)
+        return make_folds(self.rows, self.layout, splits, bool(shared))
 
     def over[Item, Outcome](
         self,
@@ -131,7 +130,8 @@ class CrossValidator:
         self, fold: Fold, fits: list[Coefficients], family: Family, score: Score, rows: Array
     ) -> Floats:
         """On these rows, for fits of the `family` that their training set had."""
-        known, kind = self.known_classes(family.classes), score.kind(self.family)
+        known = self.known_classes(family.classes)
+        kind = score.kind(family if self.classes is None else self.family)
         weights = self.weights_of(rows) if self.rows.at_hand else None
         if weights is not None and not weights.any():
             return np.full(len(fits), np.nan)
@@ -148,7 +148,7 @@ class CrossValidator:
         guesses = (fold.predictions(kind, fit, rows) for fit in fits)
         return np.array([score(truth, guess, weights, self.classes, known) for guess in guesses])
 
-    def weights_of(self, rows: Array) -> Floats | None:
+    def weights_of(self, rows: Array | slice) -> Floats | None:
         """What the scores of these rows are weighted by."""
         weights = None if self.weights is None else self.weights[rows]
         if self.class_weights is None:
@@ -172,7 +172,7 @@ class CrossValidator:
         def scorer(name: str, rows: Array) -> float:
             score = self.scores[name]
             assert score
-            return float(self.scores_of(fold, fits, own.family, score, rows)[0])
+            return float(self.scores_of(fold, fits, solution.family or own.family, score, rows)[0])
 
         def predictions(kind: int, rows: Array) -> Floats:
             return fold.predictions(kind, fits[0], rows)

@@ -29,7 +29,7 @@ from fastlin.linalg.tolerances import (
     NEGLIGIBLE_PENALTY,
     ROUNDING,
 )
-from fastlin_ext.codes import SQUARED
+from fastlin.matrix.losses import SQUARED
 
 MOST_ROUNDS = 12  # each gains at least the 2.5 digits of LEAST_PIVOT, and most gain far more
 MOST_NOISE_GROWTH = 1e3  # in a null vector, through the combinations that were taken from it

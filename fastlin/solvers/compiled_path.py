@@ -33,7 +33,7 @@ class CompiledPath:
         self.rows: tuple[Any, ...] = X, rows.y, rows.weights, offset, objective.shift, work
         scratch = np.empty(size + room + 2, np.int64), np.empty(9 * size + 2 * room * (room + 4))
         self.room = room, *scratch
-        self.rows += (*np.empty((2, rows.count)), None)
+        self.rows += (*np.empty((2, rows.count)), None, None)
         self.tall, self.all_fit = rows.count > 4 * size, room == size
         self.edge: float | None = None
         self.start_at(objective.null_parameters)
@@ -44,7 +44,7 @@ class CompiledPath:
     ) -> CompiledPath | None:
         """None unless the rows are dense and have one score, and a pass is at most that work."""
         rows, family = objective.rows.at_hand, objective.family
-        plain = not (family.quadratic or objective.problem.positive or objective.precise)
+        plain = not (family.quadratic or objective.problem.bounds or objective.precise)
         if rows and rows.X.is_filled and plain and family.outputs == 1 and rows.work() <= most_work:
             return CompiledPath(objective, rows, tolerance, most_steps)
         return None
@@ -63,8 +63,7 @@ class CompiledPath:
             np.empty(len(strengths), np.int64),
         )
         l1 = 0 * objective.l2 if objective.l1 is None else objective.l1
-        family = objective.family.loss, objective.family.curvature_kind
-        problem = self.parameters, *family, l1, objective.l2, objective.reach
+        problem = self.parameters, objective.family.loss, l1, objective.l2, objective.reach
         count = compiled.newton_along_path(
             self.state,
             *problem,
@@ -101,5 +100,5 @@ class CompiledFollower:
             return None
         if stuck:
             newton.point = newton.inner.objective.at(found[-1:].copy())
-        shift = path.objective.shift[:-1]
-        return Path(found[:, None, :-1], found[:, -1:] - found[:, None, :-1] @ shift, steps)
+        coef, shift = found[:, None, :-1], path.objective.shift
+        return Path(coef, found[:, -1:] + (shift[-1] - coef @ shift[:-1]), steps)

@@ -17,6 +17,7 @@ from fastlin.linalg.tolerances import (
     LEAST_RCOND,
     NULL_SPACE_ACCURACY,
 )
+from fastlin.matrix.losses import SQUARED, Loss
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.class_blocks import ClassBlocks, principal_axes
 from fastlin.solvers.inner import InnerSolver
@@ -36,7 +37,7 @@ ROUGH_NOISE = 1e-11  # a decrement that gradients in float32 can still resolve
 SAFETY = 10.0  # by which a preconditioned gradient may understate the error, on word counts
 
 
-def _product(rows: Rows, loss: int, objective: Objective) -> Product:
+def _product(rows: Rows, loss: Loss, objective: Objective) -> Product:
     origin, l2 = np.append(objective.shift[:-1], np.zeros(objective.family.outputs)), objective.l2
 
     def times(vector: Floats) -> Floats:
@@ -231,7 +232,7 @@ def minimum_norm(
     """
     rows = objective.rows.features()
     precondition = known or Preconditioner(rows, objective)
-    times = _product(rows, codes.SQUARED, objective)
+    times = _product(rows, SQUARED, objective)
     metric = np.append(precondition.metric * precondition.unpenalised, 0.0)
     size = np.append(precondition.squares, precondition.weight)
 

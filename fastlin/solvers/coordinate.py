@@ -1,4 +1,4 @@
-"""Newton's steps under an L1 penalty or bounds at zero, on a working set (Massias et al., 2018).
+"""Newton's steps under an L1 penalty or bounds, on a working set (Massias et al., 2018).
 
 A pass gives the gradient in every column. The nonzero coefficients, and the zeros that violate the
 KKT conditions the most, form a small quadratic model that is minimised exactly.
@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.linalg import bounds as kkt
 from fastlin.linalg.cholesky import Cholesky, plus_diagonal
 from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.tolerances import (
@@ -24,6 +25,7 @@ from fastlin.linalg.tolerances import (
     ROUNDING,
     SETTLED,
 )
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.certificate import Certificate, by_gap
 from fastlin.solvers.inner import InnerSolver
 from fastlin.solvers.large_support import SupportProducts, minimum_norm_on, movable
@@ -48,7 +50,7 @@ WIDEST_EDGE = 1e-4  # of the penalty
 
 class CoordinateDescent(InnerSolver):
     def __init__(self, objective: Objective, sampler: Sampler) -> None:
-        self.sampler = sampler
+        self.sampler, self.bounds = sampler, objective.problem.bounds
         self.usable = objective.reach[:-1] > 0
         self.model: QuadraticModel | None = None
         self.root: SquareRootModel | None = None
@@ -91,20 +93,21 @@ class CoordinateDescent(InnerSolver):
     def gap(self, point: Point) -> float:
         objective, parameters = self.objective, point.parameters
         vectors = parameters, point.gradient, len(self.l1), len(parameters), self.l1, objective.l2
-        kind = objective.problem.positive, objective.family.quadratic
+        kind = self.bounds and self.bounds.ends, objective.family.quadratic
         rounding = objective.lengths, self._noise(point)
         return float(compiled.duality_gap(*vectors, *rounding, point.cost, *kind))
 
     def _violations(self, point: Point) -> Floats:
-        coef, slope = point.parameters[:, :-1], point.gradient[:, :-1]
-        unbalanced = np.abs(slope + self.l1 * np.sign(coef))
-        return np.where(
-            coef != 0, unbalanced, self.objective.problem.feasible_slopes(slope) - self.l1
+        return kkt.violations(
+            point.parameters[:, :-1], point.gradient[:, :-1], self.l1, self.bounds
         )
 
     def _edge(self, point: Point, blur: float = 0.0) -> Array:
         """`blur` is how far the scores may yet move."""
-        violations, support = self._violations(point), point.parameters[:, :-1] != 0
+        violations, support = (
+            self._violations(point),
+            kkt.loose(point.parameters[:, :-1], self.bounds),
+        )
         unsettled = (violations / self.l1)[support & (self.l1 > 0)].max(initial=0.0)
         share = min(EDGE + 10 * unsettled, WIDEST_EDGE)
         margin = share * self.l1 + (blur + self._noise(point)) * self.objective.lengths
@@ -261,7 +264,7 @@ class CoordinateDescent(InnerSolver):
         self.exact = not (large and quadratic.approach(*penalties))
         if self.exact:
             self.rcond = quadratic.minimise(*penalties, SETTLED * objective.baseline)
-            self.factored = quadratic.coef != 0
+            self.factored = kkt.loose(quadratic.coef, quadratic.bounds)
             self.singular_steps += self.rcond < LEAST_RCOND or self.singular_steps > 0
             if self.rcond < LEAST_PIVOT:  # the Gram matrix's gradient has too few digits
                 objective.equations = None
@@ -348,7 +351,7 @@ class CoordinateDescent(InnerSolver):
         move -= move[0] * (len(move) > 1)
         rows = objective.rows.features()
         origin = np.append(objective.shift[:-1], np.zeros(len(move)))
-        length = math.sqrt(2 * rows.loss(codes.SQUARED, origin, move))
+        length = math.sqrt(2 * rows.loss(SQUARED, origin, move))
         return bool(length <= 0.1 * GRAM_ZERO * (np.abs(move[:, :-1]) @ objective.lengths).max())
 
     def _minimum_norm(self, point: Point, edge: Array) -> Floats | None:
@@ -362,7 +365,9 @@ class CoordinateDescent(InnerSolver):
         large = np.count_nonzero(edge) > LARGEST_WORKING_SET
         if not coef[unpenalised if self.only_scored or large else edge].any():
             return point.parameters
-        signs = np.where(problem.positive, 1.0, -np.sign(slope) * (self.l1 > 0))
+        signs = -np.sign(slope) * (self.l1 > 0)
+        if self.bounds:
+            signs = np.where(forced := self.bounds.signs(), forced, signs)
         signs = np.where((coef != 0) & (signs != 0), np.sign(coef), signs)
         if not (model and covered):
             if large or self.iterated:
@@ -410,6 +415,10 @@ class CoordinateDescent(InnerSolver):
                 return None
         least = self._minimum_norm(point, edge)
         if least is not None and least is not point.parameters:
+            if self.bounds:
+                change = least - point.parameters
+                change *= self.bounds.share_inside(point.parameters[:, :-1], least[:, :-1])
+                self.bounds.snap((least := point.parameters + change)[:, :-1], change[:, :-1])
             certificate = by_gap(self.gap(objective.at(least)), allowed)
         if least is not None and certificate:
             return least, certificate

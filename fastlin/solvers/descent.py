@@ -13,6 +13,7 @@ import numpy as np
 from fastlin.arrays import Floats, aligned
 from fastlin.data.memory import MemoryRows
 from fastlin.matrix.dense import LEAST_BLAS_OUTPUTS
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.certificate import Certificate, failed
 from fastlin.solvers.problem import Limits, Problem, Report
 from fastlin.solvers.running import running
@@ -90,6 +91,9 @@ class Descent:
         outputs, columns = start.coef.shape
         self.vectors = vectors = np.zeros((codes.VECTORS, outputs, columns + 1))
         vectors[codes.POINT] = start.at(self.centre) * self.scale
+        vectors[codes.FLOOR], vectors[codes.CEILING] = -np.inf, np.inf
+        if bounds := self.problem.bounds:
+            vectors[[codes.FLOOR, codes.CEILING], :, :-1] = (bounds.ends * self.scale[:-1])[:, None]
         vectors[codes.SCALE] = self.scale
         vectors[codes.OFFSET] = self.shift - self.centre
         vectors[codes.PENALTY] = self.penalty
@@ -189,7 +193,10 @@ class Descent:
         return int(self.state[codes.STATUS])
 
     def coefficients(self) -> Coefficients:
-        return Coefficients.of(self.vectors[codes.POINT] / self.scale, self.centre)
+        parameters = self.vectors[codes.POINT] / self.scale
+        if self.problem.bounds:
+            self.problem.bounds.snap(parameters[:, :-1])
+        return Coefficients.of(parameters, self.centre)
 
     def cost(self, fit: Coefficients) -> float:
         loss = self.rows.loss(self.problem.family.loss, self.shift, fit.at(self.shift))
@@ -210,7 +217,7 @@ class Descent:
         for _ in range(25):
             raw = vector / self.scale
             raw[-1] += raw @ offset
-            gradient = curvature * rows.loss_gradient(codes.SQUARED, self.shift, raw[None])[1][0]
+            gradient = curvature * rows.loss_gradient(SQUARED, self.shift, raw[None])[1][0]
             vector = (gradient + offset * gradient[-1]) / self.scale + self.penalty * vector
             largest = math.hypot(*(vector * moving)) or 1.0
             vector *= moving / largest
@@ -288,7 +295,7 @@ def descend(
     problem: Problem, schedule: Schedule, start: Coefficients | None, report: Report | None
 ) -> Solution:
     rows, outputs = problem.rows, problem.family.outputs
-    if rows.at_hand and (occupied := rows.X.occupied()) is not None and start is None:
+    if (occupied := problem.occupied()) is not None and start is None:
         solution = descend(problem.take_columns(occupied), schedule, None, report)
         return solution.widened(occupied, rows.columns)
     require_room(problem)

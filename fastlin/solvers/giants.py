@@ -166,6 +166,8 @@ def solve_shrunk(
         solution.coefficients = restored = _restored(
             true, found, fitted, giants.farthest, giants.limits(size)
         )
+        if problem.bounds:
+            restored.coef = problem.bounds.clipped(restored.coef)
         solution.factor = solution.root = None
         if certificate.unbounded:
             return solution

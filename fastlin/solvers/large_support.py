@@ -5,12 +5,13 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
+from fastlin.linalg.bounds import Bounds
 from fastlin.linalg.projected_cg import projected_cg
 from fastlin.linalg.tolerances import NULL_SPACE_ACCURACY, SETTLED
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.conjugate import minimum_norm
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.solution import Coefficients, with_intercepts
-from fastlin_ext.codes import SQUARED
 
 LEAST_SAVING = 0.6  # a copy is made if it has at most this share of the columns
 LEAST_VARIANCE = 1e-12  # of the mean square: what their difference can resolve
@@ -106,7 +107,9 @@ class SupportProducts:
 
         start = np.where(columns < 0, 0.0, parameters.take(flat))
         model = times, 1 / (diagonal + ridge), start, reduced(point.gradient.take(own, 1))
-        penalty = objective.l1[columns], (columns >= 0) & objective.problem.positive
+        if bounds := objective.problem.bounds:
+            bounds = Bounds(np.where(columns < 0, Bounds.open(1).ends, bounds.take(columns).ends))
+        penalty = objective.l1[columns], bounds
         end, settled = projected_cg(*model, *penalty, forcing, SETTLED * objective.baseline, most)
         found = point.parameters.copy()
         found[:, own] += expanded(end - start)

@@ -11,11 +11,11 @@ import numpy as np
 from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.linalg.tolerances import EDGE, LEAST_SPECTRUM_RCOND, PATH_SETTLED
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.coordinate import CoordinateDescent
 from fastlin.solvers.newton import Newton
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Path
-from fastlin_ext.codes import SQUARED
 
 LONGEST_STRETCH, SHORTEST_STRETCH = 36, 6
 MOST_WHOLE_COLUMNS = 400  # up to here, every column is in the working set

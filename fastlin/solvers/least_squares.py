@@ -13,12 +13,12 @@ from fastlin.data.summaries import Moments
 from fastlin.linalg.cholesky import Cholesky, plus_diagonal
 from fastlin.linalg.refine import refine
 from fastlin.linalg.tolerances import ACCURACY, EPS, LEAST_FLOAT32_RCOND, LEAST_RCOND
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.certificate import Certificate, by_error_bound, by_refinement
 from fastlin.solvers.normal_equations import GramFactor, NormalEquations, factorise
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients, Solution
 from fastlin_ext import compiled
-from fastlin_ext.codes import SQUARED
 
 FLOAT32_SQUARES = 1e-25, 1e30  # sums of squares that neither underflow nor overflow in float32
 

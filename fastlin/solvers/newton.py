@@ -51,10 +51,18 @@ class Newton:
         self.point, self.steps = self.inner.objective.moved_from(earlier, self.point), 0
         self._reset()
 
+    def _keep_within_bounds(self, trial: Floats, step: Floats) -> None:
+        if bounds := self.inner.objective.problem.bounds:
+            bounds.snap(trial[:, :-1], step[:, :-1])
+            start, longest = self.point.parameters[:, :-1], self.state[codes.LONGEST_RATE]
+            share = bounds.share_inside(start, start - longest * step[:, :-1])
+            self.state[codes.LONGEST_RATE] = max(share * longest, 1.0)
+
     def _search(self, step: Floats, trial: Floats) -> bool:
         """Move to a lower, flatter point along the step, if there is one."""
         objective, start, state, searching = self.inner.objective, self.point, self.state, True
         while searching:
+            self._keep_within_bounds(trial, step)
             point, trial = objective.at(trial), trial.copy()
             vectors = start.parameters, step, trial, point.gradient, objective.l1
             searching = compiled.judge_trial(state, *vectors, *step.shape[::-1], point.cost)
@@ -115,6 +123,7 @@ class Newton:
         if status == codes.CONVERGED and objective.lifts_a_row(point.parameters, step):
             status = codes.RUNNING
         if status == codes.CONVERGED and not inner.exhausted and inner.confirm(point, decrement):
+            self._keep_within_bounds(trial, step)
             self._finish(trial, Certificate(True, max(decrement, 0.0)))
             return
         if status == codes.CONVERGED:  # the inner solver has changed, so its last pace says nothing

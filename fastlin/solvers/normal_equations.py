@@ -11,9 +11,9 @@ from fastlin.data.summaries import Moments, Spread
 from fastlin.linalg.cholesky import Cholesky, independent_columns, plus_diagonal
 from fastlin.linalg.tolerances import GRAM_NOISE, LEAST_FLOAT32_RCOND, LEAST_PIVOT, LEAST_RCOND
 from fastlin.matrix.dense import Dense
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.basis import Basis, Combinations, Rounding, orthogonalise
 from fastlin.solvers.solution import with_intercepts
-from fastlin_ext.codes import SQUARED
 
 MOST_GRAM_TARGETS = 64  # with more, their needless products with each other would cost the most
 LEAST_EVENNESS = 1e-3  # below this, a Gram matrix may not see the rows that weigh little

@@ -42,6 +42,7 @@ def _to_second_order(
 class Objective:
     """Vectors have an entry for each column and then one for the intercept."""
 
+    unit = 1.0  # of a score, unless the loss is quadratic
     precise = False  # whether passes take twice the working precision
     with_hessian = False  # where a read costs more than the arithmetic, each gives one
     basis: Basis | None = None  # if the columns have proved too collinear for a Hessian
@@ -65,10 +66,14 @@ class Objective:
                 summary = rows.summary()  # a column may be constant in the sample alone
             self.spread, self.shift = summary, summary.shift * intercept
             self.reach = summary.reach(self.shift) * (summary.deviation > 0 if intercept else 1)
-            self.shift[-1], self.reach[-1] = 0.0, intercept
+            self.shift[-1] *= family.of_residuals
+            self.reach[-1], self.unit = intercept, family.score_unit(rows)
+            self.reach /= self.unit
         self.null_parameters = np.zeros((family.outputs, rows.columns + 1))
         intercepts, self.baseline = family.null_model(rows, intercept)
         self.null_parameters[:, -1] = intercepts - self.shift[-1]
+        if problem.bounds:
+            self.null_parameters[:, :-1] = problem.bounds.clipped(np.zeros(rows.columns))
         self._adopt(problem)
 
     def _adopt(self, problem: Problem) -> None:
@@ -91,7 +96,7 @@ class Objective:
         """A sample may have missed a far-out value."""
         self.spread = summary = self.rows.summary()
         self.reach = np.append(
-            summary.reach(self.shift)[:-1] * (self.reach[:-1] > 0), self.reach[-1]
+            summary.reach(self.shift)[:-1] / self.unit * (self.reach[:-1] > 0), self.reach[-1]
         )
         self.__dict__.pop("lengths", None)
 
@@ -148,8 +153,11 @@ class Objective:
     def parameters_of(self, start: Coefficients) -> Floats:
         parameters = (start if len(start.coef) == 1 else start.centred()).at(self.shift)
         if self.l1 is not None:
-            parameters[:, :-1] = start.coef.clip(min=0.0) if self.problem.positive else start.coef
-        return np.asarray(parameters * (self.reach > 0))
+            parameters[:, :-1] = start.coef
+        parameters *= self.reach > 0
+        if self.problem.bounds:
+            parameters[:, :-1] = self.problem.bounds.clipped(parameters[:, :-1])
+        return parameters
 
     def coefficients_of(self, parameters: Floats) -> Coefficients:
         """With many classes, the best of those that differ by the same amount in every class."""
@@ -161,7 +169,14 @@ class Objective:
             shares = np.linspace(-1, 1, len(parameters) + 1).round(12)[:, None]
             pulls = np.where(shares * self.l1 != 0, shares * self.l1 / self.l2, 0.0)
             shared = np.sort(np.vstack((parameters, shared + pulls)), axis=0)[len(parameters)]
+        if bounds := self.problem.bounds:
+            coef = parameters[:, :-1]
+            shared[:-1] = shared[:-1].clip(
+                coef.max(axis=0) - bounds.high, coef.min(axis=0) - bounds.low
+            )
         found = unshift(parameters - shared, self.shift)
+        if bounds:
+            bounds.snap(found.coef, shared[:-1])
         return Coefficients(found.coef, found.intercept - found.intercept.mean())
 
     def exact_cost(self, found: Coefficients) -> float:

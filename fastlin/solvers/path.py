@@ -13,7 +13,7 @@ from fastlin.solvers.plan import is_tall, plan
 from fastlin.solvers.problem import Limits, Problem
 from fastlin.solvers.row_spectrum import RowSpectrum
 from fastlin.solvers.running import running
-from fastlin.solvers.solution import Path
+from fastlin.solvers.solution import Path, Solution
 from fastlin.solvers.solve import mended, require_room, solve
 from fastlin.solvers.start import MOST_COMPILED_COLUMNS, begin
 
@@ -61,14 +61,28 @@ def _by_newton(unit: Problem, strengths: Floats, limits: Limits) -> Path:
     return Path.joined(parts)
 
 
+def _one_by_one(unit: Problem, strengths: Floats, limits: Limits) -> Path:
+    """Each from the last one's coefficients."""
+    found: list[Solution] = []
+    for strength in strengths.tolist():
+        problem, last = unit.with_strength(strength), found[-1] if found else None
+        problem.known_nuisance = last.family.nuisance if last and last.family else None
+        found.append(solve(problem, limits, last.coefficients if last else None))
+    return Path.of(found)
+
+
 def _path(unit: Problem, strengths: Floats, limits: Limits, spectrum: Spectrum | None) -> Path:
+    family = unit.family
+    apart = family.quadratic and family.outputs > 1 and not unit.is_smooth
+    if apart or family.nuisance is not None or not family.is_smooth:
+        return _one_by_one(unit, strengths, limits)
     if unit.has_l1 and not strengths.all():
         penalised, free = strengths[strengths > 0], strengths[strengths == 0]
         parts = [_by_newton(unit, penalised, limits)] if len(penalised) else []
         return Path.joined([*parts, Path.of([solve(unit.with_strength(0.0), limits)] * len(free))])
     if unit.has_l1 or not unit.family.quadratic:
         return _by_newton(unit, strengths, limits)
-    if not spectrum and len(strengths) >= LEAST_SPECTRUM_STRENGTHS and not unit.positive:
+    if not spectrum and len(strengths) >= LEAST_SPECTRUM_STRENGTHS and not unit.bounds:
         spectrum = _spectrum(unit, float(strengths.min()))
     if spectrum and (path := spectrum.path(strengths)):
         return path

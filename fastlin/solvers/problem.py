@@ -9,6 +9,7 @@ from fastlin.arrays import Array, Floats, filled, shallow_copy
 from fastlin.data.rows import Rows
 from fastlin.families.base import Family
 from fastlin.families.gaussian import Gaussian
+from fastlin.linalg.bounds import Bounds, violations
 
 type Report = Callable[[int, float], None]
 """Told the steps taken and the cost, now and then."""
@@ -46,12 +47,13 @@ class Problem:
         family: Family,
         penalty: Penalty,
         fit_intercept: bool = True,
-        positive: bool = False,
+        bounds: Bounds | None = None,
     ) -> None:
         self.given, self.given_family = given, family  # before class weights
         self.rows, self.family = family.weigh(given)
-        self.penalty, self.fit_intercept, self.positive = penalty, fit_intercept, positive
+        self.penalty, self.fit_intercept, self.bounds = penalty, fit_intercept, bounds
         self.known_scale: Floats | None = None
+        self.known_nuisance: float | None = None  # of a similar problem, to start from
         self._l2: Floats | None = None
 
     @property
@@ -88,7 +90,7 @@ class Problem:
 
     @property
     def is_smooth(self) -> bool:
-        return not (self.positive or self.has_l1)
+        return not (self.bounds or self.has_l1)
 
     @property
     def free(self) -> Array:
@@ -109,18 +111,31 @@ class Problem:
 
     def feasible_slopes(self, slopes: Floats) -> Floats:
         """How hard each slope drives a zero coefficient, in the directions that it may take."""
-        return np.asarray(-slopes if self.positive else np.abs(slopes))
+        if not self.bounds:
+            return np.abs(slopes)
+        return violations(zeros := np.zeros(self.rows.columns), slopes, zeros, self.bounds)
+
+    def occupied(self) -> Array | None:
+        """The columns that have entries, if the others are worth dropping and may stay at zero."""
+        forced = self.bounds and self.bounds.clipped(np.zeros(self.rows.columns)).any()
+        return self.rows.X.occupied() if self.rows.at_hand and not forced else None
 
     # Related problems
 
     def on(self, given: Rows) -> Problem:
         """The same question of other rows, which have their own scales and class weights."""
-        return Problem(given, self.given_family, self.penalty, self.fit_intercept, self.positive)
+        return Problem(given, self.given_family, self.penalty, self.fit_intercept, self.bounds)
 
     def with_penalty(self, penalty: Penalty) -> Problem:
         """`penalty` must name the same scaling."""
         other = shallow_copy(self)
         other.penalty, other._l2 = penalty, None
+        return other
+
+    def with_family(self, family: Family) -> Problem:
+        """For one that weighs the rows as this one's does."""
+        other = shallow_copy(self)
+        other.family = other.given_family = family
         return other
 
     def with_strength(self, strength: float) -> Problem:
@@ -140,11 +155,13 @@ class Problem:
             strength = penalty.strength * float(penalty.by_target[targets[0]])
             penalty = replace(penalty, strength=strength, by_target=None)
         rows = self.rows.take_targets(targets)
-        other = Problem(rows, Gaussian(len(targets)), penalty, self.fit_intercept, self.positive)
+        other = Problem(rows, Gaussian(len(targets)), penalty, self.fit_intercept, self.bounds)
         other.known_scale = self.scale
         return other
 
     def take_columns(self, columns: Array) -> Problem:
         factors = self.penalty.factors
         penalty = replace(self.penalty, factors=None if factors is None else factors[columns])
-        return self.with_penalty(penalty).on(self.given.take_columns(columns))
+        other = self.with_penalty(penalty)
+        other.bounds = self.bounds and self.bounds.take(columns)
+        return other.on(self.given.take_columns(columns))

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlin.arrays import Array, Floats
 from fastlin.linalg.active_set import ActiveSet
+from fastlin.linalg.bounds import Bounds, loose
 from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.quadratic import Quadratic
 from fastlin.linalg.tolerances import (
@@ -16,11 +17,11 @@ from fastlin.linalg.tolerances import (
     LEAST_RCOND,
     ROUNDING,
 )
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.hessian import HessianFactor, find_basis, hessian, hessian_root
 from fastlin.solvers.objective import Objective, Point
 from fastlin.solvers.sampler import Sampler
 from fastlin_ext import compiled
-from fastlin_ext.codes import SQUARED
 
 LEAST_EXTENDED = 300  # columns. Fewer are as quickly multiplied anew
 
@@ -102,7 +103,9 @@ class QuadraticModel:
         coef = self.own(point.parameters)
         slope = self.own(point.gradient) - point.gradient[:, -1] @ self.coupling
         slope -= self.for_each(objective.l2) * coef
-        return Quadratic(self.matrix, coef, slope, objective.problem.positive)
+        bounds = objective.problem.bounds
+        bounds = bounds and bounds.take(np.tile(self.working, self.outputs))
+        return Quadratic(self.matrix, coef, slope, bounds)
 
     def learn(self, objective: Objective, start: Point, end: Point) -> None:
         """Correct a sample's Hessian by what a step has shown of the true one."""
@@ -162,14 +165,17 @@ class SquareRootModel:
         places = (np.arange(outputs)[:, None] * len(self.places) + columns).ravel()
         near = solver.violations() >= -EDGE * solver.l1 - 10 * solver.noise
         faint = l2 <= ROUNDING * solver.lengths**2  # rounding hides its pull from the solver
-        edge = ((near | (coef != 0)) & faint)[places] & effects.any(axis=0)
+        edge = ((near | loose(coef, solver.bounds)) & faint)[places] & effects.any(axis=0)
         places = places[edge]
         if not (coef[places].any() and (on_edge := NullSpace.of_columns(effects[:, edge]))):
             return coef
         sure = solver.l1 > 10 * solver.noise
-        signs = np.where(solver.positive, 1.0, np.where(sure, -np.sign(solver.slope), 0.0))
+        forced = solver.bounds.signs()
+        signs = np.where(forced, forced, np.where(sure, -np.sign(solver.slope), 0.0))
         metric, least = self._flat(np.append(objective.problem.metric, 1.0)), coef.copy()
         least[places] = on_edge.minimum_norm(coef[places], metric[places], signs[places])
+        if (share := solver.bounds.share_inside(coef, least)) < 1:
+            solver.bounds.snap(least := coef + share * (change := least - coef), change)
         growth, sizes = np.abs(least) - np.abs(coef), np.abs(least) + np.abs(coef)
         slopes = solver.l1 * solver.lengths + l2 * sizes / 2
         blur = EDGE * np.abs(growth) @ slopes + ROUNDING * slopes[places] @ sizes[places]
@@ -194,8 +200,12 @@ class SquareRootModel:
         slopes = (point.gradient - objective.l2 * point.parameters)[:, self.chosen]
         root = np.vstack((self.root, np.diag(np.sqrt(l2))[l2 > 0]))
         residual = np.append(self.factor.whitened(slopes), (np.sqrt(l2) * start)[l2 > 0])
-        bounded = np.tile(self.places < objective.rows.columns, len(self.then))
-        solver = ActiveSet(root, residual, start, l1, bounded & objective.problem.positive)
+        bounds = Bounds.open(objective.rows.columns + 1)
+        if objective.problem.bounds:
+            bounds.ends[:, :-1] = objective.problem.bounds.ends
+        solver = ActiveSet(
+            root, residual, start, l1, bounds.take(np.tile(self.places, len(self.then)))
+        )
         reached = solver.minimise()
         step = np.zeros(point.parameters.shape)
         step[:, self.places] = (start - self._minimum_norm(objective, solver, l2)).reshape(

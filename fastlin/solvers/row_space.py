@@ -23,11 +23,11 @@ from fastlin.linalg.tolerances import (
     ROUNDING,
 )
 from fastlin.matrix.dense import Dense
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.certificate import Certificate, by_refinement
 from fastlin.solvers.least_squares import FLOAT32_SQUARES
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients, Solution
-from fastlin_ext.codes import SQUARED
 
 PANEL_COLUMNS = 512
 MOST_MERGED_ROWS = 1400  # more have tiles enough for all threads

@@ -7,6 +7,7 @@ sought where the other rows have no curvature, and checked on every row.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,12 +17,13 @@ from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.data.summaries import usable
 from fastlin.families.base import Family, Pairs
+from fastlin.matrix.losses import SQUARED
 from fastlin.solvers.basis import Basis
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.hessian import find_basis, sum_over_pairs
 from fastlin.solvers.problem import Problem
 from fastlin.solvers.solution import Coefficients, widened
-from fastlin_ext.codes import SCORES, SQUARED, SQUARES
+from fastlin_ext.codes import SCORES, SQUARES
 
 CERTAIN = 11.5  # a margin that leaves a loss of 1e-5, which counts as none
 SLACK = 1e-6  # a margin that falls by less has not fallen
@@ -142,8 +144,16 @@ def _partial_separation(problem: Problem, fit: Coefficients) -> Coefficients | N
 
 def separating_direction(problem: Problem, fit: Coefficients) -> Coefficients | None:
     """A direction along which the cost falls for ever, if `fit` has gone far along one."""
-    if problem.family.quadratic or not (free := problem.free).any():
+    if not problem.family.no_optimum or not (free := problem.free).any():
         return None
+    if bounds := problem.bounds:  # a column counts only if nothing stops it on its way
+        stopped = ((fit.coef >= 0) & (bounds.high < np.inf)) | (
+            (fit.coef <= 0) & (bounds.low > -np.inf)
+        )
+        free = free & ~(stopped.all(axis=0) | np.isfinite(bounds.ends).all(axis=0))
+        problem = problem.with_penalty(replace(problem.penalty, strength=1.0, factors=1.0 - free))
+        if not free.any():
+            return None
     least, most = _range_along(problem, fit)
     if least > 0 and free.all():
         return fit
@@ -170,5 +180,5 @@ def no_optimum(problem: Problem, direction: Coefficients) -> Certificate:
     columns = ", ".join(rows.label(j) for j in leading[:10])
     if len(leading) > 10:
         columns += f" and {len(leading) - 10} more"
-    warning = problem.family.no_optimum.format(columns=columns)
+    warning = str(problem.family.no_optimum).format(columns=columns)
     return Certificate(False, math.inf, warning, final=True, unbounded=True)

@@ -64,7 +64,14 @@ def solve_small(problem: Problem, rows: MemoryRows, limits: Limits) -> Solution 
     l2, intercept, smooth = problem.l2, problem.fit_intercept, problem.is_smooth
     l1, members = (None, None) if smooth else (problem.l1, np.empty(columns, np.int64))
     out, record = np.empty(2 * columns + 3), np.empty((columns + 4) * (columns + 2))
-    rest = problem.positive, intercept, out, record, np.empty(workspace(columns)), members
+    rest = (
+        problem.bounds and problem.bounds.ends,
+        intercept,
+        out,
+        record,
+        np.empty(workspace(columns)),
+        members,
+    )
     margin = compiled.small_least_squares(rows.X.cells(), rows.y, rows.weights, l1, l2, *rest)
     if not (certificate := by_error_bound(margin, 1.0)):
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fastlin.arrays import Array, Floats
+from fastlin.families.base import Family
 from fastlin.matrix.dense import Dense
 from fastlin.solvers.certificate import Certificate
 lazy from fastlin.solvers.normal_equations import GramFactor
@@ -85,6 +86,7 @@ class Solution:
     regular: bool = True  # whether a factor has shown the columns to be far from collinear
     parts: Sequence[Solution] = ()  # for each target, if they were solved apart
     small: SmallFit | None = None  # in place of a factor
+    family: Family | None = None  # with its nuisance parameter, if that was fitted too
 
     @staticmethod
     def joined(groups: Sequence[Array], solutions: Sequence[Solution]) -> Solution:
@@ -114,6 +116,7 @@ class Path:
     intercept: Floats
     steps: Array
     warnings: set[str] = field(default_factory=set)
+    families: Sequence[Family] = ()  # if each has a nuisance parameter of its own
 
     @staticmethod
     def through(coef: Floats, centre: Floats) -> Path:
@@ -128,6 +131,7 @@ class Path:
             np.array([one.coefficients.intercept for one in solutions]),
             np.array([one.steps for one in solutions]),
             {one.certificate.warning for one in solutions if one.certificate.warning},
+            [one.family for one in solutions if one.family],
         )
 
     @staticmethod

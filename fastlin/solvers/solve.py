@@ -12,8 +12,10 @@ from fastlin.solvers.giants import may_be_linked, solve_shrunk
 from fastlin.solvers.least_squares import solve_float32, solve_normal
 from fastlin.solvers.newton import Newton
 from fastlin.solvers.normal_equations import MOST_GRAM_TARGETS
+from fastlin.solvers.nuisance import solve_jointly
 from fastlin.solvers.plan import TALL, Method, Route, hessian_price, is_tall, plan
 from fastlin.solvers.problem import Limits, Penalty, Problem
+from fastlin.solvers.quantile import solve_quantile
 from fastlin.solvers.running import running
 from fastlin.solvers.separation import separates
 from fastlin.solvers.small import solve_small
@@ -157,20 +159,34 @@ def solve(
     routes: Iterable[Route] | None = None,
 ) -> Solution:
     """The optimum, with the minimum norm if there are several. `routes` overrules the plan."""
+    if problem.family.nuisance is None or routes is not None:
+        return solve_as_given(problem, limits, start, routes)
+    return solve_jointly(problem, limits, start, solve_as_given)
+
+
+def solve_as_given(
+    problem: Problem,
+    limits: Limits,
+    start: Coefficients | None,
+    routes: Iterable[Route] | None = None,
+) -> Solution:
+    """With the family's nuisance parameter, if it has one, as it is."""
     rows = problem.rows
     at_hand = rows.at_hand if routes is None and problem.family.quadratic else None
     if at_hand and (solution := solve_small(problem, at_hand, limits)):
         return solution
-    if rows.at_hand and (occupied := rows.X.occupied()) is not None:
+    if (occupied := problem.occupied()) is not None:
         outputs = problem.family.outputs
         what = f"{outputs:,} x {rows.columns:,} coefficients"
         require_memory(outputs * rows.columns, what, "Fit fewer targets, classes or columns.")
         start = start and Coefficients(start.coef[:, occupied], start.intercept)
-        solution = solve(smaller := problem.take_columns(occupied), limits, start, routes)
+        solution = solve_as_given(smaller := problem.take_columns(occupied), limits, start, routes)
         solution.deviations = smaller.given.rough_deviations()
         return solution.widened(occupied, rows.columns)
     if problem.family.outputs * (rows.columns + rows.count) > 1e7:
         require_room(problem)
+    if not problem.family.is_smooth:
+        return running(lambda: solve_quantile(problem, limits), rows)
     return running(
         lambda: mended(problem, _solve(problem, limits, start, routes), limits, routes),
         rows,

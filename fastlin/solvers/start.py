@@ -35,6 +35,8 @@ def _fit_sample(objective: Objective, sampler: Sampler) -> Floats | None:
     if sampler.stride == 1 or rows.count < FIT_ROWS * size:
         return None
     small, weight = shallow_copy(objective), rows.total_weight() / rows.count
+    if objective.family.has_dispersion:  # then the loss has units
+        weight *= objective.baseline / objective.rows.total_weight()
     # A sample can be separated where the whole is not, so it always gets a light penalty.
     light = 0.003 * weight * np.append(objective.reach[:-1], 0.0) ** 2
     small.rows, small.l2 = rows, objective.l2 / sampler.inflation + light
@@ -75,7 +77,7 @@ def _run_compiled(objective: Objective, limits: Limits) -> tuple[Floats, int, bo
 
 def _has_optimum(objective: Objective, parameters: Floats) -> bool:
     """Whether steps that have died out cannot be those along a separating direction."""
-    return bool(
+    return not objective.family.no_optimum or bool(
         objective.l2[:-1].all() or np.abs(parameters[0]) @ objective.reach < LEAST_SATURATED
     )
 

@@ -59,11 +59,11 @@ def stream_of(chunk: MemoryRows) -> Stream:
 
 def solve_stream(stream: Stream, asked: Problem) -> Solution:
     """With the penalty, scale and options of `asked`."""
-    penalty, fit_intercept, positive = asked.penalty, asked.fit_intercept, asked.positive
+    penalty, fit_intercept, bounds = asked.penalty, asked.fit_intercept, asked.bounds
     rows = stream.as_rows(fit_intercept)
-    problem = Problem(rows, Gaussian(rows.targets), penalty, False, positive)
+    problem = Problem(rows, Gaussian(rows.targets), penalty, False, bounds)
     problem.known_scale = asked.scale
-    solution = solve(problem, routes=[Route(Method.GRAM_COORDINATE_DESCENT) if positive else TALL])
+    solution = solve(problem, routes=[Route(Method.GRAM_COORDINATE_DESCENT) if bounds else TALL])
     solution.deviations = stream.summary().deviation
     if fit_intercept:
         found, columns = solution.coefficients, stream.columns

@@ -1,4 +1,4 @@
-"""Minimise a quadratic with an L1 penalty. `slope` is the gradient of the quadratic alone.
+"""Minimise a quadratic with an L1 penalty and bounds. `slope` is the gradient of the quadratic alone.
 
 Coordinate descent (Friedman, Hastie and Tibshirani, 2010) finds the nonzero coefficients quickly
 but their values slowly, above all on correlated columns. Once their signs are known the problem
@@ -6,6 +6,7 @@ is linear, so Newton's step finishes it (Lee, Battle, Raina and Ng, 2007).
 """
 
 from fastlin_ext.codes import EDGE
+from fastlin_ext.kernels.pieces import highest_of, is_loose, lowest_of, piece_of, violation_of
 from fastlin_ext.kernels.support import (
     cholesky_delete,
     cholesky_insert,
@@ -21,18 +22,10 @@ LEAST_DAMPING = 1e-13  # of the diagonal, so that dependent columns have a facto
 
 
 @inline
-def sign_of(value: float) -> int:
-    return 1 if value > 0.0 else -1 if value < 0.0 else 0
-
-
-@inline
-def soft_threshold(
-    coef: float, slope: float, square: float, l1: float, l2: float, positive: bool
-) -> float:
+def soft_threshold(coef: float, slope: float, square: float, l1: float, l2: float) -> float:
     """The minimum along one coordinate, whose curvature is `square`."""
     aim = square * coef - slope
-    shrunk = max(aim - l1, 0.0) + (0.0 if positive else min(aim + l1, 0.0))
-    return shrunk / (square + l2) if square + l2 > 0.0 else 0.0
+    return (max(aim - l1, 0.0) + min(aim + l1, 0.0)) / (square + l2) if square + l2 > 0.0 else 0.0
 
 
 @entry
@@ -43,7 +36,7 @@ def sweep_coordinates(
     slope: Doubles,
     l1: Doubles,
     l2: Doubles,
-    positive: bool,
+    bounds: Doubles,
     enough: float,
     entry_fee: float,
 ) -> float:
@@ -56,10 +49,14 @@ def sweep_coordinates(
         if coef[j] == 0.0 and fabs(slope[j]) <= l1[j]:
             continue
         curvature = matrix[j * size + j] + l2[j]
-        value = soft_threshold(coef[j], slope[j], matrix[j * size + j], l1[j], l2[j], positive)
+        value = soft_threshold(coef[j], slope[j], matrix[j * size + j], l1[j], l2[j])
+        value = min(max(value, lowest_of(bounds, j)), highest_of(bounds, size, j))
         change = value - coef[j]
         gain = curvature * change * change
-        if gain > (enough if coef[j] else entry_fee) or (coef[j] != 0.0 and value == 0.0):
+        loose: bool = is_loose(coef[j], bounds, size, j)
+        if gain > (enough if loose else entry_fee) or (
+            loose and not is_loose(value, bounds, size, j)
+        ):
             coef[j] = value
             add_multiple(slope, change, matrix + j * size, size)
             largest = max(largest, gain)
@@ -72,20 +69,21 @@ def factor_support(
     size: int,
     coef: Doubles,
     l2: Doubles,
+    bounds: Doubles,
     damping: float,
     upper: Doubles,
     members: Longs,
     count: int,
     work: Doubles,
 ) -> int:
-    """Make the members the nonzero coefficients. Returns how many, or -1 if there is no factor."""
+    """Make the members the loose coefficients. Returns how many, or -1 if there is no factor."""
     for place in range(count - 1, -1, -1):
-        if coef[members[place]] == 0.0:
+        if not is_loose(coef[members[place]], bounds, size, members[place]):
             cholesky_delete(upper, size, members, count, place, work)
             count -= 1
     outside = work + size
     for j in range(size):
-        outside[j] = coef[j]
+        outside[j] = 1.0 if is_loose(coef[j], bounds, size, j) else 0.0
     for i in range(count):
         outside[members[i]] = 0.0
     for j in range(size):
@@ -106,7 +104,7 @@ def minimise_quadratic(
     slope: Doubles,
     l1: Doubles,
     l2: Doubles,
-    positive: bool,
+    bounds: Doubles,
     enough: float,
     exact: bool,
     upper: Doubles,
@@ -125,7 +123,7 @@ def minimise_quadratic(
             for j in range(size):
                 before[j] = coef[j]
             count = newton_on_support(
-                upper, size, members, count, coef, slope, l1, l2, positive, work
+                upper, size, members, count, coef, slope, l1, l2, bounds, work
             )
             gain = 0.0
             for j in range(size):
@@ -139,11 +137,12 @@ def minimise_quadratic(
             at_rest = True
         for j in range(size):
             before[j] = coef[j]
-        gain = sweep_coordinates(matrix, size, coef, slope, l1, l2, positive, enough, fee)
+        gain = sweep_coordinates(matrix, size, coef, slope, l1, l2, bounds, enough, fee)
         changed, nonzero = 0, 0
         for j in range(size):
-            changed += 1 if sign_of(coef[j]) != sign_of(before[j]) else 0
-            nonzero += 1 if coef[j] != 0.0 else 0
+            same: bool = piece_of(coef[j], bounds, size, j) == piece_of(before[j], bounds, size, j)
+            changed += 0 if same else 1
+            nonzero += 1 if is_loose(coef[j], bounds, size, j) else 0
         if at_rest and not changed and nonzero == count:
             return count
         gained = 1e999 if changed else gained
@@ -151,13 +150,13 @@ def minimise_quadratic(
         for _sweep in range((nonzero - count) // 12):
             if gain <= enough * (1e14 if exact else 1.0):
                 break
-            gain = sweep_coordinates(matrix, size, coef, slope, l1, l2, positive, enough, fee)
+            gain = sweep_coordinates(matrix, size, coef, slope, l1, l2, bounds, enough, fee)
         if gain <= enough and not exact and not count:
             return 0
-        count = factor_support(matrix, size, coef, l2, damping, upper, members, count, work)
+        count = factor_support(matrix, size, coef, l2, bounds, damping, upper, members, count, work)
         while count < 0 and damping < 1e-4:
             damping *= 100.0
-            count = factor_support(matrix, size, coef, l2, damping, upper, members, 0, work)
+            count = factor_support(matrix, size, coef, l2, bounds, damping, upper, members, 0, work)
         if count < 0:
             break
     return -1
@@ -171,7 +170,7 @@ def support_condition(
     slope: Doubles,
     l1: Doubles,
     l2: Doubles,
-    positive: bool,
+    bounds: Doubles,
     noise: float,
     rounds: int,
     upper: Doubles,
@@ -183,8 +182,13 @@ def support_condition(
     `noise` (times its column's length) of its penalty. A negative `noise` asks only for the former.
     """
     for j in range(size if noise >= 0.0 else 0):
-        if coef[j] == 0.0 and l2[j] <= LEAST_DECIDING * matrix[j * (size + 1)]:
-            room = l1[j] * (1.0 - EDGE) - (-slope[j] if positive else fabs(slope[j]))
+        if (
+            not is_loose(coef[j], bounds, size, j)
+            and l2[j] <= LEAST_DECIDING * matrix[j * (size + 1)]
+        ):
+            lowest, highest = lowest_of(bounds, j), highest_of(bounds, size, j)
+            pull = slope[j] + l2[j] * coef[j]
+            room = -violation_of(coef[j], pull, l1[j], lowest, highest) - EDGE * l1[j]
             if room <= noise * sqrt(max(matrix[j * (size + 1)], 0.0)):
                 return 0.0
     for i in range(count):
@@ -200,7 +204,7 @@ def follow_path(
     slope: Doubles,
     l1: Doubles,
     l2: Doubles,
-    positive: bool,
+    bounds: Doubles,
     enough: float,
     exact: bool,
     noise: float,
@@ -234,7 +238,7 @@ def follow_path(
             slope,
             own_l1,
             own_l2,
-            positive,
+            bounds,
             settled,
             exact,
             upper,
@@ -252,7 +256,7 @@ def follow_path(
             slope,
             own_l1,
             own_l2,
-            positive,
+            bounds,
             blur,
             rounds,
             upper,

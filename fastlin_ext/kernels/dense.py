@@ -174,7 +174,7 @@ def add_others(
 
 @entry
 def loss_pass(
-    loss: int,
+    loss: Doubles,
     X: Matrix,
     y: Matrix,
     weights: Matrix,
@@ -237,7 +237,7 @@ def loss_pass(
         if y.rows:
             pack(y, start, count, shift + columns, targets, block)
         value += block_loss(
-            loss, scores, block, bias, outputs, targets, row_weights, count, weights.rows > 0
+            loss, scores, block, bias, outputs, targets, row_weights, count, weights.rows > 0, False
         )
         for k in range(outputs if address(gradient) else 0):
             errors, error_sum = scores + k * block, splat(0.0)
@@ -278,7 +278,7 @@ def write_line(line: Doubles, target: Floats, count: int) -> None:
 
 @entry
 def loss_of_scores(
-    loss: int, scores: Matrix, y: Matrix, weights: Matrix, shift: Doubles, work: Doubles
+    loss: Doubles, scores: Matrix, y: Matrix, weights: Matrix, shift: Doubles, work: Doubles
 ) -> float:
     """For scores that BLAS has made, with a row for each output. They become the derivatives.
 
@@ -303,7 +303,16 @@ def loss_of_scores(
         if y.rows:
             pack(y, start, count, shift, targets, SCORE_BLOCK)
         value += block_loss(
-            loss, lines, SCORE_BLOCK, bias, outputs, targets, row_weights, count, weights.rows > 0
+            loss,
+            lines,
+            SCORE_BLOCK,
+            bias,
+            outputs,
+            targets,
+            row_weights,
+            count,
+            weights.rows > 0,
+            False,
         )
         for k in range(outputs):
             at, line = k * scores.row_step + start, lines + k * SCORE_BLOCK
@@ -348,3 +357,24 @@ def prediction_pass(
         check += block_predictions(kind, scores, block, bias, outputs, count, out + start * per_row)
         start += count
     return check
+
+
+@entry
+def curvature_pass(
+    loss: Doubles, scores: Doubles, y: Matrix, weights: Matrix, shift: Doubles, work: Doubles
+) -> None:
+    """One score a row becomes its loss's weighted curvature. `shift` is y's.
+
+    `work` has room for three lines of 72.
+    """
+    line = aligned(work)
+    targets, row_weights = line + SCORE_BLOCK, line + 2 * SCORE_BLOCK
+    bias = row_weights + SCORE_BLOCK
+    bias[0] = 0.0
+    for start in range(0, y.rows, SCORE_BLOCK):
+        count = min(SCORE_BLOCK, y.rows - start)
+        read_line(scores + start, line, count)
+        pack(y, start, count, shift, targets, SCORE_BLOCK)
+        pack_weights(weights, start, count, row_weights)
+        block_loss(loss, line, SCORE_BLOCK, bias, 1, targets, row_weights, count, True, True)
+        write_line(line, scores + start, count)

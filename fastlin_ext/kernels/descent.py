@@ -10,11 +10,13 @@ about two evaluations, and is exact for the squared loss.
 
 from fastlin_ext.codes import (
     AUTOMATIC,
+    CEILING,
     CONVERGED,
     COST,
     COST_UNIT,
     DIRECTION,
     EPSILON,
+    FLOOR,
     GRADIENT,
     LAST_GRADIENT,
     LONG_RATE,
@@ -71,10 +73,11 @@ def place_trial(vectors: Doubles, columns: int, outputs: int, rate: float) -> No
     point, direction = vectors + POINT * size, vectors + DIRECTION * size
     trial, raw = vectors + TRIAL * size, vectors + RAW_TRIAL * size
     scale, offset = vectors + SCALE * size, vectors + OFFSET * size
+    floor, ceiling = vectors + FLOOR * size, vectors + CEILING * size
     for k in range(outputs):
         score_at_shift = 0.0
         for j in range(k * (columns + 1), (k + 1) * (columns + 1)):
-            trial[j] = point[j] + rate * direction[j]
+            trial[j] = min(max(point[j] + rate * direction[j], floor[j]), ceiling[j])
             raw[j] = trial[j] / scale[j]
             score_at_shift += raw[j] * offset[j]
         raw[k * (columns + 1) + columns] += score_at_shift
@@ -88,11 +91,15 @@ def scale_gradient(vectors: Doubles, columns: int, outputs: int, total_weight: f
     scale, offset = vectors + SCALE * size, vectors + OFFSET * size
     trial, penalty = vectors + TRIAL * size, vectors + PENALTY * size
     yardstick, per_weight, steepest = vectors + YARDSTICK * size, 1.0 / total_weight, 0.0
+    floor, ceiling = vectors + FLOOR * size, vectors + CEILING * size
     for k in range(outputs):
         mean_error = raw[k * (columns + 1) + columns] * per_weight
         for j in range(k * (columns + 1), (k + 1) * (columns + 1)):
             pull = penalty[j] * trial[j]
             gradient[j] = (raw[j] * per_weight + offset[j] * mean_error) / scale[j] + pull
+            if trial[j] == (floor[j] if gradient[j] > 0.0 else ceiling[j]):  # a bound takes it up
+                gradient[j] = 0.0
+                continue
             steepest = max(steepest, fabs(raw[j] * per_weight + pull * scale[j]) / yardstick[j])
     return steepest
 
@@ -196,7 +203,7 @@ def descend_on_rows(
     outputs: int,
     history: Doubles,
     budget: int,
-    loss: int,
+    loss: Doubles,
     X: Matrix,
     y: Matrix,
     weights: Matrix,

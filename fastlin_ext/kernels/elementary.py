@@ -9,7 +9,9 @@ from fastlin_ext.primitives import (
     entry,
     fma,
     inline,
+    larger,
     load,
+    splat,
     store,
     where_less,
 )
@@ -57,6 +59,13 @@ def log1p(x: Lanes) -> Lanes:
     odd = fma(s4, 0.15331711346672997, 0.22222211130560726)
     odd = fma(odd, s4, 0.3999999999989945)
     return fma(k, 0.6931471805599453, fma(s, fma(s2, fma(odd, s2, even), 0.0 - f), f))
+
+
+@inline
+def logarithm(x: Lanes) -> Lanes:
+    """For 0 <= x < 1e300. That of zero is finite."""
+    size = log1p(larger(x, splat(1.0) / (x + 1e-299)) - 1.0)
+    return where_less(x, 1.0, 0.0 - size, size)
 
 
 @entry

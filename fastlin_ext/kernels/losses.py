@@ -2,20 +2,25 @@
 
 A block has one padded line of `stride` scores for each output, still without the intercepts.
 A loss returns its weighted sum, and leaves its weighted derivatives in place of the scores.
+If it is `curved`, it leaves its weighted second derivatives instead.
 """
 
 from fastlin_ext.codes import (
+    BINOMIAL,
     EXPONENTIAL,
+    HUBER,
     LOGISTIC,
-    LOGISTIC_CURVATURE,
-    POISSON,
-    POISSON_CURVATURE,
+    PINBALL,
     PROBABILITIES,
     SCORES,
+    SHARES,
     SOFTMAX,
     SQUARED,
+    TWEEDIE,
 )
+from fastlin_ext.kernels.deviances import binomial_loss, tweedie_loss
 from fastlin_ext.kernels.elementary import decay, log1p
+from fastlin_ext.kernels.robust import huber_loss, pinball_loss
 from fastlin_ext.primitives import (
     WIDTH,
     Doubles,
@@ -36,9 +41,7 @@ from fastlin_ext.primitives import (
     where_less,
 )
 
-LARGEST_LOG_MEAN = 500.0  # no optimum is near it, and sums of such means do not overflow
 LARGEST_EXPONENT = 709.0  # that `decay` takes
-SERIES_RANGE = 0.01  # in which six terms give exp(d) - 1 - d to full precision
 
 
 @kernel
@@ -71,23 +74,6 @@ def logistic_loss(
             odds = odds * weight
             growth = fma(growth, odds + 1.0, odds)
     return total(loss + log1p(growth))
-
-
-@kernel
-def poisson_loss(scores: Doubles, bias: float, y: Doubles, weights: Doubles, rows: int) -> float:
-    """mean - y - y * d, where d = log(mean / y). Those terms cancel where d is small."""
-    loss = splat(0.0)
-    for i in range(0, rows, WIDTH):
-        score, count, weight = load(scores, i) + bias, load(y, i), load(weights, i)
-        error = decay(0.0 - smaller(LARGEST_LOG_MEAN, score)) - count
-        store(scores, i, error * weight)
-        size = log1p(larger(count, splat(1.0) / (count + 1e-299)) - 1.0)
-        d = score - where_less(count, 1.0, 0.0 - size, size)
-        series = fma(fma(fma(d, 1.0 / 5040.0, 1.0 / 720.0), d, 1.0 / 120.0), d, 1.0 / 24.0)
-        series = fma(fma(series, d, 1.0 / 6.0), d, 0.5) * d * d * count
-        near = where_less(0.0, count, absolute(d), 1.0)
-        loss = fma(weight, where_less(near, SERIES_RANGE, series, error - count * d), loss)
-    return total(loss)
 
 
 @inline
@@ -199,7 +185,7 @@ def variance_of_rows(scores: Matrix, y: Matrix, weights: Matrix) -> float:
 
 @kernel
 def block_loss(
-    loss: int,
+    loss: Doubles,
     scores: Doubles,
     stride: int,
     bias: Doubles,
@@ -208,17 +194,26 @@ def block_loss(
     weights: Doubles,
     rows: int,
     weighted: bool,
+    curved: bool,
 ) -> float:
-    if loss == SQUARED:
+    """Only the smooth losses of one score can be `curved`."""
+    code = loss[0]
+    if code == SQUARED:
         value = 0.0
         for k in range(outputs):
             value += squared_loss(scores + k * stride, bias[k], y + k * stride, weights, rows)
         return value
-    if loss == LOGISTIC:
+    if code == LOGISTIC and not curved:  # y is 0 or 1, which spares two logarithms
         return logistic_loss(scores, bias[0], y, weights, rows, weighted)
-    if loss == POISSON:
-        return poisson_loss(scores, bias[0], y, weights, rows)
-    if loss == SOFTMAX:
+    if code == LOGISTIC or code == BINOMIAL:  # noqa: SIM109
+        return binomial_loss(loss[1], scores, bias[0] + loss[2], y, weights, rows, curved)
+    if code == TWEEDIE:
+        return tweedie_loss(loss[1], loss[2] > 0.0, scores, bias[0], y, weights, rows, curved)
+    if code == HUBER:
+        return huber_loss(loss + 1, scores, bias[0], y, weights, rows, curved)
+    if code == PINBALL:
+        return pinball_loss(loss[1], scores, bias[0], y, weights, rows)
+    if code == SOFTMAX:
         return softmax_loss(scores, stride, bias, outputs, y, weights, rows)
     return score_variance(scores, stride, bias, outputs, y, weights, rows)
 
@@ -262,15 +257,12 @@ def softmax_link(
 
 
 @kernel
-def log_link(scores: Doubles, bias: float, rows: int, capped: bool) -> None:
-    """The means. Unless they are `capped` as in the loss, they overflow to infinity."""
-    most = LARGEST_LOG_MEAN if capped else LARGEST_EXPONENT
+def log_link(scores: Doubles, bias: float, rows: int) -> None:
+    """The means, which may overflow to infinity."""
     for i in range(0, rows, WIDTH):
         score = load(scores, i) + bias
-        mean = decay(0.0 - smaller(most, score))
-        if not capped:
-            mean = mean * decay(larger(0.0 - most, smaller(most - score, 0.0)))
-        store(scores, i, mean)
+        rest = larger(0.0 - LARGEST_EXPONENT, smaller(LARGEST_EXPONENT - score, 0.0))
+        store(scores, i, decay(0.0 - smaller(LARGEST_EXPONENT, score)) * decay(rest))
 
 
 @kernel
@@ -296,12 +288,12 @@ def block_predictions(
             line, intercept = scores + k * stride, bias[k]
             for i in range(rows):
                 out[i * outputs + k] = line[i] + intercept
-    elif kind == LOGISTIC_CURVATURE:
+    elif kind == SHARES:
         logistic_link(scores, stride, bias[0], rows, False)
         for i in range(rows):
-            out[i] = scores[i] * scores[stride + i]
-    elif kind >= EXPONENTIAL:
-        log_link(scores, bias[0], rows, kind == POISSON_CURVATURE)
+            out[i] = scores[stride + i]
+    elif kind == EXPONENTIAL:
+        log_link(scores, bias[0], rows)
         for i in range(rows):
             out[i] = scores[i]
     elif outputs == 1:

@@ -65,7 +65,7 @@ def tile_gradient(tile: Doubles, count: int, columns: int, errors: Doubles, sums
 
 @kernel
 def packed_loss_pass(
-    loss: int,
+    loss: Doubles,
     tiles: Doubles,
     rows: int,
     columns: int,
@@ -88,7 +88,7 @@ def packed_loss_pass(
             tile_scores(tile, count, columns, parameters + k * size, scores + k * TILE)
         y, weights = tile + columns * TILE, tile + size * TILE
         value += not_finite(scores, TILE, outputs, count)
-        value += block_loss(loss, scores, TILE, bias, outputs, y, weights, count, weighted)
+        value += block_loss(loss, scores, TILE, bias, outputs, y, weights, count, weighted, False)
         for k in range(outputs):
             tile_gradient(tile, count, columns, scores + k * TILE, sums + k * size * WIDTH)
     for j in range(outputs * size):

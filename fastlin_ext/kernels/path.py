@@ -17,14 +17,14 @@ from fastlin_ext.codes import (
     MAX_STEPS,
     PATH_SETTLED,
     RUNNING,
+    SCORES,
     SHORT_RATE,
     STALE_SCORES,
 )
 from fastlin_ext.kernels.coordinate import factor_support, minimise_quadratic, support_condition
-from fastlin_ext.kernels.dense import loss_pass, prediction_pass
+from fastlin_ext.kernels.dense import curvature_pass, loss_pass, prediction_pass
 from fastlin_ext.kernels.gram import gram_pass
 from fastlin_ext.kernels.newton import judge_trial, propose_step
-from fastlin_ext.kernels.tiles import value_at
 from fastlin_ext.kernels.vectors import add_multiple, add_penalty, dot
 from fastlin_ext.primitives import (
     Doubles,
@@ -116,8 +116,7 @@ def update_by_bfgs(
 def newton_along_path(
     state: Doubles,
     parameters: Doubles,
-    loss: int,
-    curvature: int,
+    loss: Doubles,
     unit_l1: Doubles,
     unit_l2: Doubles,
     reach: Doubles,
@@ -134,6 +133,7 @@ def newton_along_path(
     others: Doubles,
     working_weights: Matrix,
     nothing: Matrix,
+    unbounded: Doubles,
     edge: float,
     room: int,
     chosen: Longs,
@@ -184,9 +184,8 @@ def newton_along_path(
                 chosen[count - 1], factored, state[DEBT] = columns, 0, 0.0
                 row_weights, added = working_weights.doubles, fresh(offset, others, rows)
                 bias = parameters + columns
-                prediction_pass(curvature, X, shift, parameters, bias, 1, row_weights, work, added)
-                for i in range(weights.rows):
-                    row_weights[i] *= value_at(weights, i, 0)
+                prediction_pass(SCORES, X, shift, parameters, bias, 1, row_weights, work, added)
+                curvature_pass(loss, row_weights, y, weights, shift + columns, work)
                 gram_pass(X, chosen, count - 1, nothing, working_weights, shift, matrix, work)
                 for j in range(size):
                     then[j] = parameters[j]
@@ -202,7 +201,7 @@ def newton_along_path(
                 slope,
                 own_l1,
                 own_l2,
-                False,
+                unbounded,
                 settled,
                 False,
                 upper,
@@ -241,7 +240,9 @@ def newton_along_path(
             for j in range(size):
                 parameters[j], slopes[j] = parameters[j] - state[SHORT_RATE] * step[j], best[j]
         if not factored:  # sweeps were enough, but only a factor shows collinear columns
-            factored = factor_support(matrix, count, coef, own_l2, 0.0, upper, members, 0, spare)
+            factored = factor_support(
+                matrix, count, coef, own_l2, unbounded, 0.0, upper, members, 0, spare
+            )
         if factored < 0:
             return k
         noise = SLOPE_NOISE * sqrt(state[COST_UNIT])
@@ -252,7 +253,7 @@ def newton_along_path(
             slope,
             own_l1,
             own_l2,
-            False,
+            unbounded,
             noise,
             2,
             upper,

@@ -10,7 +10,7 @@ from fastlin_ext.primitives import Doubles, Ints, Longs, Matrix, address, entry,
 
 @entry
 def shared_loss_pass(
-    loss: int,
+    loss: Doubles,
     starts: Longs,
     columns: Ints,
     values: Doubles,

@@ -4,14 +4,14 @@ Both end their `record` with the shift of X and y and the Gram matrix about it, 
 whatever needs more care.
 """
 
-from fastlin_ext.codes import LEAST_PLAIN_RCOND, MOST_CANCELLED, ROUNDING, SETTLED, SQUARED
+from fastlin_ext.codes import LEAST_PLAIN_RCOND, MOST_CANCELLED, ROUNDING, SCORES, SETTLED, SQUARED
 from fastlin_ext.kernels.columns import typical_values
 from fastlin_ext.kernels.coordinate import minimise_quadratic
-from fastlin_ext.kernels.dense import loss_pass, prediction_pass
+from fastlin_ext.kernels.dense import curvature_pass, loss_pass, prediction_pass
 from fastlin_ext.kernels.duality import duality_gap
 from fastlin_ext.kernels.gram import gram_pass
+from fastlin_ext.kernels.pieces import highest_of, lowest_of
 from fastlin_ext.kernels.small import small_cholesky, target_scales
-from fastlin_ext.kernels.tiles import value_at
 from fastlin_ext.kernels.vectors import dot
 from fastlin_ext.primitives import Doubles, Longs, Matrix, address, entry, fabs, kernel, sqrt
 
@@ -96,7 +96,7 @@ def small_lasso(
     intercept: bool,
     l1: Doubles,
     l2: Doubles,
-    positive: bool,
+    bounds: Doubles,
     cross: Doubles,
     coef: Doubles,
     members: Longs,
@@ -107,10 +107,13 @@ def small_lasso(
     slope, lengths, spare, matrix = work, work + size, work + 2 * size, work + 6 * size
     for j in range(columns):
         centre(gram, size + 1, shift, intercept, j, matrix + j * columns)
-        coef[j], slope[j], lengths[j] = 0.0, -cross[j], sqrt(matrix[j * size])
+        coef[j] = min(max(0.0, lowest_of(bounds, j)), highest_of(bounds, columns, j))
+        lengths[j] = sqrt(matrix[j * size])
+    for j in range(columns):
+        slope[j] = dot(matrix + j * columns, coef, columns) - cross[j]
     upper, enough = matrix + size * size, SETTLED * squares / 2.0
     count = minimise_quadratic(
-        matrix, columns, coef, slope, l1, l2, positive, enough, True, upper, members, 0, spare
+        matrix, columns, coef, slope, l1, l2, bounds, enough, True, upper, members, 0, spare
     )
     cost, terms = squares / 2.0, squares
     for j in range(columns):
@@ -119,7 +122,7 @@ def small_lasso(
         terms += matrix[j * size] * coef[j] * coef[j]
     coef[columns] = slope[columns] = 0.0
     noise = ROUNDING * sqrt(2.0 * terms)
-    gap = duality_gap(coef, slope, columns, 1, l1, l2, lengths, noise, cost, positive, True)
+    gap = duality_gap(coef, slope, columns, 1, l1, l2, lengths, noise, cost, bounds, True)
     work[0] = cost
     return gap if count >= 0 else -1.0
 
@@ -131,7 +134,7 @@ def small_least_squares(
     weights: Matrix,
     l1: Doubles,
     l2: Doubles,
-    positive: bool,
+    bounds: Doubles,
     intercept: bool,
     out: Doubles,
     record: Doubles,
@@ -164,7 +167,7 @@ def small_least_squares(
     if address(l1):
         room = rest + size
         gap = small_lasso(
-            gram, columns, shift, intercept, l1, l2, positive, cross, out, members, room
+            gram, columns, shift, intercept, l1, l2, bounds, cross, out, members, room
         )
         out[2 * columns + 1], out[2 * columns + 2] = gap, room[0]
     for j in range(columns + 1):
@@ -179,8 +182,7 @@ def small_least_squares(
 
 @entry
 def small_information(
-    loss: int,
-    curvature: int,
+    loss: Doubles,
     X: Matrix,
     y: Matrix,
     weights: Matrix,
@@ -205,14 +207,13 @@ def small_information(
     for j in range(columns):
         point[j], centres[j] = coef[j], shift[j]
         terms += fabs(coef[j]) * (fabs(shift[j]) + deviations[j])
-    centres[columns] = shift[columns] if loss == SQUARED else 0.0
+    centres[columns] = shift[columns] if loss[0] == SQUARED else 0.0
     point[columns] = level + dot(coef, shift, columns) - centres[columns]
     value = loss_pass(loss, X, y, weights, centres, point, 1, gradient, rest, nothing)
-    if loss != SQUARED:
+    if loss[0] != SQUARED:
         row_weights, gram = working_weights.doubles, inverse + size * size
-        prediction_pass(curvature, X, shift, point, point + columns, 1, row_weights, rest, nothing)
-        for i in range(weights.rows):
-            row_weights[i] *= value_at(weights, i, 0)
+        prediction_pass(SCORES, X, shift, point, point + columns, 1, row_weights, rest, nothing)
+        curvature_pass(loss, row_weights, y, weights, centres + columns, rest)
         gram_pass(X, none, columns, y, working_weights, shift, gram, rest)
     if not is_ordinary(gram, size, shift, columns, point):
         return False

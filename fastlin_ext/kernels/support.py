@@ -4,6 +4,7 @@ The factor is the upper triangle of the first `count` rows of `upper`, which lie
 `members` names the coefficient that each of its columns belongs to. A change costs count**2.
 """
 
+from fastlin_ext.kernels.pieces import highest_of, lowest_of
 from fastlin_ext.kernels.vectors import dot
 from fastlin_ext.primitives import Doubles, Longs, kernel, sqrt
 
@@ -107,12 +108,12 @@ def newton_on_support(
     slope: Doubles,
     l1: Doubles,
     l2: Doubles,
-    positive: bool,
+    bounds: Doubles,
     work: Doubles,
 ) -> int:
     """Move the members to their best values with the present signs, and return how many are left.
 
-    One that would change its sign stops at zero and leaves. `slope` is not kept in step.
+    One that would pass a kink stops there and leaves. `slope` is not kept in step.
     `work` has room for three vectors.
     """
     pull, step, signs = work, work + size, work + 2 * size
@@ -120,21 +121,24 @@ def newton_on_support(
         j = members[i]
         sign = 1.0 if coef[j] > 0.0 else -1.0
         pull[i] = slope[j] + l2[j] * coef[j] + sign * l1[j]
-        signs[j] = sign if positive or l1[j] > 0.0 else 0.0
+        signs[j] = sign if l1[j] > 0.0 else 0.0
     while count:
         for i in range(count):
             step[i] = pull[i]
         solve_factored(upper, size, count, step)
-        share, first = 1.0, -1
+        share, first, stop = 1.0, -1, 0.0
         for i in range(count):
             j = members[i]
-            if signs[j] * (coef[j] - share * step[i]) < 0.0:
-                share, first = max(min(coef[j] / step[i], share), 0.0), i
+            kink = lowest_of(bounds, j) if step[i] > 0.0 else highest_of(bounds, size, j)
+            if signs[j] * step[i] > 0.0 and signs[j] * kink < 0.0:
+                kink = 0.0
+            if step[i] != 0.0 and (coef[j] - kink) / step[i] < share:
+                share, first, stop = max((coef[j] - kink) / step[i], 0.0), i, kink
         for i in range(count):
             coef[members[i]] -= share * step[i]
         if first < 0:
             break
-        coef[members[first]] = 0.0
+        coef[members[first]] = stop
         cholesky_delete(upper, size, members, count, first, step)
         count -= 1
         for i in range(count):

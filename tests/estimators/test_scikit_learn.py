@@ -15,12 +15,19 @@ import fastlin
 from tests.helpers import ESTIMATORS, MODELS, SELECTORS, assert_close, problem, problem_for
 
 pytestmark = pytest.mark.once
+NAMESAKES = [
+    *(fastlin.PoissonRegressor, fastlin.GammaRegressor, fastlin.TweedieRegressor),
+    *(fastlin.HuberRegressor, fastlin.QuantileRegressor),
+    *(fastlin.RidgeClassifier, fastlin.RidgeClassifierCV),
+]
 
 
 # The checks' toy classes are often separated, which an unpenalised GDClassifier reports.
 @pytest.mark.filterwarnings("ignore:The classes are separated")
 @parametrize_with_checks(
-    [estimator() for estimator in [*ESTIMATORS, fastlin.PoissonRegressor]] + SELECTORS
+    [estimator() for estimator in [*ESTIMATORS, *NAMESAKES]]
+    + [fastlin.TweedieRegressor(power=1.5), fastlin.NegativeBinomialRegressor(alpha=0.1)]
+    + [fastlin.PenaltySearch(fastlin.Ridge(), alphas=4, cv=3), *SELECTORS]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -31,12 +38,14 @@ def test_estimator_checks(estimator, check):
     [
         *((name, 0, k) for name in ("LinearRegression", "Ridge") for k in (None, 1, 3)),
         *(("LogisticRegression", k, None) for k in (2, 3)),
+        *((kind.__name__, 0, None) for kind in NAMESAKES[:-2]),
+        *((kind.__name__, k, None) for kind in NAMESAKES[-2:] for k in (2, 3)),
         *((name, 0, None) for name in ("StandardScaler", "MaxAbsScaler")),
     ],
 )
 def test_arguments_and_shapes_of_the_namesake(name, classes, targets):
     X, y = problem(classes=classes)
-    y = np.tile(y[:, None], targets) if targets else y
+    y = np.tile(y[:, None], targets) if targets else np.abs(y)
     theirs = getattr(preprocessing if "Scaler" in name else linear_model, name)().fit(X, y)
     ours = getattr(fastlin, name)().fit(X, y)
     assert theirs.get_params().keys() <= ours.get_params().keys()

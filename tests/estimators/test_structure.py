@@ -9,6 +9,7 @@ from fastlin.estimators.scalers import Scaler
 
 PUBLIC = [getattr(fastlin, name) for name in fastlin.__all__]
 ESTIMATORS = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
+ESTIMATORS.remove(fastlin.PenaltySearch)  # it holds a model
 
 
 @pytest.mark.once

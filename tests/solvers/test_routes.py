@@ -17,22 +17,37 @@ from scipy import sparse
 
 from fastlin.data.intake.scipy_input import read_sparse
 from fastlin.data.memory import MemoryRows
+from fastlin.families.binomial import Binomial
 from fastlin.families.categorical import categorical
 from fastlin.families.gaussian import Gaussian
-from fastlin.families.poisson import Poisson
+from fastlin.families.huber import Huber
+from fastlin.families.negative_binomial import NegativeBinomial
+from fastlin.families.tweedie import GAMMA, POISSON, Tweedie
+from fastlin.linalg.bounds import Bounds
 from fastlin.matrix.dense import Dense
 from fastlin.matrix.sparse import Sparse
 from fastlin.solvers.plan import Method, Route
 from fastlin.solvers.problem import Limits, Penalty, Problem
 from fastlin.solvers.solution import Coefficients
-from fastlin.solvers.solve import NoRouteError, solve
+from fastlin.solvers.solve import NoRouteError, solve_as_given
 from tests.exact import Exact
 
 CASES = int(os.environ.get("FASTLIN_ROUTE_CASES", 20))
 FAMILIES = ["gaussian", "binomial", "multinomial", "poisson"]
+FAMILIES += ["gamma", "tweedie", "negative binomial", "shares", "huber"]
 PENALTIES = {"none": 0.0, "l2": 0.0, "l1": 1.0, "both": 0.5}
 ITERATIVE = Method.CONJUGATE_GRADIENTS, Method.PRODUCTS_FIRST
 LEVELS = 3
+# Each with the number that shapes its loss.
+REGRESSIONS = {
+    "gaussian": (Gaussian(), 0),
+    "poisson": (POISSON, 0),
+    "gamma": (GAMMA, 0),
+    "tweedie": (Tweedie(1.25), 1.25),
+    "negative binomial": (NegativeBinomial(0.5), 2),
+    "shares": (Binomial(), 0),
+    "huber": (Huber(2.0, 0.75), 0.75),
+}
 
 
 def numbers(rng, *shape):
@@ -89,6 +104,13 @@ def stored(rng, X, levels):
     return whole, Dense(whole.copy("CF"[kind]))
 
 
+def boxes(rng, X):
+    """Signs, limits on either side of zero, and ranges that leave it out."""
+    kinds = [(0, np.inf), (-np.inf, 0), (-0.3, 0.2), (-np.inf, 0.1), (0.1, 0.5), (-np.inf, np.inf)]
+    ends = np.array(kinds)[rng.integers(len(kinds), size=X.shape[1])].T
+    return np.ascontiguousarray(ends / np.maximum(np.abs(X).max(axis=0), 1e-30))
+
+
 def attempt(family, penalty, seed):
     """A problem, the same for exact arithmetic, and a start."""
     rng = np.random.default_rng([*seed, FAMILIES.index(family), list(PENALTIES).index(penalty)])
@@ -104,12 +126,17 @@ def attempt(family, penalty, seed):
     weights[:4] = np.maximum(weights[:4], 1)
     y = scores[:, 0] + rng.normal(size=count) + rng.choice([0, 1e4])
     offset = np.zeros(count)
-    if family == "poisson":
+    if family in ("poisson", "gamma", "tweedie", "negative binomial"):
         offset = rng.normal(size=count) * rng.integers(2)
         y = rng.poisson(np.exp(scores[:, 0] / 2 + offset + rng.choice([0, 0, 12]))) * 1.0
         # Zeros could be separated, which only a penalty on every column rules out.
         y[1:] += penalty == "none" or not wide
         y[1] += 1
+        if family in ("gamma", "tweedie"):
+            y = (y + (family == "gamma")) * rng.gamma(3, 10.0 ** rng.choice([-6, 0, 4]), count)
+    if family == "shares":
+        y = (rng.binomial(8, 1 / (1 + np.exp(-scores[:, 0]))) + 1) / 10
+        y[0], offset = rng.integers(2), rng.normal(size=count) * rng.integers(2)
     if classes:
         y = (scores + rng.gumbel(size=scores.shape))[:, :classes].argmax(axis=1)
         y[1 : 1 + classes] = np.arange(classes)
@@ -135,11 +162,14 @@ def attempt(family, penalty, seed):
     own = np.uint8 if classes else np.float64
     rows = MemoryRows(matrix, y.astype(own)[:, None], None if (weights == 1).all() else weights)
     rows.offset = offset if offset.any() else None
-    kind = categorical(np.arange(classes)) if classes else Gaussian()
-    kind = Poisson() if family == "poisson" else kind
+    kind, shape = (categorical(np.arange(classes)), 0) if classes else REGRESSIONS[family]
     positive, intercept = family == "gaussian" and rng.random() < 0.2, bool(rng.random() < 0.85)
+    ends = np.array([[0.0 if positive else -np.inf], [np.inf]]).repeat(whole.shape[1], axis=1)
+    if len(seed) > 2:
+        ends = boxes(np.random.default_rng(seed), whole)
+    bounds = Bounds(ends) if np.isfinite(ends).any() else None
     problem = Problem(
-        rows, kind, Penalty(strength, PENALTIES[penalty], factors, scaling), intercept, positive
+        rows, kind, Penalty(strength, PENALTIES[penalty], factors, scaling), intercept, bounds
     )
 
     seen = whole[weights > 0]
@@ -152,7 +182,7 @@ def attempt(family, penalty, seed):
     scale = np.where(scale > 0, scale, 1.0)
     each = strength * (1.0 if factors is None else factors)
     l1, l2 = each * PENALTIES[penalty] * scale, each * (1 - PENALTIES[penalty]) * scale**2
-    exact = Exact(family, whole, y, weights, offset, l1, l2, scale, intercept, positive)
+    exact = Exact(family, whole, y, weights, offset, l1, l2, scale, intercept, ends, shape)
     shape = problem.family.outputs, whole.shape[1]
     start = Coefficients(
         rng.normal(size=shape) / rng.choice([1, 10 * np.abs(whole).max()]), np.zeros(shape[0])
@@ -163,15 +193,16 @@ def attempt(family, penalty, seed):
 @functools.cache
 def fair_seed(family, penalty, seed):
     """Columns that are collinear only to rounding have no one right answer, and a first row that
-    alone has some direction may be separated."""
+    alone has some direction may be separated. A negative seed gives bounds."""
     for turn in itertools.count():
-        exact = attempt(family, penalty, (seed, turn))[1]
+        drawn = (seed, turn) if seed >= 0 else (-seed, turn, 1)
+        exact = attempt(family, penalty, drawn)[1]
         pivots = exact.pivots(exact.weights > 0)
         others = exact.pivots((exact.weights > 0) & (np.arange(len(exact.y)) > 0))
         alone = family != "gaussian" and len(exact.y) > 5
         alone = alone and (len(others) < len(pivots) or min(others) < 1e-26)
         if min(pivots) > 1e-26 and not alone:
-            return seed, turn
+            return drawn
 
 
 def draw(family, penalty, seed):
@@ -225,6 +256,8 @@ def faults(solution, exact, best, least, allowed=1e-5):
     floor += 1e-6 * least * is_beyond_float64(exact, best)
     by_tol = 1e-12 * np.abs(exact.curvatures(best)).sum() * (exact.family != "gaussian")
     excess = exact.cost(found) - least
+    if ((found[:, :-1] < exact.bounds[0]) | (found[:, :-1] > exact.bounds[1])).any():
+        yield "a coefficient is out of its bounds"
     if excess > 1e-9 * least + by_tol + floor:
         yield f"the cost is {excess:.1e} above {least:.1e}"
     elif exact.l1.any() and excess > 2 * solution.certificate.gap + 1e-13 * least + floor:
@@ -232,8 +265,14 @@ def faults(solution, exact, best, least, allowed=1e-5):
     change = (found - best) * (np.abs(found - best) > 1e-8 * np.abs(best))
     error = largest_effect(change, exact, best) / max(largest_effect(best, exact, best), 1.0)
     # An L1 penalty can leave solutions whose costs differ by less than their rounding.
-    if error > allowed and not (
-        exact.l1.any() and excess < 1e-13 * least and is_short(found, exact, best, solution)
+    boxed = (np.isfinite(exact.bounds) & (exact.bounds != 0)).any()
+    tied = (boxed or exact.family == "huber") and excess < 1e-13 * least + floor
+    if (
+        error > allowed
+        and not tied
+        and not (
+            exact.l1.any() and excess < 1e-13 * least and is_short(found, exact, best, solution)
+        )
     ):
         yield f"a coefficient is off by {error:.1e}"
 
@@ -257,7 +296,7 @@ def is_saturated(exact, best):
 @functools.cache
 def reference(family, penalty, seed):
     problem, exact, _ = draw(family, penalty, seed)
-    best = exact.optimum(flat(solve(problem)))
+    best = exact.optimum(flat(solve_as_given(problem, Limits(), None)))
     return best, exact.cost(best)
 
 
@@ -267,7 +306,7 @@ def check(family, penalty, seed, tally):
         problem, exact, start = draw(family, penalty, seed)
         name = "plan" if route is None else f"{route.method.name} {route.precise} {route.stride}"
         try:
-            solution = solve(problem, limits, start, route and [route])
+            solution = solve_as_given(problem, limits, start, route and [route])
         except NoRouteError:
             tally["declined"] += 1
             continue
@@ -289,9 +328,11 @@ def check(family, penalty, seed, tally):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_certificate_is_wrong_and_the_plan_ends_in_one(family, penalty):
     tally = Counter()
-    assert [fault for seed in range(CASES) for fault in check(family, penalty, seed, tally)] == []
+    count = CASES if family in ("gaussian", "binomial", "poisson") else CASES // 3
+    seeds = range(-(CASES // 5), count)
+    assert [fault for seed in seeds for fault in check(family, penalty, seed, tally)] == []
     print(dict(tally))
-    assert tally["plan"] == CASES
+    assert tally["plan"] == len(seeds)
     assert all(count for name, count in tally.items())  # each route has certified something
 
 

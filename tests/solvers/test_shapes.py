@@ -9,7 +9,7 @@ import fastlin
 from fastlin.data.memory import MemoryRows
 from fastlin.linalg import tiled
 from fastlin.matrix.dense import Dense
-from fastlin_ext.codes import SQUARED
+from fastlin.matrix.losses import SQUARED
 from fastlin_ext.threads import with_jobs
 from tests.helpers import assert_close, parameters, problem, svd_least_squares, textbook
 from tests.solvers.test_many import slopes, words
