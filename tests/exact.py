@@ -84,10 +84,12 @@ class Exact:
     l2: np.ndarray
     metric: np.ndarray
     fit_intercept: bool
-    bounds: np.ndarray  # the lows and the highs
+    bounds: np.ndarray = None  # the lows and the highs
     shape: float = 0.0  # the power, the size of a negative binomial, or Huber's scale
 
     def __post_init__(self):
+        if self.bounds is None:
+            self.bounds = np.tile([[-np.inf], [np.inf]], len(self.l1))
         self.A = exactly(np.column_stack([self.X, np.full(len(self.X), self.fit_intercept)]))
         self.w, self.base = exactly(self.weights)[:, None], exactly(self.offset)[:, None]
         self.L1, self.L2 = (exactly(np.append(part, 0)) for part in (self.l1, self.l2))

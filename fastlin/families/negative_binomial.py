@@ -20,7 +20,7 @@ LEAST_SERIES = 40.0  # from here on, four terms give digamma(x) - log(x) to full
 MOST_TALLIED = 100_000
 
 
-def _digamma_less_log(x: Floats) -> tuple[Floats, Floats]:
+def _digamma_less_log(x: Floats) -> Floats:
     """And its derivative. The difference itself would cancel."""
     u = 1 / x
     v = u * u
@@ -29,7 +29,7 @@ def _digamma_less_log(x: Floats) -> tuple[Floats, Floats]:
     near = np.flatnonzero(x < LEAST_SERIES)
     value[near] = special.digamma(x[near]) - np.log(x[near])
     slope[near] = special.zeta(2, x[near]) - u[near]
-    return value, slope
+    return np.array((value, slope))
 
 
 def _tallied(block: MemoryRows) -> tuple[Floats, Floats]:
@@ -86,7 +86,7 @@ class NegativeBinomial(ExponentialFamily):
             """Of the log-likelihood in size = 1 / dispersion."""
             mean, y = block.predict(self.mean_kind, coef, intercept)[:, 0], block.labelled[:, 0]
             values, totals = _tallied(block)
-            both = np.array(_digamma_less_log(np.append(values + size, size)))
+            both = _digamma_less_log(np.append(values + size, size))
             whole, weights = y + np.float64(size), block.row_weights
             ratio = (y - mean) / (mean + size)
             logs = np.log1p(np.maximum(ratio, -0.5))

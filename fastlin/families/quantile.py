@@ -57,18 +57,19 @@ class Quantile(Family):
         """One density for all the rows, or each row's own (Powell, 1991). The bandwidth is that of
         Hall and Sheather (1988)."""
         other, (errors, weights) = shallow_copy(self), gathered(rows, coef, intercept)
-        n, z = len(errors) if robust else weights.sum(), special.ndtri(self.share)
+        n, z = len(errors) if robust else weights.sum(), float(special.ndtri(self.share))
         width = (
             special.ndtri(0.975) ** 2 * 1.5 * math.exp(-z * z) / math.tau / (2 * z * z + 1) / n
         ) ** (1 / 3)
         width = min(width, 0.99 * self.share, 0.99 * (1 - self.share))
         if (weights == 1).all():
-            low, high = np.quantile(errors, (0.25, 0.75))
+            low, high = np.quantile(errors, (0.25, 0.75)).tolist()
         else:
             low, high = (quantile_of(errors, weights, share) for share in (0.25, 0.75))
         deviation = rows.spread().deviation[-1]
         spread = min(deviation, (high - low) / NORMAL_QUARTILES) or deviation or 1.0
-        other.bandwidth = spread * np.ptp(special.ndtri([self.share - width, self.share + width]))
+        ends = special.ndtri([self.share - width, self.share + width])
+        other.bandwidth = float(spread * np.ptp(ends))
         if not robust:
             other.density = np.average(_parabola(errors / other.bandwidth), weights=weights)
             other.density /= other.bandwidth

@@ -176,8 +176,8 @@ def _fitted(content: Section) -> Section:
     return fitted
 
 
-def _rebuild_search(content: Section) -> PenaltySearch:
-    search = PenaltySearch(_unfitted(content["model"]), **_values(content["parameters"]))
+def _rebuild_search(content: Section) -> Any:
+    search: Any = PenaltySearch(_unfitted(content["model"]), **_values(content["parameters"]))
     best, paths = rebuild(content["best"]), _values(content["paths"])
     _require(isinstance(best, LinearModel), "its best estimator is no model")
     vars(search).update(_fitted(content), best_estimator_=best)

@@ -44,8 +44,8 @@ class Summary:
     odds_ratio, odds_lower, odds_upper : arrays, or None if there is no baseline class
     rate_ratio, rate_lower, rate_upper : arrays, or None if the link is not the logarithm
     n, r_squared, deviance, log_likelihood, aic : numbers; arrays for several targets
-        For a classifier, `r_squared` is McFadden's, and for a generalised linear model D². For least squares,
-        `deviance` is the sum of the squared residuals.
+        For a classifier, `r_squared` is McFadden's, and for a generalised linear model D².
+        For least squares, `deviance` is the sum of the squared residuals.
     dispersion : number, or an array for several targets
         Pearson's estimate, which for least squares is the residuals' variance. For a negative
         binomial model, its `dispersion_`.

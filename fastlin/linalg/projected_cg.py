@@ -1,7 +1,8 @@
 """A quadratic plus an L1 penalty, by conjugate gradients that are projected onto an orthant.
 
-A coefficient stops at a bound or where it would change its sign, and a zero moves once its slope exceeds its
-penalty (Andrew and Gao, 2007). While no sign changes, these are the steps of plain CG.
+A coefficient stops at a bound or where it would change its sign, and a zero moves once its slope
+exceeds its penalty (Andrew and Gao, 2007). While no sign changes, these are the
+steps of plain CG.
 """
 
 import numpy as np

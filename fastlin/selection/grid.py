@@ -45,7 +45,7 @@ class Trials:
         return strongest_best(self.scores)
 
     def within_one_error(self) -> int:
-        """The strongest that scores within one standard error of the best (Breiman et al., 1984)."""
+        """The strongest within one standard error of the best (Breiman et al., 1984)."""
         if self.errors is None or np.isnan(error := self.errors[self.best]):
             raise ValueError(
                 "rule='one_se' needs a standard error: at least two folds, or leave-one-out with "

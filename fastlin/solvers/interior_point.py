@@ -1,7 +1,7 @@
 """The pinball loss as a linear program, by Mehrotra's predictor and corrector (1992).
 
 This is the Frisch-Newton method of Portnoy and Koenker (1997), whose steps are weighted Gram
-matrices. Every term of the cost is a kink: weight * (max(r, 0) - (1 - share) * r), for a residual r.
+matrices. Each term of the cost is a kink: weight * (max(r, 0) - (1 - share) * r), for a residual r.
 A row has one, and so has an L1 penalty. A bound is a kink that is too steep to cross.
 """
 

@@ -1,7 +1,7 @@
 """The exact quantile fit, from linear programs on a part of the rows and of the columns.
 
 A sample's fit shows which rows lie far to one side. Their loss is linear, so only a band near the
-fit needs solving, and a pass checks that no other row has changed sides (Portnoy and Koenker, 1997).
+fit needs solving, and a pass checks that no other has changed sides (Portnoy and Koenker, 1997).
 Of many columns with an L1 penalty, only those come in whose slopes exceed it.
 """
 
@@ -73,8 +73,8 @@ class QuantileFit:
         rows, intercept = problem.rows, problem.fit_intercept
         if rows.columns > LARGEST_HESSIAN:
             raise ValueError(
-                f"A quantile fit takes at most {LARGEST_HESSIAN:,} coefficients that may be nonzero, "
-                f"but has {rows.columns:,}. Raise alpha, or merge rare levels."
+                f"A quantile fit takes at most {LARGEST_HESSIAN:,} coefficients that may be "
+                f"nonzero, but has {rows.columns:,}. Raise alpha, or merge rare levels."
             )
         require_memory(8 * rows.columns**2, f"{rows.columns:,} coefficients", "Raise alpha.")
         moments = rows.moments()  # which serve the basis too
@@ -111,7 +111,7 @@ class QuantileFit:
         factor = HessianFactor(matrix, zeros, self.moving, self.origin)
         factor.damp()
         root = factor.inverse_root()[0]
-        return np.random.default_rng(0).normal(size=(PROBES, root.shape[1])) @ root.T
+        return np.asarray(np.random.default_rng(0).normal(size=(PROBES, root.shape[1])) @ root.T)
 
     def _band(self, rows: Rows) -> _Band:
         """About the fit of a sample, if that leaves out most of the rows."""

@@ -43,11 +43,13 @@ class SmallFit:
     fit_intercept: bool
     evenness: float
 
-    def factor(self) -> GramFactor:
+    def moments(self) -> Moments:
         size = len(self.l2) + 2
         shift, gram = self.record[size + 1 : 2 * size], self.record[2 * size :]
-        moments = Moments(shift, gram.reshape(size, size), self.evenness)
-        equations = NormalEquations.of_moments(moments, len(self.l2), self.fit_intercept)
+        return Moments(shift, gram.reshape(size, size), self.evenness)
+
+    def factor(self) -> GramFactor:
+        equations = NormalEquations.of_moments(self.moments(), len(self.l2), self.fit_intercept)
         cholesky = Cholesky.of(plus_diagonal(equations.gram, self.l2))
         return GramFactor(equations, self.l2, slice(None), cholesky)
 
@@ -77,8 +79,8 @@ def solve_small(problem: Problem, rows: MemoryRows, limits: Limits) -> Solution 
         return None
     found = Coefficients(out[None, :columns], out[columns : columns + 1])
     deviations = out[columns + 1 : -2]
+    small = SmallFit(record, rows.count, l2, intercept, rows.evenness())
     if smooth:
-        small = SmallFit(record, rows.count, l2, intercept, rows.evenness())
         root = small.root
         return Solution(
             found, certificate, "Cholesky", 0, None, root, None, deviations, small=small
@@ -86,5 +88,7 @@ def solve_small(problem: Problem, rows: MemoryRows, limits: Limits) -> Solution 
     gap, cost = out[-2:].tolist()
     if gap < 0 or not (certificate := by_gap(gap, limits.tolerance * cost)):
         return None
+    if not problem.has_l1:  # `partial_fit` may go on from them
+        rows.know(small.moments(), rows.known[1])
     route = "coordinate descent and Newton on one Gram matrix"
     return Solution(found, certificate, route, 1, deviations=deviations)

@@ -1,4 +1,4 @@
-"""Minimise a quadratic with an L1 penalty and bounds. `slope` is the gradient of the quadratic alone.
+"""Minimise a quadratic with an L1 penalty and bounds. `slope` is the quadratic's own gradient.
 
 Coordinate descent (Friedman, Hastie and Tibshirani, 2010) finds the nonzero coefficients quickly
 but their values slowly, above all on correlated columns. Once their signs are known the problem

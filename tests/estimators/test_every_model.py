@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import minimize
@@ -239,7 +240,7 @@ def test_the_default_grid_brackets_the_best_and_one_se_is_stronger(model):
         search.alpha_ == search.alphas_[search.scores_ >= search.scores_[best] - errors[best]].max()
     )
     assert is_classifier(model) or 0 < best < len(search.alphas_) - 1
-    assert fastlin.plot.regularisation_path(search).lines
+    assert fastlin.plot.regularisation_path(search, ax=Figure().subplots()).lines
 
 
 @pytest.mark.parametrize(
@@ -264,7 +265,7 @@ def test_a_saved_model_is_whole(model, tmp_path):
     loaded = fastlin.load(tmp_path / "model.json")
     assert loaded.cost(X, y, offset=0.1) == found.cost(X, y, offset=0.1)
     assert repr(loaded.summary(X, y, offset=0.1)) == repr(found.summary(X, y, offset=0.1))
-    assert fastlin.plot.coefficients(loaded.summary(X, y, offset=0.1)).lines
+    assert fastlin.plot.coefficients(loaded.summary(X, y, offset=0.1), ax=Figure().subplots()).lines
 
 
 @each
@@ -276,15 +277,13 @@ def test_a_progress_bar_changes_nothing(model, capsys):
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
-@pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize(
-    ("name", "settings"),
+    ("name", "settings", "classes"),
     [
-        ("RidgeClassifier", {"alpha": 20.0}),
-        *(
-            ("RidgeClassifierCV", {"alphas": [1e3, 30, 1]} | more)
-            for more in ({}, {"scoring": "accuracy"})
-        ),
+        *(("RidgeClassifier", {"alpha": 20.0}, classes) for classes in (2, 4)),
+        *(("RidgeClassifierCV", {"alphas": [1e3, 30, 1]}, classes) for classes in (2, 4)),
+        # For two classes, scikit-learn 1.10 gives every alpha an accuracy of 1.
+        ("RidgeClassifierCV", {"alphas": [1e3, 30, 1], "scoring": "accuracy"}, 4),
     ],
 )
 def test_ridge_classifiers_are_their_namesakes(name, settings, classes, class_weight):

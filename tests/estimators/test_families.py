@@ -18,10 +18,11 @@ from tests.helpers import assert_close, parameters, problem
 LOG = sm.families.links.Log()
 
 
-def cars():
-    table = data("insuranceData", "dataCar")[:12_000]
-    X = table[["veh_value", "veh_age", "agecat"]].to_numpy() * [1e4, 1, 1]
-    return X, table.claimcst0.to_numpy(), table.numclaims.to_numpy(), table.exposure.to_numpy()
+def claims():
+    """Hospital costs and admissions in the RAND Health Insurance Experiment, and the years seen."""
+    table = data("sampleSelection", "RandHIE").query("(totadm > 0) == (inpdol > 0)")
+    X = table[["income", "xage", "coins"]].to_numpy()
+    return X, table.inpdol.to_numpy(), table.totadm.to_numpy(), table.time.to_numpy()
 
 
 def assert_same_table(ours, theirs, likelihood=True):
@@ -35,7 +36,7 @@ def assert_same_table(ours, theirs, likelihood=True):
 
 @pytest.mark.parametrize("errors", ["classical", "HC0"])
 def test_gamma_on_the_mean_cost_of_claims(errors):
-    X, cost, count, _ = (part[cars()[2] > 0] for part in cars())
+    X, cost, count, _ = (part[claims()[2] > 0] for part in claims())
     model = fastlin.GammaRegressor(alpha=0).fit(X, cost / count, count)
     ours = model.summary(X, cost / count, count, weights="precision", errors=errors)
     glm = sm.GLM(cost / count, sm.add_constant(X), sm.families.Gamma(LOG), var_weights=count)
@@ -48,7 +49,7 @@ def test_gamma_on_the_mean_cost_of_claims(errors):
 
 @pytest.mark.parametrize("power", [0, 1, 1.01, 1.5, 1.9])
 def test_tweedie_on_total_costs(power):
-    X, cost, _, years = cars()
+    X, cost, _, years = claims()
     model = fastlin.TweedieRegressor(power=power, link="log", alpha=0).fit(X, cost, exposure=years)
     family = sm.families.Tweedie(LOG, power) if power else sm.families.Gaussian(LOG)
     glm = sm.GLM(cost, sm.add_constant(X), family, offset=np.log(years))

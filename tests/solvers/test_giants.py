@@ -31,7 +31,7 @@ def assert_optimal(model, X, y, l1, l2):
     family = "poisson" if isinstance(model, PoissonRegressor) else "binomial"
     family = "multinomial" if len(parameters(model)) > 1 else family
     rows, columns = np.ones(len(X)), np.ones(X.shape[1])
-    exact = Exact(family, X, y, rows, 0 * rows, l1 * columns, l2 * columns, columns, True, False)
+    exact = Exact(family, X, y, rows, 0 * rows, l1 * columns, l2 * columns, columns, True)
     found = parameters(model)
     assert model.converged_
     if (key := (family, X.sum(), l1, l2)) not in LEAST_COSTS:

@@ -113,6 +113,6 @@ def test_a_giant_value_on_the_side_of_its_class_changes_nothing(options, giant, 
 def test_least_squares_with_a_giant_value(model, l1, l2, giant):
     (X, y), weights, ones = problem(50), np.ones(50), np.ones(4)
     X[7, 2] = giant
-    exact = Exact("gaussian", X, y, weights, 0 * weights, l1 * ones, l2 * ones, ones, True, False)
+    exact = Exact("gaussian", X, y, weights, 0 * weights, l1 * ones, l2 * ones, ones, True)
     expected = exact.optimum(np.zeros((1, 5)))
     np.testing.assert_allclose(parameters(clone(model).fit(X, y)), expected, rtol=1e-7)

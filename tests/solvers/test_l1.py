@@ -209,7 +209,7 @@ def nearly_collinear(name, classes):
 def test_the_cost_is_the_least_and_the_gap_bounds_any_excess(name, classes):
     X, y = nearly_collinear(name, classes)
     l1, ones, family = 0.01, np.ones(60), "binomial" if classes else "gaussian"
-    exact = Exact(family, X, y, ones, 0 * ones, np.full(3, l1), np.zeros(3), ones[:3], True, False)
+    exact = Exact(family, X, y, ones, 0 * ones, np.full(3, l1), np.zeros(3), ones[:3], True)
     least = exact.cost(exact.optimum(np.zeros((1, 4)))) / 60
     model = LogisticRegression(C=1 / l1, l1_ratio=1) if classes else Lasso(l1 / 60)
 
