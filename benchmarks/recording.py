@@ -130,9 +130,7 @@ def record(job):
         id(threads.interruptible): lambda task: task(),
     }
     with ExitStack() as stack, threadpool_limits(1):
-        for module in [
-            one for name, one in sys.modules.items() if name.startswith("fastlin")
-        ]:
+        for module in [one for name, one in sys.modules.items() if name.startswith("fastlin")]:
             for name, value in list(vars(module).items()):
                 if id(value) in changes:
                     stack.enter_context(mock.patch.object(module, name, changes[id(value)]))

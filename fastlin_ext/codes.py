@@ -88,11 +88,13 @@ WEIGHT, SUM, SQUARES, LOWEST, HIGHEST = range(5)
     KINK_WEIGHT,
     CURVATURE,  # of the barrier, in the residual
     PULL,
+    ABOVE_SIZE,  # of ROOM * ABOVE on the central path
+    BELOW_SIZE,  # and of DUAL * BELOW
     DUAL_STEP,
     ABOVE_STEP,
     BELOW_STEP,
     KINK_ROWS,
-) = range(11)
+) = range(13)
 
 # The counters of a crew, each on a cache line of its own. Those of its tree of merges follow
 CLAIMED, FINISHED, OPEN, TALLY, BOARD = range(0, 80, 16)

@@ -249,7 +249,9 @@ class MemoryRows(Rows):
 
     def _offsets(self, outputs: int) -> Floats | None:
         """A copy for each output, as kernels overwrite what is added to the scores."""
-        return None if self.offset is None else self.offset[:, None].repeat(outputs, axis=1)
+        if self.offset is None:
+            return None
+        return np.broadcast_to(self.offset[:, None], (self.count, outputs)).copy()
 
     def less_offset(self) -> MemoryRows:
         """With y - offset for y, which is all the same to a loss of the residuals."""

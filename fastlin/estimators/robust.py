@@ -160,7 +160,7 @@ class QuantileRegressor(Regressor):
 
     def _limits(self) -> Limits:
         parameters.choice("solver", self.solver, QUANTILE_SOLVERS)
-        return Limits(most_steps=100)
+        return Limits(most_steps=500)
 
     def _record(self, fit: Fit) -> None:
         _record(self, fit)

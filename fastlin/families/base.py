@@ -31,6 +31,7 @@ class Family(ABC):
     no_optimum: str | None = None  # the message for {columns} along which the loss falls for ever
     has_dispersion = False  # whether the variance has a factor that the residuals must tell
     has_likelihood = True
+    is_strictly_convex: ClassVar[bool] = True
     is_smooth: ClassVar[bool] = True  # if not, its optimum is that of a linear program
     is_canonical = True  # whether the curvature does not depend on y
     nuisance: float | None = None  # a number in the loss that is fitted with the coefficients

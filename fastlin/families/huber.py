@@ -22,6 +22,7 @@ DAMPING = 1e-6
 class Huber(Family):
     nuisance: float
     of_residuals = has_dispersion = True
+    is_strictly_convex = False
     is_canonical = has_likelihood = False
     tuning_score = "neg_mean_huber_loss"
     mean_curvature: float | None = None  # if every row is to have it

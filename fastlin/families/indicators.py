@@ -14,8 +14,8 @@ from fastlin_ext.codes import SCORES
 
 def with_signs(classes: int, block: MemoryRows) -> MemoryRows:
     """Two classes have one target, that of the second."""
-    own = block.labelled == np.arange(classes == 2, classes)
-    return block.with_targets(np.where(own, np.float32(1), np.float32(-1)))
+    own = block.labelled.T == np.arange(classes == 2, classes)[:, None]
+    return block.with_targets((2 * own.view(np.int8) - 1).astype(np.float32).T)
 
 
 class Indicators(Categorical):

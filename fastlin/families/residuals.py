@@ -19,8 +19,10 @@ def gathered(rows: Rows, coef: Floats, intercept: Floats, stride: int = 1) -> tu
     """The residuals and weights of one in `stride` of the rows that have weight."""
 
     def task(block: MemoryRows) -> list[Floats]:
-        if stride > 1 or block.weights is not None:
-            block = block.take(np.flatnonzero(block.row_weights)[::stride])
+        if block.weights is not None:
+            block = block.take(np.flatnonzero(block.weights)[::stride])
+        elif stride > 1:
+            block = block.take(np.arange(0, block.count, stride))
         return [np.array([residuals(block, coef, intercept), block.row_weights])]
 
     values, weights = np.hstack(rows.reduce(task, effort=1 / stride))

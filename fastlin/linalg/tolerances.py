@@ -61,3 +61,5 @@ LEAST_EIGENVALUE = 1e-17
 """The weakest direction that conjugate gradients can resolve from rounded gradients."""
 NULL_SPACE_ACCURACY = 1e-7
 """Of a minimum-norm solution by iteration, each step of which is a whole solve."""
+GAP_SHARE = 1e-3
+"""Of `tol` times the cost: a duality gap that ends a fit whose loss is not quadratic."""

@@ -81,12 +81,16 @@ class FoldPaths:
     def attempt(self, unit: Problem, strengths: Floats) -> Trials:
         """`unit` is the problem on all the rows, at strength 1."""
         effort = 1.0 if self.folds[0].train_moments else max(len(strengths) / 10, 1.0)
-        found = self.validator.over(
-            self.shown(self.folds),
-            lambda fold: self._on_fold(unit, fold, strengths),
-            bool(self.validator.scores["score"]),
-            effort,
-        )
+        try:
+            found = self.validator.over(
+                self.shown(self.folds),
+                lambda fold: self._on_fold(unit, fold, strengths),
+                bool(self.validator.scores["score"]),
+                effort,
+            )
+        except ValueError:
+            self.validator.rows.require_finite()  # names the row among all
+            raise
         scores, paths, steps = (np.array(parts) for parts in zip(*found, strict=True))
         scored = scores[~np.isnan(scores).all(axis=1)]
         mean = scored.sum(axis=0) / (count := len(scored) or np.nan)

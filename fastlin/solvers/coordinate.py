@@ -18,6 +18,7 @@ from fastlin.linalg.null_space import NullSpace
 from fastlin.linalg.tolerances import (
     EDGE,
     EPS,
+    GAP_SHARE,
     GRAM_ZERO,
     LEAST_PIVOT,
     LEAST_RCOND,
@@ -396,7 +397,7 @@ class CoordinateDescent(InnerSolver):
         objective = self.objective
         if objective.precise and self._covers(point.parameters[:, :-1] != 0):
             return None  # the careful steps find the minimum norm, and see what a gap cannot
-        share = tolerance if objective.family.quadratic else 1e-3 * tolerance
+        share = tolerance if objective.family.quadratic else GAP_SHARE * tolerance
         if self.iterated and not (self.may_iterate or objective.family.quadratic):
             share = 100 * tolerance  # no coefficient can gain, so the gap is its own rounding
         allowed = share * point.cost if objective.problem.has_l1 else share**2 * objective.baseline

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from fastlin.arrays import Floats
-from fastlin.linalg.tolerances import COST_ROUNDING, EPS, MOST_BLUR, MOST_EXCESS, SETTLED
+from fastlin.linalg.tolerances import COST_ROUNDING, EPS, GAP_SHARE, MOST_BLUR, MOST_EXCESS, SETTLED
 from fastlin.solvers import certificate as certificates
 from fastlin.solvers.certificate import Certificate
 from fastlin.solvers.inner import InnerSolver
@@ -138,7 +138,10 @@ class Newton:
             self.wandering, self.least_decrement = 0, math.inf
             if not inner.escalate(point):
                 gap = inner.gap(point)
-                rounding = COST_ROUNDING * point.cost + SETTLED * objective.baseline
+                # Along a straight piece of the cost, steps can stall beside the optimum.
+                straight = objective.problem.has_l1 or not objective.family.is_strictly_convex
+                share = max(COST_ROUNDING, straight * GAP_SHARE * self.limits.tolerance)
+                rounding = share * point.cost + SETTLED * objective.baseline
                 unsettled = certificates.failed(certificates.UNSETTLED, gap)
                 self.certificate = certificates.by_gap(gap, rounding) or unsettled
         # A small gap leaves room for a coefficient that few rows bear on to be far off.

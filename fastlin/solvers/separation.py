@@ -151,7 +151,9 @@ def separating_direction(problem: Problem, fit: Coefficients) -> Coefficients | 
             (fit.coef <= 0) & (bounds.low > -np.inf)
         )
         free = free & ~(stopped.all(axis=0) | np.isfinite(bounds.ends).all(axis=0))
-        problem = problem.with_penalty(replace(problem.penalty, strength=1.0, factors=np.where(free, 0.0, 1.0)))
+        problem = problem.with_penalty(
+            replace(problem.penalty, strength=1.0, factors=np.where(free, 0.0, 1.0))
+        )
         if not free.any():
             return None
     least, most = _range_along(problem, fit)

@@ -1,12 +1,14 @@
 """The interior-point method's arithmetic for each kink. `solvers/interior_point.py` has the loop.
 
-At the optimum DUAL * BELOW and ROOM * ABOVE are zero. A step aims both at `centre` * `sizes`.
+At the optimum DUAL * BELOW and ROOM * ABOVE are zero. A step aims at `centre` times their sizes.
 """
 
 from fastlin_ext.codes import (
     ABOVE,
+    ABOVE_SIZE,
     ABOVE_STEP,
     BELOW,
+    BELOW_SIZE,
     BELOW_STEP,
     CURVATURE,
     DUAL,
@@ -28,18 +30,20 @@ def kink_curvatures(state: Doubles, count: int) -> None:
 
 
 @entry
-def kink_pulls(state: Doubles, count: int, sizes: Doubles, centre: float, correcting: bool) -> None:
-    """The right side of the normal equations. The steps get what they would be with no move."""
+def kink_pulls(state: Doubles, count: int, centre: float) -> None:
+    """The right side of the normal equations. The steps get what they would be with no move.
+
+    With a `centre`, this is the corrector, which takes in the predictor's terms of second order.
+    """
     dual, room = state + DUAL * count, state + ROOM * count
     above, below = state + ABOVE * count, state + BELOW * count
     weight, curvature = state + KINK_WEIGHT * count, state + CURVATURE * count
-    pull, dual_step = state + PULL * count, state + DUAL_STEP * count
     up, down = state + ABOVE_STEP * count, state + BELOW_STEP * count
+    over, under = state + ABOVE_SIZE * count, state + BELOW_SIZE * count
+    pull, dual_step, trust = state + PULL * count, state + DUAL_STEP * count, 1.0 if centre else 0.0
     for i in range(count):
-        rise, fall = -above[i], -below[i]
-        if correcting:
-            rise += (centre * sizes[i] + dual_step[i] * up[i]) / room[i]
-            fall += (centre * sizes[i] - dual_step[i] * down[i]) / dual[i]
+        rise = (centre * over[i] + trust * dual_step[i] * up[i]) / room[i] - above[i]
+        fall = (centre * under[i] - trust * dual_step[i] * down[i]) / dual[i] - below[i]
         up[i], down[i] = rise, fall
         pull[i] = weight[i] * dual[i] + curvature[i] * (fall - rise)
 

@@ -47,6 +47,7 @@ def test_gamma_on_the_mean_cost_of_claims(errors):
     )
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
 @pytest.mark.parametrize("power", [0, 1, 1.01, 1.5, 1.9])
 def test_tweedie_on_total_costs(power):
     X, cost, _, years = claims()
