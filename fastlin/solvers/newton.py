@@ -140,6 +140,9 @@ class Newton:
                 gap = inner.gap(point)
                 # Along a straight piece of the cost, steps can stall beside the optimum.
                 straight = objective.problem.has_l1 or not objective.family.is_strictly_convex
+                level = abs(decrement) < COST_ROUNDING * point.cost
+                if level and not objective.family.is_strictly_convex:
+                    gap = abs(decrement)  # what slope is left is too faint for the cost to show
                 share = max(COST_ROUNDING, straight * GAP_SHARE * self.limits.tolerance)
                 rounding = share * point.cost + SETTLED * objective.baseline
                 unsettled = certificates.failed(certificates.UNSETTLED, gap)
