@@ -218,3 +218,11 @@ def test_the_softmax_path_of_an_elastic_net_is_that_of_plain_fits():
         plain = fastlin.LogisticRegression(C=C, l1_ratio=0.5).fit(X[train], y[train])
         found = model.coefs_paths_[0, 1, k]
         assert_close(found, parameters(plain), 1e-5)
+
+
+@pytest.mark.parametrize("model", [LogisticRegressionCV(), LassoCV(), RidgeCV(cv=5)], ids=repr)
+def test_a_missing_value_is_named_by_its_row_among_all(model):
+    X, y = problem(40, 3)[0], np.arange(40) % 2
+    X[39, 2] = np.nan
+    with pytest.raises(ValueError, match="row 39"):
+        model.fit(X, y)

@@ -210,3 +210,23 @@ def test_many_levels_with_few_rows_each(model):
     y = 2 * table.x + rng.normal(size=500)[table.shop] + rng.standard_t(2, 3000)
     assert model.fit(table.astype({"shop": "category"}), y).converged_
     assert model.coef_[0] == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faint_l1_penalty_does_not_zero_a_timestamp(seed):
+    rng = np.random.default_rng(seed)
+    start, wait = 1.7e9 + np.round(3e7 * rng.random(300)), np.round(60 * rng.random(300))
+    X, weights = np.column_stack([rng.normal(size=300), start, start + wait]), np.ones(300)
+    y = 1e-6 * (X[:, 0] + wait / 30 + rng.standard_t(3, 300))
+    cost = fastlin.QuantileRegressor(alpha=1e-3).fit(X, y).cost(X, y)
+    assert cost == pytest.approx(least_pinball(X, y, 0.5, 1e-3, weights), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_huber_settles_where_a_level_has_only_outliers_and_the_penalty_is_faint(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.normal(size=70), np.eye(50)[(50 * rng.random(70) ** 5).astype(int)]])
+    y = 1e-6 * (X[:, 0] + rng.standard_t(1, 70))
+    model, plain = fastlin.HuberRegressor().fit(X, y), fastlin.HuberRegressor(alpha=0).fit(X, y)
+    assert model.converged_
+    assert model.cost(X, y) == pytest.approx(plain.cost(X, y), rel=1e-8, abs=0)
