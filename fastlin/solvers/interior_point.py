@@ -37,7 +37,7 @@ SHORT_OF_THE_WALL, TO_THE_WALL = 0.95, 0.99995  # of the longest step: at first,
 RUNAWAY = 1e4  # a gap that has grown so far means that no rows stop the fit
 MOST_IMBALANCE = 1e-7  # of the slopes, beside the most that they could be
 MOST_SNAP = 1e-8  # of a typical residual: how far a score may move, to put a coefficient on a kink
-FIRST_CENTRE = 2.0  # of a typical residual
+FIRST_CENTRE = 2.0  # of the mean residual: far outliers count, as the optimum may lie among them
 
 
 @dataclass(slots=True)
@@ -100,7 +100,7 @@ class Program:
             factor.damp()
         return factor
 
-    def _centred(self) -> Floats:
+    def _centred(self, centre: float) -> Floats:
         """The state on the central path at the start, but for the dual's equations."""
         rows, kinks = self.rows, self.kinks
         errors = np.append(rows.labelled, kinks.places - self.start[0, kinks.columns])
@@ -111,7 +111,7 @@ class Program:
         sizes = rows.total_weight() / rows.count / kinks.weights
         state[ABOVE_SIZE] = np.append(np.full(rows.count, math.sqrt(2 * self.share)), sizes)
         state[BELOW_SIZE] = np.append(np.full(rows.count, math.sqrt(2 - 2 * self.share)), sizes)
-        over, under = FIRST_CENTRE * self.unit * state[[ABOVE_SIZE, BELOW_SIZE]]
+        over, under = centre * state[[ABOVE_SIZE, BELOW_SIZE]]
         # The lesser side solves a quadratic, for which DUAL + ROOM = 1.
         size, own = np.abs(errors), np.where(errors > 0, under, over)
         middle = (size - over - under) / 2
@@ -125,11 +125,16 @@ class Program:
         rows, kinks, parameters = self.rows, self.kinks, self.start
         shares = np.append(np.full(rows.count, self.share), kinks.shares)
         count, weight = len(shares), rows.total_weight()
-        state, whole, lengths = self._centred(), self.unit * weight, np.empty(3)
+        spread = max(float(rows.row_weights @ np.abs(rows.labelled[:, 0])) / weight, self.unit)
+        state, whole, lengths = (
+            self._centred(FIRST_CENTRE * spread),
+            self.unit * weight,
+            np.empty(3),
+        )
         barriers = float(state[KINK_WEIGHT] @ (state[ABOVE_SIZE] + state[BELOW_SIZE]))
         wanted = self.gradient - self._pulls(state[KINK_WEIGHT] * (shares - 1))
         found, least = Vertex(parameters, np.zeros(rows.count), np.inf, 0), np.inf
-        gap, left = barriers * FIRST_CENTRE * self.unit, 1.0  # the share of the dual's first error
+        gap, left = barriers * FIRST_CENTRE * spread, 1.0  # the share of the dual's first error
         for steps in range(1, limits.most_steps + 1):
             compiled.kink_curvatures(state, count)
             factor, centre = self._factor(state[CURVATURE]), 0.0
@@ -142,7 +147,7 @@ class Program:
             primal, dual = np.minimum(nearness * lengths[:2], 1.0).tolist()
             gap = compiled.kink_advance(state, count, primal, dual)
             parameters, left = parameters + primal * step, left * (1 - dual)
-            if not gap < RUNAWAY * whole:
+            if not gap < RUNAWAY * spread * weight:
                 break
             error = max(gap / whole, left)
             if error < min(least, USABLE_GAP) and self._is_balanced(state, wanted):

@@ -264,3 +264,15 @@ def test_the_gap_closes_on_thousands_of_nonzero_coefficients():
     assert model.converged_
     assert model.n_iter_ <= 12  # turns of the working set take dozens
     assert_close(model.coef_[columns:], model.coef_[:60], 1e-6)
+
+
+@pytest.mark.parametrize("seed", [6, 9])
+def test_nearly_separated_words_in_raw_units_end_without_a_warning(seed):
+    rng, rows, columns = np.random.default_rng(seed), 300, 600
+    places = np.arange(rows).repeat(20), (columns * rng.random(20 * rows) ** 2.5).astype(int)
+    X = sparse.csr_array((rng.random(20 * rows) + 0.2, places), shape=(rows, columns))
+    X = X @ sparse.diags_array(10 ** rng.uniform(-2, 3, columns))
+    scores = X @ rng.normal(size=(columns, 3))
+    y = (2 * scores / scores.std() + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    X = X[:, np.unique(places[1])]
+    assert_optimal(LogisticRegression(C=2.5, l1_ratio=1).fit(X, y), X.toarray(), y)
