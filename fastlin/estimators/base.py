@@ -158,7 +158,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         if exposure is not None and not self._has_log_link():
             raise ValueError(
                 f"An exposure multiplies the mean of a log link, which this {type(self).__name__} "
-                "does not have. Pass offset= to add a known part to each score."
+                "does not have. Fit PoissonRegressor or TweedieRegressor(link='log'), or pass "
+                "offset= to add a known part to each score."
             )
         return NOT_GIVEN if offset is None and exposure is None else (offset, exposure)
 

@@ -19,16 +19,24 @@ def is_routing() -> bool:
     return bool(sklearn.get_config()["enable_metadata_routing"])
 
 
+def model_in(estimator: Any) -> Any:
+    """The one that a PenaltySearch tunes, or else the estimator itself."""
+    return getattr(estimator, "model", estimator)
+
+
 def is_ours(estimator: Any, params: Params | None) -> bool:
     """A subclass may have its own `fit` or `score`, and routing may send `params` anywhere."""
-    own = isinstance(estimator, LinearModel) and type(estimator).__module__.startswith("fastlin.")
-    return own and not (params and is_routing())
+    model = model_in(estimator)
+    own = all(type(one).__module__.startswith("fastlin.") for one in (estimator, model))
+    return own and isinstance(model, LinearModel) and not (params and is_routing())
 
 
 def unfitted(estimator: LinearModel, n_jobs: int | None) -> LinearModel:
     """A model that has no earlier fit to start from."""
     model: LinearModel = clone(estimator)
-    return model if n_jobs is None else model.set_params(n_jobs=n_jobs)
+    if n_jobs is not None:
+        model_in(model).set_params(n_jobs=n_jobs)
+    return model
 
 
 def hand_over(function: Any, asked: Params) -> Any:

@@ -42,7 +42,13 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     def _read_target(self, rows: MemoryRows, y: Any) -> Target:
         targets = read_targets(y, rows.count, self._several_targets)
         rows.y = targets.reshape(rows.count, -1)
-        self._kind().require_valid(rows)
+        try:
+            self._kind().require_valid(rows)
+        except ValueError:
+            if rows.weights is None:
+                raise
+            rows.y = np.where(rows.weights[:, None] > 0, rows.y, 1)  # which suits every family
+            self._kind().require_valid(rows)
         return Target(flat=targets.ndim == 1)
 
     def _outputs(self) -> int:

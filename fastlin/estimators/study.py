@@ -11,6 +11,7 @@ from fastlin.data.intake.features import part_of_a_table, split_target
 from fastlin.data.intake.offsets import NAMES
 from fastlin.estimators.base import NOT_GIVEN, Given, LinearModel
 from fastlin.estimators.foreign import positive_label, scorer_for, take_params, take_rows
+from fastlin.estimators.handover import model_in
 from fastlin.selection.folds import Fold
 from fastlin.selection.scoring import call_scorer
 from fastlin.selection.splitters import Params, Split, takes_groups
@@ -32,13 +33,14 @@ class Study:
         self.groups, weights = asked["groups"], self.params.pop("sample_weight", None)
         if self.groups is not None and takes_groups(getattr(model, "cv", None)):
             self.params.setdefault("groups", self.groups)
-        own = [name for name in NAMES if name in self.params and has_fit_parameter(model, name)]
-        given = model._given(*_offsets(self.params)) if own else NOT_GIVEN
-        self.data = data = model._read(self.X, self.y, weights, given)
-        scoring = model._own_scoring() if asked.get("scoring") is None else asked["scoring"]
+        reader = model_in(model)
+        own = [name for name in NAMES if name in self.params and has_fit_parameter(reader, name)]
+        given = reader._given(*_offsets(self.params)) if own else NOT_GIVEN
+        self.data = data = reader._read(self.X, self.y, weights, given)
+        scoring = reader._own_scoring() if asked.get("scoring") is None else asked["scoring"]
         self.validator = CrossValidator(
             data.rows,
-            model._family(data),
+            reader._family(data),
             data.columns.layout,
             scoring,
             asked.get("error_score", "raise"),
@@ -88,8 +90,9 @@ class Study:
         *data, params = self._rows(fold.train_rows)
         with part_of_a_table():
             estimator = clone(model).fit(*data, **params)
-        lenient, validator = shallow_copy(estimator).set_params(unseen="average"), self.validator
-        family = estimator._fitted_family()
+        best = getattr(estimator, "best_estimator_", estimator)
+        lenient, validator = shallow_copy(best).set_params(unseen="average"), self.validator
+        family = best._fitted_family()
 
         def predictions(kind: int, rows: Array) -> Any:
             X, _, _, params = self._rows(rows)

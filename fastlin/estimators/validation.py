@@ -12,7 +12,7 @@ from fastlin import parameters
 from fastlin.arrays import Array
 from fastlin.data.intake.labels import likeliest
 from fastlin.estimators.base import LinearModel
-from fastlin.estimators.handover import hand_over, is_ours, unfitted
+from fastlin.estimators.handover import hand_over, is_ours, model_in, unfitted
 from fastlin.estimators.linear import LinearRegression, Ridge
 from fastlin.estimators.progress import counted
 from fastlin.estimators.study import Study
@@ -203,5 +203,7 @@ def cross_val_predict(
         raise
     found = np.empty_like(parts)
     found[tested] = parts
-    keeps_column = getattr(model, "_keeps_one_column", False) and not study.data.target.flat
+    keeps_column = (
+        getattr(model_in(model), "_keeps_one_column", False) and not study.data.target.flat
+    )
     return found[:, 0] if found.shape[1:] == (1,) and not keeps_column else found

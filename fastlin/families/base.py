@@ -130,8 +130,14 @@ class Family(ABC):
 
     # For the coefficient table
 
-    def for_errors(self, rows: Rows, coef: Floats, intercept: Floats, robust: bool) -> Family:
-        """With the curvature that standard errors take."""
+    def ties_with_y(self, rows: Rows, coef: Floats, intercept: Floats) -> bool:
+        """Whether the residuals have an atom at zero, where standard errors assume a density."""
+        return False
+
+    def for_errors(
+        self, rows: Rows, coef: Floats, intercept: Floats, n: float, robust: bool
+    ) -> Family:
+        """With the curvature that standard errors take, for `n` observations."""
         return self
 
     def dispersion(self, rows: Rows, coef: Floats, intercept: Floats, freedom: float) -> float:

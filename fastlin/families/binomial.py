@@ -9,7 +9,7 @@ from fastlin.arrays import Array, Floats
 from fastlin.data.memory import MemoryRows
 from fastlin.data.rows import Rows
 from fastlin.families.base import mean_offset, total_y, weighted_sum
-from fastlin.families.glm import ExponentialFamily, require_rows
+from fastlin.families.glm import ExponentialFamily, NoEventsError, require_rows
 from fastlin.matrix.losses import shaped
 from fastlin_ext import codes
 
@@ -38,7 +38,7 @@ class Binomial(ExponentialFamily):
         won, lost = total_y(rows), _failures(rows)
         if not (won > 0 and lost > 0):
             rows.require_finite()
-            raise ValueError(
+            raise NoEventsError(
                 f"y is {int(won > 0)} in every row that has a weight, so it has no log odds."
             )
         return self.constant_fit(rows, math.log(won / lost) - mean_offset(rows))

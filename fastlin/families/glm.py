@@ -18,6 +18,10 @@ NO_EVENTS = (
 )
 
 
+class NoEventsError(ValueError):
+    """y lies on the edge of its range in every row, so not even an intercept has an optimum."""
+
+
 class ExponentialFamily(Family):
     expected = False  # whether the curvature is taken as if each y were its mean
 
@@ -41,7 +45,9 @@ class ExponentialFamily(Family):
         exact = EXACT_FIT * rows.total_weight() * curvature * self.score_unit(rows) ** 2
         return 1 - loss / null if null > exact else math.nan
 
-    def for_errors(self, rows: Rows, coef: Floats, intercept: Floats, robust: bool) -> Family:
+    def for_errors(
+        self, rows: Rows, coef: Floats, intercept: Floats, n: float, robust: bool
+    ) -> Family:
         """Classical errors take the expected information, and a sandwich the observed."""
         other = shallow_copy(self)
         other.expected = not (robust or self.is_canonical)
@@ -69,7 +75,7 @@ def positive_total(rows: Rows) -> float:
     if not (total := total_y(rows)) > 0:
         rows.require_finite()
         what = "is 0 in every row that has a weight" if total == 0 else "has a negative mean"
-        raise ValueError(f"y {what}, so it has no log rate.")
+        raise NoEventsError(f"y {what}, so it has no log rate.")
     return total
 
 

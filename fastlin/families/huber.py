@@ -76,7 +76,12 @@ class Huber(Family):
     def r_squared(self, rows: Rows, loss: float, implied_constant: bool) -> float:
         return math.nan
 
-    def for_errors(self, rows: Rows, coef: Floats, intercept: Floats, robust: bool) -> Family:
+    def ties_with_y(self, rows: Rows, coef: Floats, intercept: Floats) -> bool:
+        return self.nuisance < 2 * self.first_nuisance(rows)[1]
+
+    def for_errors(
+        self, rows: Rows, coef: Floats, intercept: Floats, n: float, robust: bool
+    ) -> Family:
         other = Huber(self.epsilon, self.nuisance, 0.0)
         if not robust:
             other.mean_curvature = 2 / self.nuisance * self._inliers(rows, coef, intercept)[0]

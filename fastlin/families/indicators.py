@@ -14,7 +14,7 @@ from fastlin_ext.codes import SCORES
 
 def with_signs(classes: int, block: MemoryRows) -> MemoryRows:
     """Two classes have one target, that of the second."""
-    own = block.labelled.T == np.arange(classes == 2, classes)[:, None]
+    own = np.arange(classes == 2, classes)[:, None] == block.labelled.T
     return block.with_targets((2 * own.view(np.int8) - 1).astype(np.float32).T)
 
 

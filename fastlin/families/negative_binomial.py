@@ -38,7 +38,7 @@ def _tallied(block: MemoryRows) -> tuple[Floats, Floats]:
     if y.max(initial=0) > MOST_TALLIED or ((whole := y.astype(np.intp)) != y).any():
         return y.astype(np.float64), block.row_weights
     totals = np.bincount(whole, block.weights)
-    return np.flatnonzero(totals) * 1.0, totals[totals > 0] * 1.0
+    return np.flatnonzero(totals).astype(np.float64), totals[totals > 0].astype(np.float64)
 
 
 class NegativeBinomial(ExponentialFamily):

@@ -13,6 +13,8 @@ from fastlin.families.residuals import centre_and_spread, gathered, probed_targe
 from fastlin.matrix.losses import shaped
 from fastlin_ext import codes
 
+TIE = 1e-10  # of y's spread: a residual that is only rounding
+MOST_TIED = 0.25  # of the rows, apart from those that any exact fit passes through
 NORMAL_QUARTILES = 1.34  # how many deviations they are apart
 
 
@@ -53,17 +55,24 @@ class Quantile(Family):
         errors = block.scores(shift, parameters)[:, 0] - (block.labelled[:, 0] - shift[-1])
         yield 0, 0, _parabola(errors / self.bandwidth) / self.bandwidth
 
-    def for_errors(self, rows: Rows, coef: Floats, intercept: Floats, robust: bool) -> Family:
+    def ties_with_y(self, rows: Rows, coef: Floats, intercept: Floats) -> bool:
+        errors, passed = gathered(rows, coef, intercept)[0], int(np.count_nonzero(coef)) + 1
+        tied = np.count_nonzero(np.abs(errors) < TIE * self.score_unit(rows))
+        return bool(tied - passed > MOST_TIED * max(len(errors) - passed, 0))
+
+    def for_errors(
+        self, rows: Rows, coef: Floats, intercept: Floats, n: float, robust: bool
+    ) -> Family:
         """One density for all the rows, or each row's own (Powell, 1991). The bandwidth is that of
         Hall and Sheather (1988)."""
         other, (errors, weights) = shallow_copy(self), gathered(rows, coef, intercept)
-        n, z = len(errors) if robust else weights.sum(), float(special.ndtri(self.share))
+        z = float(special.ndtri(self.share))
         width = (
             special.ndtri(0.975) ** 2 * 1.5 * math.exp(-z * z) / math.tau / (2 * z * z + 1) / n
         ) ** (1 / 3)
         width = min(width, 0.99 * self.share, 0.99 * (1 - self.share))
         if (weights == 1).all():
-            low, high = np.quantile(errors, (0.25, 0.75)).tolist()
+            low, high = map(float, np.quantile(errors, (0.25, 0.75)))
         else:
             low, high = (quantile_of(errors, weights, share) for share in (0.25, 0.75))
         deviation = rows.spread().deviation[-1]
@@ -71,8 +80,8 @@ class Quantile(Family):
         ends = special.ndtri([self.share - width, self.share + width])
         other.bandwidth = float(spread * np.ptp(ends))
         if not robust:
-            other.density = np.average(_parabola(errors / other.bandwidth), weights=weights)
-            other.density /= other.bandwidth
+            near = np.average(_parabola(errors / other.bandwidth), weights=weights)
+            other.density = float(near) / other.bandwidth
         return other
 
     def dispersion(self, rows: Rows, coef: Floats, intercept: Floats, freedom: float) -> float:

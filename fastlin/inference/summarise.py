@@ -243,18 +243,30 @@ def _plainly(rows: Rows, fit: Coefficients, request: Request, n: float) -> _Evid
     return _Evidence(fit, places, {}, errors, *figures, notes)
 
 
+def _obstacle(rows: Rows, fit: Coefficients, request: Request) -> str | None:
+    if request.obstacle:
+        return request.obstacle
+    if fit.coef.size > MOST_COEFFICIENTS:
+        return f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
+    if request.family.ties_with_y(rows, fit.coef, fit.intercept):
+        return (
+            "No p-values: the fit passes exactly through many rows, as it does if y is mostly one "
+            "value. For a y that is mostly zero, fit TweedieRegressor(power=1.5)."
+        )
+    return None
+
+
 def _carefully(rows: Rows, fit: Coefficients, request: Request, n: float) -> _Evidence:
     fit, shown, baselines = _against_baselines(fit, request)
     notes: list[str] = []
     errors, rank, dispersion = None, math.nan, request.family.nuisance or math.nan
-    limit = f"No p-values: the limit is {MOST_COEFFICIENTS} coefficients."
-    if obstacle := request.obstacle or limit * (fit.coef.size > MOST_COEFFICIENTS):
+    if obstacle := _obstacle(rows, fit, request):
         notes.append(obstacle)
         loss = rows.loss_of(request.family.loss, fit.coef, fit.intercept)
     else:
         direction, separation = _separation(rows, fit, request)
         robust = request.errors != "classical"
-        family = request.family.for_errors(rows, fit.coef, fit.intercept, robust)
+        family = request.family.for_errors(rows, fit.coef, fit.intercept, n, robust)
         information = Information.of(rows, family, fit, request.fit_intercept, shown, direction)
         dispersion = _dispersion(rows, fit, family, information.total_loss, n - information.rank)
         errors = _errors(rows, information, request, n, dispersion, notes)

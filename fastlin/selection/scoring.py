@@ -213,6 +213,8 @@ def _regression_scores(family: Family) -> dict[str, Score]:
     own = {name: score for name, score in BY_LOSS.items() if name == family.tuning_score}
     if not family.deviance_name:
         return REGRESSION | own | ({} if family.is_smooth else {"d2": D_SQUARED})
+    if family.nuisance is not None:  # a worse fit has more dispersion, and so less deviance
+        return {"d2": D_SQUARED} | own | REGRESSION
     names = "neg_mean_deviance", f"neg_mean_{family.deviance_name}_deviance"
     return {"d2": D_SQUARED} | dict.fromkeys(names, BY_LOSS[names[0]]) | own | REGRESSION
 

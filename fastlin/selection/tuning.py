@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from fastlin.arrays import Array, Floats, shallow_copy
 from fastlin.families.base import Family
+from fastlin.families.glm import NoEventsError
 from fastlin.selection.folds import Fold
 from fastlin.selection.grid import Trials
 from fastlin.selection.scoring import CLASSIFICATION, REGRESSION
@@ -56,16 +57,22 @@ class FoldPaths:
             raise ValueError("On Dask input, `scoring` must be the name of a score.")
         return np.array([self.foreign(fit, family, rows) for fit in path.points()])
 
+    def _left_out(self, reason: str, columns: int, count: int) -> tuple[Array, ...]:
+        message = f"A training set has {reason}, so its fold has no say in the penalty."
+        warnings.warn(message, FitFailedWarning, stacklevel=3)
+        shape = self.validator.family.outputs, columns + 1, count
+        return np.full(count, np.nan), np.full(shape, np.nan), np.zeros(count, int)
+
     def _on_fold(self, unit: Problem, fold: Fold, strengths: Floats) -> tuple[Array, ...]:
         fold = shallow_copy(fold)  # so that its weights do not outlive its turn
         totals = self.validator.family.strata(fold.train)
         if totals is not None and np.count_nonzero(totals) == 1:
-            message = "A training set has only one class, so its fold has no say in the penalty."
-            warnings.warn(message, FitFailedWarning, stacklevel=2)
-            shape = self.validator.family.outputs, unit.rows.columns + 1, len(strengths)
-            return strengths * np.nan, np.full(shape, np.nan), np.zeros(len(strengths), int)
+            return self._left_out("only one class", unit.rows.columns, len(strengths))
         unit = unit.on(fold.train)
-        path = solve_path(unit, strengths, self.limits)
+        try:
+            path = solve_path(unit, strengths, self.limits)
+        except NoEventsError:
+            return self._left_out("only one outcome", unit.rows.columns, len(strengths))
         for warning in path.warnings:
             self.validator.certified = False
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn import linear_model, model_selection
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import FitFailedWarning
 
 import fastlin
 from tests.helpers import assert_close, parameters, problem
@@ -296,3 +297,62 @@ def test_ridge_classifiers_are_their_namesakes(name, settings, classes, class_we
     assert_close(ours.decision_function(X), theirs.decision_function(X))
     assert_array_equal(ours.predict(X), theirs.predict(X))
     assert not hasattr(ours, "predict_proba")
+
+
+def claims_table():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=300), "town": rng.choice(["a", "b", "c"], 300)})
+    table.loc[0, "town"], years = "only here", rng.uniform(0.1, 3, 300)
+    return table, rng.poisson(years * np.exp(table.x / 2)), years, rng.integers(0, 9, 300)
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_deviance", "neg_mean_squared_error"])
+def test_a_search_of_one_value_cross_validates_as_its_model_does(scoring):
+    table, y, years, weights = claims_table()
+    model, folds = fastlin.PoissonRegressor(alpha=0.01), model_selection.GroupKFold(3)
+    search = fastlin.PenaltySearch(model, alphas=[0.01], cv=folds)
+    asked = {"cv": folds, "groups": np.arange(300) % 9, "n_jobs": 1}
+    asked["params"] = {"sample_weight": weights, "exposure": years}
+    for function, more in (
+        (fastlin.cross_val_score, {"scoring": scoring}),
+        (fastlin.cross_val_predict, {}),
+    ):
+        ours, plain = (function(one, table, y, **asked, **more) for one in (search, model))
+        assert_allclose(ours, plain, 1e-5, equal_nan=False)
+
+
+def test_a_row_of_no_weight_keeps_its_exposure():
+    table, y, years, weights = claims_table()
+    X, model, train = table[["x"]], fastlin.PoissonRegressor(alpha=0), slice(150, None)
+    params = {"sample_weight": weights, "exposure": years}
+    found = fastlin.cross_val_predict(model, X, y, cv=2, params=params)
+    model.fit(X[train], y[train], weights[train], exposure=years[train])
+    assert_allclose(found[:150], model.predict(X[:150], exposure=years[:150]), 1e-6)
+
+
+def test_a_row_of_no_weight_may_lie_outside_the_range():
+    table, counts, costs, _ = claims_table()
+    X, y, kept = table[["x"]], costs * (counts > 0), counts > 0
+    whole = fastlin.GammaRegressor().fit(X, y, counts)
+    part = fastlin.GammaRegressor().fit(X[kept], y[kept], counts[kept])
+    assert_close(parameters(whole), parameters(part), 1e-7)
+    assert not y[~kept].any()
+
+
+@pytest.mark.parametrize(
+    "model", [fastlin.PoissonRegressor(), fastlin.BinomialRegressor()], ids=repr
+)
+def test_a_fold_with_no_events_has_no_say(model):
+    X, y = problem(100, 3)[0], 1.0 * (np.arange(100) < 3)
+    with pytest.warns(FitFailedWarning, match="no say"):
+        search = fastlin.PenaltySearch(model, alphas=[1, 0.1]).fit(X, y)
+    assert_array_equal(np.isnan(search.fold_scores_).all(axis=1), [1, 0, 0, 0, 0])
+    assert_allclose(search.scores_, search.fold_scores_[1:].mean(axis=0))
+
+
+def test_deviances_at_two_dispersions_are_not_compared():
+    table, y, _, _ = claims_table()
+    with pytest.raises(ValueError, match="mean_log_likelihood"):
+        fastlin.cross_val_score(
+            fastlin.NegativeBinomialRegressor(), table, y, scoring="neg_mean_deviance"
+        )

@@ -229,3 +229,23 @@ def test_huber_settles_where_a_level_has_only_outliers_and_the_penalty_is_faint(
     model, plain = fastlin.HuberRegressor().fit(X, y), fastlin.HuberRegressor(alpha=0).fit(X, y)
     assert model.converged_
     assert model.cost(X, y) == pytest.approx(plain.cost(X, y), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("errors", ["classical", "HC1"])
+@pytest.mark.parametrize(
+    "model", [fastlin.HuberRegressor(alpha=0), fastlin.QuantileRegressor(alpha=0)], ids=repr
+)
+def test_a_fit_that_ties_with_most_rows_has_no_p_values(model, errors):
+    X, y = awkward("mostly zero")
+    table = model.fit(X, y).summary(X, y, errors=errors)
+    assert np.isnan(table.p_value).all()
+    assert "passes exactly through many rows" in table.notes[0]
+
+
+@pytest.mark.parametrize("errors", ["classical", "HC1"])
+def test_quantile_errors_with_counts_are_those_of_repeated_rows(errors):
+    (X, y), counts = awkward("plain"), np.arange(400) % 5
+    model = fastlin.QuantileRegressor(alpha=0).fit(X, y, counts)
+    weighted = model.summary(X, y, sample_weight=counts, weights="counts", errors=errors)
+    repeated = model.summary(X.repeat(counts, axis=0), y.repeat(counts), errors=errors)
+    assert_allclose(weighted.std_error, repeated.std_error, 2e-3)  # quartiles are interpolated

@@ -66,7 +66,7 @@ def _numbers(given: Any, name: str, count: int, weights: Floats | None) -> Float
     values = np.broadcast_to(values, count)
     valid = np.isfinite(values) & ((values > 0) | (name == "offset"))
     if weights is not None:  # rows of no weight may hold anything
-        values, valid = np.where(weights > 0, values, 1.0), valid | (weights == 0)
+        values, valid = np.where(valid | (weights > 0), values, 1.0), valid | (weights == 0)
     if not valid.all():
         row, wanted = int(valid.argmin()), "finite" if name == "offset" else "finite and above 0"
         raise ValueError(

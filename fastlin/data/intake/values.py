@@ -110,6 +110,11 @@ def read_targets(y: Any, rows: int, several: bool = False) -> Array:
 def read_weights(sample_weight: Any, rows: int, all_zero_allowed: bool = False) -> Floats | None:
     if sample_weight is None:
         return None
+    if isinstance(sample_weight, str):
+        raise ValueError(
+            f"sample_weight takes numbers, not a name. Pass table[{sample_weight!r}], and drop "
+            "that column from X."
+        )
     weights = as_numbers(as_array(sample_weight, "sample_weight"), "sample_weight")
     weights = weights.astype(np.float64, copy=False)
     if weights.ndim == 0:
