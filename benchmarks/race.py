@@ -15,6 +15,7 @@ import numpy as np
 
 import fastlin
 from benchmarks.jobs import JOBS
+from benchmarks.specialists import ABSENT
 from benchmarks.timing import read_seconds, seconds
 
 CLOSE = 1e-6
@@ -98,6 +99,8 @@ def run(jobs, description):
     parser.add_argument("--alone", action="store_true", help="time fastlin only, as on Numba")
     options = parser.parse_args()
     print(fastlin.backend())
+    for name, reason in ABSENT.items():
+        print(f"{name} cannot be imported here: {reason}")
     print(f"{'job':38} {'ms':>9} {'reads':>6} {'peer, ms':>9} {'ratio':>7}  fastest peer")
 
     def entered(contest):

@@ -16,11 +16,14 @@ from types import SimpleNamespace
 import numpy as np
 import scipy.sparse
 
+ABSENT = {}  # the peers that cannot be imported, and why
+
 
 def optional(name):
     try:
         return importlib.import_module(name)
-    except ImportError:
+    except ImportError as error:
+        ABSENT[name] = str(error)
         return None
 
 

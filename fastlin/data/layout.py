@@ -187,21 +187,20 @@ class Layout:
         for k, (codes, values, _) in coded.items():
             column = self.columns[k]
             found = column.renumbered(codes, values, unseen_allowed)
-            unseen = found == UNSEEN
             if column.ordinal:
                 average = np.dot(column.shares, np.arange(len(column.shares))) / (
                     sum(column.shares) or 1.0
                 )
                 numbers[:, self.numeric.index(k)] = np.where(
-                    found == MISSING, np.nan, np.where(unseen, average, found)
+                    found == MISSING, np.nan, np.where(found == UNSEEN, average, found)
                 )
                 continue
             place = list(self.categorical).index(k)
-            if unseen_allowed is True and unseen.any():
+            if unseen_allowed is True and (unseen := found == UNSEEN).any():
                 found[unseen] = len(self.owners) + place - self.categorical[k]
                 any_unseen = True
             elif unseen_allowed is not False:  # these rows weigh nothing
-                found[unseen] = 0
+                found[found == UNSEEN] = 0
             np.add(found, self.categorical[k], out=indices[:, place])
         return numbers, indices.ravel(), any_unseen
 

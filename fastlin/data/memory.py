@@ -247,10 +247,12 @@ class MemoryRows(Rows):
 
     # Losses
 
-    def _offsets(self, outputs: int) -> Floats | None:
-        """A copy for each output, as kernels overwrite what is added to the scores."""
+    def _offsets(self, outputs: int, only_read: bool = False) -> Floats | None:
+        """A copy for each output, as most kernels overwrite what is added to the scores."""
         if self.offset is None:
             return None
+        if only_read and outputs == 1:
+            return np.require(self.offset, requirements=["C", "A", "W"])[:, None]
         return np.broadcast_to(self.offset[:, None], (self.count, outputs)).copy()
 
     def less_offset(self) -> MemoryRows:
@@ -270,7 +272,7 @@ class MemoryRows(Rows):
         self, loss: Loss, arranged: Any, outputs: int, with_gradient: bool, crew: Crew | None = None
     ) -> Floats:
         """On this thread, or on those of a crew."""
-        others = self._offsets(outputs)
+        others = self._offsets(outputs, only_read=crew is not None)
         return self.X.loss(loss, self.y, self.weights, arranged, with_gradient, others, crew)
 
     def _loss_sums(self, loss: Loss, arranged: Any, outputs: int, with_gradient: bool) -> Floats:

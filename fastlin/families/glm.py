@@ -84,10 +84,14 @@ def log_exposure(rows: Rows, power: float = 1.0, times_y: bool = False) -> float
 
     def task(block: MemoryRows) -> tuple[float, float]:
         assert block.offset is not None
-        logs = np.where(block.row_weights > 0, power * block.offset, -np.inf)
-        top = float(logs.max(initial=-1e300))
-        factors = block.row_weights * block.labelled[:, 0] if times_y else block.row_weights
-        return top, float(factors @ np.exp(logs - top))
+        logs = power * block.offset
+        if block.weights is not None:
+            logs[block.weights == 0] = -np.inf
+        logs -= (top := float(logs.max(initial=-1e300)))
+        terms = np.exp(logs, out=logs)
+        if times_y:
+            terms *= block.labelled[:, 0]
+        return top, float(terms.sum() if block.weights is None else terms @ block.weights)
 
     def merged(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
         top = max(a[0], b[0])

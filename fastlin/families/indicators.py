@@ -14,8 +14,11 @@ from fastlin_ext.codes import SCORES
 
 def with_signs(classes: int, block: MemoryRows) -> MemoryRows:
     """Two classes have one target, that of the second."""
-    own = np.arange(classes == 2, classes)[:, None] == block.labelled.T
-    return block.with_targets((2 * own.view(np.int8) - 1).astype(np.float32).T)
+    signs = np.empty((classes - (classes == 2), block.count), np.float32)
+    np.equal(np.arange(classes == 2, classes)[:, None], block.labelled.T, out=signs)
+    signs *= 2
+    signs -= 1
+    return block.with_targets(signs.T)
 
 
 class Indicators(Categorical):

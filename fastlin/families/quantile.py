@@ -68,7 +68,12 @@ class Quantile(Family):
         other, (errors, weights) = shallow_copy(self), gathered(rows, coef, intercept)
         z = float(special.ndtri(self.share))
         width = (
-            special.ndtri(0.975) ** 2 * 1.5 * math.exp(-z * z) / math.tau / (2 * z * z + 1) / n
+            float(special.ndtri(0.975)) ** 2
+            * 1.5
+            * math.exp(-z * z)
+            / math.tau
+            / (2 * z * z + 1)
+            / n
         ) ** (1 / 3)
         width = min(width, 0.99 * self.share, 0.99 * (1 - self.share))
         if (weights == 1).all():

@@ -228,9 +228,10 @@ class Dense(Matrix):
         with_gradient: bool,
         others: Floats | None,
         crew: Crew,
-        sparse: tuple[Any, ...] = (None, None, None, None, 0, 0),
+        sparse: tuple[Any, ...] | None = None,
     ) -> Floats:
         """`sparse` has the columns beside these, as `shared_loss_pass` takes them."""
+        sparse = sparse or (None, None, None, None, 0, 0 if others is None else TILE_ROWS)
         X, outputs, (table_size, step) = self.values, len(arranged[1]), sparse[-2:]
         size = (table_size + arranged[1].size) * with_gradient + 1
         # Rows of whole cache lines, and a spare one, so that threads never write to the same.

@@ -16,6 +16,7 @@ from fastlin.solvers.problem import Problem
 
 LARGEST_MATRIX = 10_000  # that side takes 800 MB, and a factor needs a few of those
 LARGEST_HESSIAN = 6000
+MOST_FREE_SAMPLE = 4e6  # values. A larger sample must be small beside X, for the sake of memory
 CHEAP_HESSIAN = 8  # passes. Below this, it may as well be exact and new at each step
 FIRST_HESSIAN_BUDGET = 16  # passes. A dearer one waits until products have cost as much
 LEAST_SAMPLED_VALUES = 300_000  # below this, Python costs more than a Hessian of all the rows
@@ -74,6 +75,7 @@ def sampling_stride(rows: Rows, outputs: int, passes: float) -> int:
     if rows.work() * outputs < LEAST_SAMPLED_VALUES:
         return rows.sampling_stride(1)
     affordable = rows.count * min(passes / hessian_effort(rows, outputs), passes / 5)
+    affordable = min(affordable, max(rows.count / 24, MOST_FREE_SAMPLE / rows.work() * rows.count))
     return rows.sampling_stride(
         int(rows.count / max(affordable, 12 * (rows.columns + 1) * outputs, 1500))
     )

@@ -57,6 +57,7 @@ def tweedie_loss(
     """
     a, b, loss = 1.0 - power, 2.0 - power, splat(0.0)
     convex: bool = 1.0 <= power <= 2.0 and not identity
+    next_size = logarithm(absolute(load(y, 0)))  # a turn ahead, so that the rest need not wait
     for i in range(0, rows, WIDTH):
         score, value, weight = load(scores, i) + bias, load(y, i), load(weights, i)
         log_mean, chain = score, splat(1.0)
@@ -68,7 +69,7 @@ def tweedie_loss(
             store(scores, i, weight * (b * upper - a * lower if convex else upper * chain * chain))
             continue
         store(scores, i, weight * (upper - lower) * chain)
-        size = logarithm(absolute(value))
+        size, next_size = next_size, logarithm(absolute(load(y, i + WIDTH * (i + WIDTH < rows))))
         own, d, row = value, log_mean - size, splat(0.0)
         if a:
             own = where_less(0.0, value, raised(size, b), 0.0) if power else value * value

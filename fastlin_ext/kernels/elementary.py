@@ -9,9 +9,7 @@ from fastlin_ext.primitives import (
     entry,
     fma,
     inline,
-    larger,
     load,
-    splat,
     store,
     where_less,
 )
@@ -21,6 +19,8 @@ LOG2_HIGH = 0.693147180369123816490
 LOG2_LOW = 1.90821492927058770002e-10
 # Adding this rounds to an integer, and leaves it in the low bits with the exponent's bias.
 ROUNDER = 1.5 * 2.0**52 + 1023.0
+EXPONENT_BIAS = 2.0**52 + 1023.0  # what `bits_down` adds to an exponent
+ROOT_TWO = 1.4142135623730951
 
 
 @inline
@@ -44,11 +44,8 @@ def decay(a: Lanes) -> Lanes:
 
 
 @inline
-def log1p(x: Lanes) -> Lanes:
-    """log(1 + x) for 0 <= x < 1e300."""
-    k = bits_down(fma(x, 1.4142135623730951, 1.4142135623730951)) - (2.0**52 + 1023.0)
-    shrink = bits_up(ROUNDER - k)
-    f = fma(x, shrink, shrink - 1.0)  # 1 + x = 2**k * (1 + f)
+def log_of_parts(k: Lanes, f: Lanes) -> Lanes:
+    """log(2**k * (1 + f)), where 1 + f is within a factor of sqrt(2) of 1."""
     s = f / (f + 2.0)
     # log(1 + f) = 2 atanh(s) = f - s * (f - s**2 * series), where series is a Chebyshev fit.
     s2 = s * s
@@ -62,10 +59,18 @@ def log1p(x: Lanes) -> Lanes:
 
 
 @inline
+def log1p(x: Lanes) -> Lanes:
+    """log(1 + x) for 0 <= x < 1e300."""
+    k = bits_down(fma(x, ROOT_TWO, ROOT_TWO)) - EXPONENT_BIAS
+    shrink = bits_up(ROUNDER - k)
+    return log_of_parts(k, fma(x, shrink, shrink - 1.0))
+
+
+@inline
 def logarithm(x: Lanes) -> Lanes:
     """For 0 <= x < 1e300. That of zero is finite."""
-    size = log1p(larger(x, splat(1.0) / (x + 1e-299)) - 1.0)
-    return where_less(x, 1.0, 0.0 - size, size)
+    k = bits_down(x * ROOT_TWO) - EXPONENT_BIAS
+    return log_of_parts(k, fma(x, bits_up(ROUNDER - k), -1.0))
 
 
 @entry

@@ -34,8 +34,8 @@ def shared_loss_pass(
 ) -> None:
     """The first row of `sums` gets the gradient, if it is long enough, and last the loss.
 
-    The coefficients of sparse columns are in `table`, and their gradient comes first. They are read
-    `step` rows at a time, which are still in the cache for the second product; if that is zero,
+    The coefficients of sparse columns are in `table`, and their gradient comes first. They and the
+    offsets in `others` are read `step` rows at a time, which stay in the cache; if that is zero,
     there are none. Past the `room` of `loss_pass`, `work` holds a gradient and those rows' scores.
     """
     size, last = outputs * (X.columns + 1), sums.columns - 1
@@ -47,8 +47,11 @@ def shared_loss_pass(
         while start < stop:
             count = min(step or stop, stop - start)
             added = others + start * outputs if address(others) else others
-            if step:
+            if table_size:
                 sparse_scores(starts + start, count, columns, values, table, outputs, scores)
+            elif step:
+                fill(scores, count * outputs, 0.0)
+            if step:
                 add_multiple(scores, 1.0, added, count * outputs if address(added) else 0)
                 added = scores
             part, targets = some_rows(X, start, count), some_rows(y, start, count)
@@ -56,7 +59,7 @@ def shared_loss_pass(
             own[last] += loss_pass(
                 loss, part, targets, row_weights, shift, parameters, outputs, slopes, work, added
             )
-            if last and step:
+            if last and table_size:
                 sparse_gradient(starts + start, count, columns, values, scores, outputs, own)
             add_multiple(own + table_size, 1.0, slopes, size if last else 0)
             start += count

@@ -64,7 +64,7 @@ def _numbers(given: Any, name: str, count: int, weights: Floats | None) -> Float
             f"{values.shape}."
         )
     values = np.broadcast_to(values, count)
-    valid = np.isfinite(values) & ((values > 0) | (name == "offset"))
+    valid = np.isfinite(values) if name == "offset" else (values > 0) & (values < np.inf)
     if weights is not None:  # rows of no weight may hold anything
         values, valid = np.where(valid | (weights > 0), values, 1.0), valid | (weights == 0)
     if not valid.all():
@@ -79,6 +79,5 @@ def read_offset(count: int, weights: Floats | None, offset: Any, exposure: Any) 
     total = None if offset is None else _numbers(offset, "offset", count, weights)
     if exposure is None:
         return total
-    return np.asarray(
-        np.log(_numbers(exposure, "exposure", count, weights)) + (0.0 if total is None else total)
-    )
+    logs = np.log(_numbers(exposure, "exposure", count, weights))
+    return np.asarray(logs if total is None else logs + total)
